@@ -1,0 +1,50 @@
+// Package hint attaches the way forward to an error, apart from its cause.
+package hint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/agnivade/levenshtein"
+)
+
+type hinted struct {
+	error
+	hint string
+}
+
+func (h hinted) Unwrap() error { return h.error }
+
+// With returns err with a hint attached. The error's own text is unchanged,
+// and a nil error stays nil.
+func With(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return hinted{err, fmt.Sprintf(format, args...)}
+}
+
+// Of returns the innermost hint in err's chain, which is the most specific
+// one, or "" if there is none.
+func Of(err error) string {
+	h, ok := errors.AsType[hinted](err)
+	if !ok {
+		return ""
+	}
+	return cmp.Or(Of(h.error), h.hint)
+}
+
+// Nearest returns up to n of the known words, the most like word first.
+func Nearest(word string, known []string, n int) []string {
+	const longest = 256 // bounds the quadratic comparison
+	word = word[:min(len(word), longest)]
+	distance := make(map[string]int, len(known))
+	for _, k := range known {
+		distance[k] = levenshtein.ComputeDistance(word, k)
+	}
+	sorted := slices.Clone(known)
+	slices.SortStableFunc(sorted, func(a, b string) int { return distance[a] - distance[b] })
+	return sorted[:min(n, len(sorted))]
+}

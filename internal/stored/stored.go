@@ -1,0 +1,115 @@
+// Package stored reads and writes the JSON files of the state folder. Each
+// carries a schema number, and one from a later release is never rewritten.
+package stored
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// Schema is the number of the stored formats that this release writes.
+const Schema = 1
+
+const largest = 256 << 20
+
+// Errors that callers branch on, besides fs.ErrNotExist.
+var (
+	ErrDamaged = errors.New("it is damaged")
+	ErrNewer   = errors.New("it has a newer schema")
+)
+
+// Header opens every stored file. Embed it.
+type Header struct {
+	Schema int `json:"schema"`
+}
+
+func (h *Header) header() *Header { return h }
+
+// File is a pointer to a struct that embeds Header. If it has a method
+// "Validate() error", a file that fails it counts as damaged.
+type File interface{ header() *Header }
+
+// Decode fills into from data.
+func Decode(data []byte, into File) error {
+	err := json.Unmarshal(data, into)
+	schema := into.header().Schema
+	if err != nil {
+		// A later schema may give any other field a new shape.
+		var h Header
+		if json.Unmarshal(data, &h) == nil {
+			schema = h.Schema
+		}
+	}
+	switch v, validates := into.(interface{ Validate() error }); {
+	case schema > Schema:
+		return hint.With(fmt.Errorf("%w (%d; this release knows %d)", ErrNewer, schema, Schema),
+			"use the later release of hook-sync that wrote it")
+	case err == nil && schema < 1:
+		err = errors.New("no schema number")
+	case err == nil && validates:
+		err = v.Validate()
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil
+}
+
+// Encode returns the bytes to store for file.
+func Encode(file File) ([]byte, error) {
+	file.header().Schema = Schema
+	data, err := json.MarshalIndent(file, "", "\t")
+	return append(data, '\n'), err
+}
+
+// Read fills into from the named file. After an error, into is undefined.
+func Read(fsys afero.Fs, name string, into File) error {
+	data, err := rootfs.ReadFile(fsys, name, largest)
+	if err == nil {
+		return Decode(data, into)
+	}
+	_, tooLarge := errors.AsType[rootfs.TooLargeError](err)
+	info, statErr := rootfs.Lstat(fsys, name)
+	badLink := statErr == nil && info.Mode()&fs.ModeSymlink != 0
+	if tooLarge || badLink || errors.Is(err, rootfs.ErrNotFile) || errors.Is(err, syscall.ELOOP) {
+		return fmt.Errorf("%w: %s", ErrDamaged, rootfs.Cause(err).Error())
+	}
+	return rootfs.Cause(err)
+}
+
+// ReadFile is Read for a path on the machine.
+func ReadFile(file string, into File) error {
+	if err := Read(afero.NewOsFs(), file, into); err != nil {
+		return fmt.Errorf("cannot read %q: %w", file, err)
+	}
+	return nil
+}
+
+// WriteFile stores from at a path on the machine, durably and all at once.
+// Callers hold a lock.
+func WriteFile(file string, from File) error {
+	data, err := Encode(from)
+	if err != nil {
+		return err
+	}
+	return rootfs.ReplaceFile(file, data, 0o644)
+}
+
+// SetAside renames a damaged file out of the way and returns its new name.
+func SetAside(fsys afero.Fs, name string) (string, error) {
+	aside := name + ".damaged-" + time.Now().UTC().Format("20060102T150405.000000Z")
+	if err := fsys.Rename(name, aside); err != nil {
+		return "", fmt.Errorf("cannot set %q aside: %w", filepath.Base(name), rootfs.Cause(err))
+	}
+	return aside, nil
+}
