@@ -1,0 +1,94 @@
+package revision
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// Step is the next thing that a refresh has to do. Each is written down before
+// it is begun, so that the next refresh carries on after a kill.
+type Step string
+
+// The steps. A first install goes from Installing straight to Done.
+const (
+	Installing Step = "install"
+	Syncing    Step = "sync"
+	Marking    Step = "mark"
+	Running    Step = "post-refresh"
+	Done       Step = "done"
+)
+
+// Record is what the last refresh saw, and how far it got. The zero value
+// means that there was none.
+type Record struct {
+	stored.Header
+	Revision string    `json:"revision"`
+	Digest   string    `json:"digest"`
+	Since    time.Time `json:"since,omitzero"`
+	Step     Step      `json:"step"`
+	// Ran lists the post-refresh hooks that have run, while Step is Running.
+	Ran [][]byte `json:"ran,omitempty"`
+}
+
+// Validate refuses a record with an unknown step.
+func (r *Record) Validate() error {
+	switch r.Step {
+	case Installing, Syncing, Marking, Running, Done:
+		return nil
+	}
+	return fmt.Errorf("unknown step %q", r.Step)
+}
+
+// Read returns the record. After an error it is the zero value.
+func (t Tracker) Read() (Record, error) {
+	var record Record
+	err := stored.ReadFile(t.file(), &record)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Record{}, nil
+	} else if err != nil {
+		return Record{}, err
+	}
+	return record, nil
+}
+
+// Write stores the record. The caller holds the Lock.
+func (t Tracker) Write(record Record) error { return stored.WriteFile(t.file(), &record) }
+
+// SetAside moves a damaged record out of the way and returns its new path.
+func (t Tracker) SetAside() (string, error) { return stored.SetAside(afero.NewOsFs(), t.file()) }
+
+// stamp is the copy of Record.Since that lives in $SNAP_DATA. snapd discards
+// that folder when it rolls a refresh back, and keeps $SNAP_COMMON; so the two
+// differ on a second try, even under the same revision number.
+type stamp struct {
+	stored.Header
+	Since time.Time `json:"since"`
+}
+
+func (t Tracker) stampFile() string {
+	return filepath.Join(t.Settings.Snap.Data, "hook-sync-stamp.json")
+}
+
+// Stamped reports whether this revision's data folder has seen the record.
+func (t Tracker) Stamped(record Record) bool {
+	if t.Settings.Snap == nil {
+		return true
+	}
+	var s stamp
+	return stored.ReadFile(t.stampFile(), &s) == nil && s.Since.Equal(record.Since)
+}
+
+// Stamp marks this revision's data folder as having seen the record.
+func (t Tracker) Stamp(record Record) error {
+	if t.Settings.Snap == nil {
+		return nil
+	}
+	return stored.WriteFile(t.stampFile(), &stamp{Since: record.Since})
+}
