@@ -1,0 +1,41 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+# Pinned tools are built here, apart from the product's go.mod.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hook-sync/tools
+
+# A static binary with no trace of the build folder.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+.PHONY: build test lint install manifest clean help
+
+build: ## Build bin/hook-sync
+	go build -ldflags '-s -w $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
+
+test: ## Run the tests, against a real API server
+	go test -timeout 40m ./...
+
+lint: $(GOLANGCI_LINT) ## Run go vet, golangci-lint and shellcheck
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	git grep -lIE '^#!.*\b(ba)?sh$$' -- ':!*.go' ':!*.md' ':!*.txtar' ':!*testdata*' | xargs shellcheck
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+install: build ## Install the binary under $(DESTDIR)$(PREFIX)
+	install -D -m 755 bin/hook-sync '$(DESTDIR)$(PREFIX)/bin/hook-sync'
+
+manifest: ## Bring default-hooks/manifest.yaml up to date
+	go run ./cmd/hook-sync manifest generate default-hooks
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9.-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 18
+
+include $(wildcard mk/*.mk)

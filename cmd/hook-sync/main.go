@@ -1,0 +1,47 @@
+// Command hook-sync updates the hook scripts that an operator has not changed,
+// and restarts the pods on this node that a refresh made stale.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hook-sync/hook-sync/internal/layout"
+)
+
+// exitStatus is an outcome that the report has already explained.
+type exitStatus int
+
+const (
+	exitAttention exitStatus = 1
+	exitError     exitStatus = 2
+	exitTryAgain  exitStatus = 75 // EX_TEMPFAIL
+)
+
+func (exitStatus) Error() string { return "see the report" }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	executable, _ := os.Executable()
+	a := &app{
+		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
+		process: layout.Process{Environ: os.Environ(), Executable: executable},
+	}
+	root := a.rootCommand()
+	root.SetArgs(os.Args[1:])
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	a.complain("error", err)
+	return int(exitError)
+}

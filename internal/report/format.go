@@ -1,0 +1,114 @@
+// Package report renders results as text, JSON or YAML, and keeps text from
+// files or the cluster from acting on a terminal.
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Format is the value of -o. It implements pflag.Value.
+type Format string
+
+// The formats.
+const (
+	Text Format = "text"
+	JSON Format = "json"
+	YAML Format = "yaml"
+)
+
+func (f *Format) String() string { return string(*f) }
+
+// Type names the flag's value in help.
+func (*Format) Type() string { return "format" }
+
+// Set accepts the name of a format.
+func (f *Format) Set(s string) error {
+	switch Format(s) {
+	case Text, JSON, YAML:
+		*f = Format(s)
+		return nil
+	}
+	return errors.New("use text, json or yaml")
+}
+
+// Header opens every report. Embed it.
+type Header struct {
+	Schema int  `json:"schema"`
+	DryRun bool `json:"dryRun"`
+}
+
+// NewHeader returns the header of this release's reports.
+func NewHeader(dryRun bool) Header { return Header{Schema: 1, DryRun: dryRun} }
+
+// Report is a result. Its JSON tags give the JSON and the YAML form.
+type Report interface {
+	// Text writes the form for people.
+	Text(page *Page)
+}
+
+// Write renders r as one document.
+func Write(w io.Writer, format Format, r Report) error {
+	if format == Text {
+		var page Page
+		r.Text(&page)
+		_, err := page.text.WriteTo(w)
+		return err
+	}
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(r); err != nil {
+		return err
+	}
+	document := escapeControls(data.Bytes())
+	if format == YAML {
+		return writeYAML(w, document)
+	}
+	_, err := w.Write(document)
+	return err
+}
+
+// escapeControls escapes what encoding/json leaves raw, but a terminal obeys
+// or YAML forbids.
+func escapeControls(document []byte) []byte {
+	escaped := make([]byte, 0, len(document))
+	for _, r := range string(document) {
+		if 0x7f <= r && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
+}
+
+// writeYAML goes by way of JSON, so that the two forms cannot differ.
+func writeYAML(w io.Writer, document []byte) error {
+	var node yaml.Node
+	if err := yaml.Unmarshal(document, &node); err != nil {
+		return err
+	}
+	useBlockStyle(&node)
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	return errors.Join(encoder.Encode(&node), encoder.Close())
+}
+
+func useBlockStyle(node *yaml.Node) {
+	node.Style = 0
+	switch node.Value {
+	case "y", "Y", "n", "N", "yes", "Yes", "YES", "no", "No", "NO", "on", "On", "ON", "off", "Off", "OFF":
+		node.Style = yaml.DoubleQuotedStyle // booleans to a YAML 1.1 reader
+	}
+	for _, child := range node.Content {
+		useBlockStyle(child)
+	}
+}

@@ -1,0 +1,83 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Page collects the text form of a report. Everything written to it is made
+// Safe, so callers need not think about where a string came from.
+type Page struct {
+	text bytes.Buffer
+}
+
+// Line writes one line.
+func (p *Page) Line(format string, args ...any) {
+	p.text.WriteString(Safe(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Gap ends a section with an empty line, unless nothing comes before it.
+func (p *Page) Gap() {
+	if p.text.Len() > 0 && !bytes.HasSuffix(p.text.Bytes(), []byte("\n\n")) {
+		p.text.WriteByte('\n')
+	}
+}
+
+// Table writes aligned rows as a section of its own. With no rows it writes
+// nothing.
+func (p *Page) Table(heading []string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	p.Gap()
+	w := tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{heading}, rows...) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Safe(cell)
+		}
+		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	_ = w.Flush() // a bytes.Buffer does not fail
+}
+
+// Safe returns s on one line, with control characters, direction marks and
+// invalid UTF-8 spelled out as Go escapes.
+func Safe(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(s[:size])
+		} else {
+			b.WriteString(strings.Trim(strconv.Quote(s[:size]), `"`))
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// ShellWord quotes s so that a suggested command can be pasted into a shell.
+func ShellWord(s string) string {
+	if plain, _ := regexp.MatchString(`^[\w@%+=:,./-]+$`, s); plain {
+		return s
+	}
+	if Safe(s) != s {
+		return "$'" + Safe(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Count returns "1 hook" or "2 hooks".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
