@@ -47,7 +47,7 @@ type Lab struct {
 	options Options
 	etcdURL string
 	// life ends at Close, and with it every goroutine in standIns.
-	life     context.Context //nolint:containedctx // It is the lab's lifetime, not a call's.
+	life     context.Context
 	end      context.CancelFunc
 	standIns stdsync.WaitGroup
 

@@ -101,7 +101,7 @@ func Eventually(ctx context.Context, check func() error) error {
 func freeAddress(ctx context.Context) (string, error) {
 	var address string
 	err := Eventually(ctx, func() error {
-		address = net.JoinHostPort("127.0.0.1", strconv.Itoa(20000+rand.IntN(12000))) //nolint:gosec // Not a secret.
+		address = net.JoinHostPort("127.0.0.1", strconv.Itoa(20000+rand.IntN(12000)))
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		if err != nil {
 			return err

@@ -1,0 +1,122 @@
+package kube
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+const maxArgsSize = 1 << 20
+
+// KubeletArgs are the flags in the kubelet's arguments file.
+type KubeletArgs struct {
+	// Path is where the file is, or would be.
+	Path string
+	// Flags maps a name without its dashes to its last value. It is nil if there is no file.
+	Flags map[string]string
+}
+
+// ReadKubeletArgs reads the snap's args/kubelet, or on a host kubeadm's
+// kubeadm-flags.env. A missing file is no error.
+func ReadKubeletArgs(s *layout.Settings) (KubeletArgs, error) {
+	args := KubeletArgs{Path: filepath.Join(s.Root, "/var/lib/kubelet/kubeadm-flags.env")}
+	if s.Snap != nil {
+		args.Path = filepath.Join(s.Snap.Data, "args/kubelet")
+	}
+	text, err := rootfs.ReadFile(afero.NewOsFs(), args.Path, maxArgsSize)
+	if rootfs.Absent(err) {
+		return args, nil
+	} else if err != nil {
+		return args, fmt.Errorf("cannot read the kubelet's arguments %q: %w", args.Path, rootfs.Cause(err))
+	}
+	args.Flags = ParseArgs(string(text), func(name string) string {
+		if name == "SNAP_DATA" && s.Snap != nil {
+			return s.Snap.Data
+		}
+		return s.Process.Getenv(name)
+	})
+	return args, nil
+}
+
+// ParseArgs reads flags written as --flag=value or --flag value, with a
+// shell's quotes and comments, also inside an assignment such as
+// KUBELET_ARGS="…". It runs nothing. A variable that getenv does not know
+// stays as written, so that an error can show it.
+func ParseArgs(text string, getenv func(string) string) map[string]string {
+	var words []string
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		split := splitWords(line)
+		if len(split) == 1 && strings.HasPrefix(split[0], "KUBELET_") {
+			_, value, _ := strings.Cut(split[0], "=")
+			split = splitWords(value)
+		}
+		words = append(words, split...)
+	}
+	flags := map[string]string{}
+	for i, word := range words {
+		flag, ok := strings.CutPrefix(word, "--")
+		if !ok {
+			continue
+		}
+		name, value, joined := strings.Cut(flag, "=")
+		if !joined && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
+			value = words[i+1]
+		}
+		// The kubelet takes an underscore for a dash.
+		flags[strings.ReplaceAll(name, "_", "-")] = os.Expand(value, func(variable string) string {
+			if known := getenv(variable); known != "" {
+				return known
+			}
+			return "${" + variable + "}"
+		})
+	}
+	return flags
+}
+
+// splitWords splits one line as a shell would. A quote left open ends with the line.
+func splitWords(line string) []string {
+	var (
+		words           []string
+		word            strings.Builder
+		quote           rune
+		inWord, escaped bool
+	)
+	end := func() {
+		if inWord {
+			words = append(words, word.String())
+		}
+		word.Reset()
+		inWord = false
+	}
+	for _, r := range strings.TrimRight(line, "\r\n") {
+		switch {
+		case escaped:
+			word.WriteRune(r)
+			inWord, escaped = true, false
+		case r == '\\' && quote != '\'':
+			escaped = true
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote != 0:
+			word.WriteRune(r)
+		case r == '"' || r == '\'':
+			quote, inWord = r, true
+		case unicode.IsSpace(r):
+			end()
+		case r == '#' && !inWord:
+			return words
+		default:
+			word.WriteRune(r)
+			inWord = true
+		}
+	}
+	end()
+	return words
+}

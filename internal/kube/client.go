@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	stdsync "sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+const (
+	dialTimeout = 3 * time.Second
+	readTimeout = 15 * time.Second
+	// writeTimeout outlasts the 30 s that an admission webhook may take.
+	writeTimeout = 40 * time.Second
+)
+
+// setUp runs at the first connection, so a command that opens none pays nothing.
+var setUp = stdsync.OnceValue(func() runtime.NegotiatedSerializer {
+	// client-go logs errors that it also returns.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion,
+		&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{}, &corev1.EventList{})
+	scheme.AddKnownTypes(policyv1.SchemeGroupVersion, &policyv1.Eviction{})
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
+	return serializer.NewCodecFactory(scheme).WithoutConversion()
+})
+
+// Client sends requests over one connection of its own. It neither retries
+// nor limits its rate: callers bound both.
+type Client struct {
+	Credentials *Credentials
+
+	rest *rest.RESTClient
+}
+
+// Connect makes a client. The connection opens at the first request.
+func Connect(credentials *Credentials) (*Client, error) {
+	config := rest.CopyConfig(credentials.Config)
+	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = setUp()
+	config.ContentType = runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.UserAgent = "hook-sync"
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
+	// A dialer also keeps client-go from sharing the transport between clients.
+	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the credentials in %q: %w", credentials.Path, err)
+	}
+	return &Client{Credentials: credentials, rest: client}, nil
+}
+
+// Close closes the connection, if no request is using it.
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport) }
+
+// Request starts a request under /api/v1. It knows the types Pod, Node and
+// Event, and their lists; for others, use JSON.
+func (c *Client) Request(method string) *rest.Request {
+	// With retries, client-go waits 100 s on a budget that is not yet observed.
+	return c.rest.Verb(method).MaxRetries(0)
+}
+
+// JSON sends in, unless it is nil, to an absolute path and decodes the reply
+// into out. It serves API groups that are not worth their size in the binary.
+func (c *Client) JSON(ctx context.Context, method, path string, in, out any) error {
+	request := c.Request(method).AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON)
+	if in != nil {
+		body, err := json.Marshal(in)
+		if err != nil {
+			return err
+		}
+		request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
+	}
+	result := do(ctx, readTimeout, request)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw()
+	return json.Unmarshal(body, out)
+}
+
+// do keeps the deadline on our side. Request.Timeout would also send it to the server.
+func do(ctx context.Context, timeout time.Duration, request *rest.Request) rest.Result {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return request.Do(ctx)
+}
+
+// Node gets a Node.
+func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if err := do(ctx, readTimeout, c.Request(http.MethodGet).Resource("nodes").Name(name)).Into(node); err != nil {
+		return nil, err
+	}
+	return node, nil
+}
+
+// PatchNode applies a JSON merge patch and gives the Node as the server then has it.
+func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, dryRun bool) (*corev1.Node, error) {
+	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).
+		SetHeader("Content-Type", "application/merge-patch+json").Body(patch)
+	if dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	node := &corev1.Node{}
+	if err := do(ctx, writeTimeout, request).Into(node); err != nil {
+		return nil, err
+	}
+	return node, nil
+}

@@ -1,0 +1,158 @@
+// Package kube connects a node to its cluster: it chooses the credentials,
+// finds the node's name, and sends the few requests that hook-sync needs.
+package kube
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/layout"
+)
+
+// Origin says why a set of credentials was chosen. Its value reads as that reason.
+type Origin string
+
+// The origins, in the order in which they are tried when the settings name no kubeconfig.
+const (
+	OriginSnap      Origin = "the snap's kubelet credentials"
+	OriginVariable  Origin = "named by $KUBECONFIG"
+	OriginInCluster Origin = "the pod's service account"
+	OriginKubeadm   Origin = "kubeadm's kubelet credentials"
+	OriginK3s       Origin = "k3s's kubelet credentials"
+	OriginRKE2      Origin = "RKE2's kubelet credentials"
+)
+
+// ErrNoCredentials means that none of the usual places holds credentials.
+var ErrNoCredentials = errors.New("cannot find a kubeconfig")
+
+// Credentials are a server's address and the means to prove who we are to it.
+type Credentials struct {
+	Origin Origin
+	// Path is the kubeconfig, or the service account's folder.
+	Path string
+	// Namespace is the one that kubectl would default to.
+	Namespace string
+	// Certificate is the client certificate, or nil if there is none.
+	Certificate *x509.Certificate
+	// Config holds the certificates as they were when read. A process that
+	// lives through a rotation calls FindCredentials again for each pass.
+	Config *rest.Config
+}
+
+// FindCredentials loads the first credentials that exist. One that exists but
+// cannot be used is an error, since the next might name another cluster. It
+// never reads ~/.kube/config unasked, and opens no connection.
+func FindCredentials(s *layout.Settings) (*Credentials, error) {
+	if s.Kubeconfig.Value != "" {
+		return loadKubeconfig(Origin("named by "+s.Kubeconfig.Source), &clientcmd.ClientConfigLoadingRules{ExplicitPath: s.Kubeconfig.Value})
+	}
+	var tried []string
+	exists := func(path string) bool {
+		tried = append(tried, path)
+		_, err := os.Lstat(path)
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	if s.Snap != nil {
+		if path := filepath.Join(s.Snap.Data, "credentials/kubelet.config"); exists(path) {
+			return loadKubeconfig(OriginSnap, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path})
+		}
+	}
+	if list := s.Process.Getenv("KUBECONFIG"); list != "" && !s.Unattended {
+		return loadKubeconfig(OriginVariable, &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(list)})
+	}
+	host, account := s.Process.Getenv("KUBERNETES_SERVICE_HOST"), filepath.Join(s.Root, "/var/run/secrets/kubernetes.io/serviceaccount")
+	if host != "" && exists(filepath.Join(account, "token")) {
+		return loadServiceAccount(account, net.JoinHostPort(host, cmp.Or(s.Process.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
+	}
+	for _, usual := range []struct {
+		origin Origin
+		path   string
+	}{
+		{OriginKubeadm, "/etc/kubernetes/kubelet.conf"},
+		{OriginK3s, "/var/lib/rancher/k3s/agent/kubelet.kubeconfig"},
+		{OriginRKE2, "/var/lib/rancher/rke2/agent/kubelet.kubeconfig"},
+	} {
+		if path := filepath.Join(s.Root, usual.path); exists(path) {
+			return loadKubeconfig(usual.origin, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path})
+		}
+	}
+	return nil, hint.With(fmt.Errorf("%w: tried %s", ErrNoCredentials, strings.Join(tried, ", ")),
+		`name one with --kubeconfig, or with "kubeconfig:" in the config file`)
+}
+
+func loadKubeconfig(origin Origin, rules *clientcmd.ClientConfigLoadingRules) (*Credentials, error) {
+	c := &Credentials{Origin: origin, Path: cmp.Or(rules.ExplicitPath, strings.Join(rules.Precedence, ":"))}
+	if err := c.load(rules); err != nil {
+		err = fmt.Errorf("cannot use the kubeconfig %q (%s): %w", c.Path, origin, err)
+		return nil, hint.With(err, "mend that file, run as a user who may read it, or name another with --kubeconfig")
+	}
+	return c, nil
+}
+
+func (c *Credentials) load(rules *clientcmd.ClientConfigLoadingRules) error {
+	file, err := rules.Load()
+	if err != nil {
+		return err
+	}
+	// The deferred loader would fall back to the pod's service account.
+	loader := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil)
+	c.Config, err = loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("it is missing or empty, or its current context names no cluster")
+	} else if err != nil {
+		return err
+	}
+	if c.Namespace, _, err = loader.Namespace(); err != nil {
+		return err
+	}
+	return c.readCertificates()
+}
+
+func (c *Credentials) readCertificates() error {
+	config := c.Config
+	if config.CertFile != "" && config.CertFile == config.KeyFile {
+		// The kubelet keeps both in one file. Two reads could straddle a rotation.
+		both, err := os.ReadFile(config.CertFile)
+		if err != nil {
+			return err
+		}
+		config.CertData, config.KeyData = both, both
+	}
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return err
+	}
+	for block, more := pem.Decode(config.CertData); block != nil; block, more = pem.Decode(more) {
+		if block.Type == "CERTIFICATE" {
+			var err error
+			c.Certificate, err = x509.ParseCertificate(block.Bytes)
+			return err
+		}
+	}
+	return nil
+}
+
+func loadServiceAccount(dir, address string) (*Credentials, error) {
+	c := &Credentials{Origin: OriginInCluster, Path: dir, Config: &rest.Config{
+		Host:            "https://" + address,
+		BearerTokenFile: filepath.Join(dir, "token"),
+		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(dir, "ca.crt")},
+	}}
+	namespace, _ := os.ReadFile(filepath.Join(dir, "namespace")) // Optional, as it is for kubectl.
+	c.Namespace = cmp.Or(strings.TrimSpace(string(namespace)), "default")
+	if err := c.readCertificates(); err != nil {
+		return nil, fmt.Errorf("cannot use the service account in %q: %w", dir, err)
+	}
+	return c, nil
+}

@@ -1,0 +1,91 @@
+package kube_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/lab"
+	"github.com/hook-sync/hook-sync/internal/layout"
+)
+
+const (
+	nowhere        = "https://127.0.0.1:1"
+	serviceAccount = "var/run/secrets/kubernetes.io/serviceaccount"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, path string, data []byte) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(t, os.WriteFile(path, data, 0o600))
+}
+
+func TestCredentialsAreChosenInOrder(t *testing.T) {
+	root, ca := t.TempDir(), lab.NewAuthority()
+	settings := &layout.Settings{
+		Root: root, Snap: &layout.Snap{Data: filepath.Join(root, "data")},
+		Kubeconfig: layout.Choice{Value: filepath.Join(root, "given"), Source: "--kubeconfig"},
+		Process:    layout.Process{Environ: []string{"KUBECONFIG=" + filepath.Join(root, "variable"), "KUBERNETES_SERVICE_HOST=127.0.0.1"}},
+	}
+	order := []struct {
+		origin kube.Origin
+		file   string
+		retire func()
+	}{
+		{"named by --kubeconfig", "given", func() { settings.Kubeconfig = layout.Choice{} }},
+		{kube.OriginSnap, "data/credentials/kubelet.config", nil},
+		{kube.OriginVariable, "variable", func() { settings.Unattended = true }},
+		{kube.OriginInCluster, serviceAccount + "/token", nil},
+		{kube.OriginKubeadm, "etc/kubernetes/kubelet.conf", nil},
+		{kube.OriginK3s, "var/lib/rancher/k3s/agent/kubelet.kubeconfig", nil},
+		{kube.OriginRKE2, "var/lib/rancher/rke2/agent/kubelet.kubeconfig", nil},
+	}
+	write(t, filepath.Join(root, serviceAccount, "ca.crt"), ca.Cert)
+	for _, step := range order {
+		check(t, ca.WriteKubeconfig(filepath.Join(root, step.file), nowhere, ca.Node("n").AuthInfo()))
+	}
+	for _, step := range order {
+		credentials, err := kube.FindCredentials(settings)
+		check(t, err)
+		if credentials.Origin != step.origin {
+			t.Fatalf("chose %q, want %q", credentials.Origin, step.origin)
+		}
+		if step.retire != nil {
+			step.retire()
+		} else {
+			check(t, os.Remove(filepath.Join(root, step.file)))
+		}
+	}
+	if _, err := kube.FindCredentials(settings); !errors.Is(err, kube.ErrNoCredentials) {
+		t.Errorf("with nothing left, got %v", err)
+	}
+}
+
+func TestABrokenKubeconfigIsNotPassedOver(t *testing.T) {
+	for name, text := range map[string]string{
+		"empty":      "",
+		"not YAML":   "\t{",
+		"no context": "apiVersion: v1\nkind: Config\ncurrent-context: gone\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			root, ca := t.TempDir(), lab.NewAuthority()
+			broken := filepath.Join(root, "data/credentials/kubelet.config")
+			write(t, broken, []byte(text))
+			check(t, ca.WriteKubeconfig(filepath.Join(root, "etc/kubernetes/kubelet.conf"), nowhere, ca.Node("n").AuthInfo()))
+			_, err := kube.FindCredentials(&layout.Settings{Root: root, Snap: &layout.Snap{Data: filepath.Join(root, "data")}})
+			if err == nil || !strings.Contains(err.Error(), broken) {
+				t.Errorf("got %v, want an error that names %s", err, broken)
+			}
+		})
+	}
+}

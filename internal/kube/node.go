@@ -1,0 +1,79 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// silence is three of the kubelet's default five-minute status reports.
+const silence = 15 * time.Minute
+
+const nameHint = `give the name that "kubectl get nodes" shows with --node, or with "node:" in the config file`
+
+// FindNode gets the Node of that name. A name that cannot be this machine's is
+// an error that says what each source claimed: a list of its pods would be
+// empty, and look like nothing to do.
+//
+// The Node is nil if the credentials may list its pods but not read it.
+func (c *Client) FindNode(ctx context.Context, n NodeName) (*corev1.Node, error) {
+	wrong := func(why error) error {
+		return hint.With(fmt.Errorf("cannot use node %q, named by %s: %w (%s)", n.Name, n.Source, why, n.Explain()), nameHint)
+	}
+	if problems := validation.IsDNS1123Subdomain(n.Name); len(problems) > 0 {
+		return nil, wrong(errors.New("no Node can have that name"))
+	}
+	node, err := c.Node(ctx, n.Name)
+	switch {
+	case apierrors.IsForbidden(err) && c.hasPods(ctx, n.Name):
+		return nil, nil
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+		return nil, wrong(err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot get node %q from %s: %w", n.Name, c.Credentials.Config.Host, Cause(err))
+	}
+	hostnameAgrees := slices.Contains(n.Claims, Claim{NameHostname, n.Name})
+	if n.Source == NameCredential && !hostnameAgrees && c.stoppedReporting(ctx, node) {
+		return nil, wrong(errors.New("it has stopped reporting and the hostname differs, so this host may have been renamed"))
+	}
+	return node, nil
+}
+
+func (c *Client) hasPods(ctx context.Context, node string) bool {
+	request, err := c.podRequest(PodQuery{Node: node})
+	var page corev1.PodList
+	return err == nil && do(ctx, readTimeout, request.Param("limit", "1")).Into(&page) == nil && len(page.Items) > 0
+}
+
+// stoppedReporting takes the node controller's word, or else judges by the
+// kubelet's two heartbeats. A Node that never reported has not stopped.
+func (c *Client) stoppedReporting(ctx context.Context, node *corev1.Node) bool {
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	if i < 0 {
+		return false
+	}
+	ready := node.Status.Conditions[i]
+	if ready.Status == corev1.ConditionUnknown {
+		return true
+	}
+	if ready.LastHeartbeatTime.IsZero() || time.Since(ready.LastHeartbeatTime.Time) < silence {
+		return false
+	}
+	var lease struct {
+		Spec struct {
+			RenewTime metav1.MicroTime `json:"renewTime"`
+		} `json:"spec"`
+	}
+	err := c.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+node.Name, nil, &lease)
+	return err != nil || time.Since(lease.Spec.RenewTime.Time) >= silence
+}

@@ -1,0 +1,40 @@
+package kube_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/lab"
+	"github.com/hook-sync/hook-sync/internal/layout"
+)
+
+func TestTheStrongestSourceNamesTheNode(t *testing.T) {
+	hostname, err := os.Hostname()
+	check(t, err)
+	for _, c := range []struct {
+		given, args, user string
+		want              kube.Claim
+	}{
+		{"Given", "--hostname-override=Over", "system:node:Cert", kube.Claim{Source: kube.NameGiven, Name: "given"}},
+		{"", "--hostname-override=Over", "system:node:Cert", kube.Claim{Source: kube.NameOverride, Name: "over"}},
+		{"", "--hostname-override=", "system:node:Cert", kube.Claim{Source: kube.NameCredential, Name: "cert"}},
+		{"", "", "admin", kube.Claim{Source: kube.NameHostname, Name: strings.ToLower(hostname)}},
+	} {
+		data, ca := t.TempDir(), lab.NewAuthority()
+		write(t, filepath.Join(data, "args/kubelet"), []byte(c.args))
+		check(t, ca.WriteKubeconfig(filepath.Join(data, "credentials/kubelet.config"), nowhere, ca.User(c.user).AuthInfo()))
+		settings := &layout.Settings{Root: data, Snap: &layout.Snap{Data: data}, Node: layout.Choice{Value: c.given}}
+		credentials, err := kube.FindCredentials(settings)
+		check(t, err)
+		client, err := kube.Connect(credentials)
+		check(t, err)
+		name, err := client.NodeName(t.Context(), settings)
+		check(t, err)
+		if name.Claim != c.want {
+			t.Errorf("got %v, want %v (%s)", name.Claim, c.want, name.Explain())
+		}
+	}
+}

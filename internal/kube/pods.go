@@ -1,0 +1,126 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	pageSize = 250
+	// maxListRestarts bounds how often a list begins again after its continue token expired.
+	maxListRestarts = 3
+)
+
+// PodQuery picks pods. It must name a Node or ask for AllNodes.
+type PodQuery struct {
+	Node     string
+	AllNodes bool
+	// Namespace is empty for all namespaces.
+	Namespace string
+	// Labels and Fields are selectors in kubectl's syntax.
+	Labels, Fields string
+}
+
+func (c *Client) podRequest(q PodQuery) (*rest.Request, error) {
+	selector := q.Fields
+	if !q.AllNodes {
+		if q.Node == "" {
+			return nil, errors.New("no node is named")
+		}
+		if selector != "" {
+			selector = "," + selector
+		}
+		selector = fields.OneTermEqualSelector("spec.nodeName", q.Node).String() + selector
+	}
+	request := c.Request(http.MethodGet).NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource("pods")
+	return withParam(withParam(request, "fieldSelector", selector), "labelSelector", q.Labels), nil
+}
+
+func withParam(request *rest.Request, name, value string) *rest.Request {
+	if value == "" {
+		return request
+	}
+	return request.Param(name, value)
+}
+
+// ListPods calls visit for each pod, holding one page in memory at a time, and
+// gives the version to watch from. If the server forgets the list halfway, it
+// calls reset and begins again, so what follows the last reset is one snapshot.
+func (c *Client) ListPods(ctx context.Context, q PodQuery, reset func(), visit func(*corev1.Pod)) (string, error) {
+	for token, restarts := "", 0; ; {
+		request, err := c.podRequest(q)
+		if err != nil {
+			return "", err
+		}
+		var page corev1.PodList
+		err = do(ctx, readTimeout, withParam(request, "continue", token).Param("limit", strconv.Itoa(pageSize))).Into(&page)
+		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && restarts < maxListRestarts {
+			token, restarts = "", restarts+1
+			reset()
+			continue
+		} else if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		if token = page.Continue; token == "" {
+			return page.ResourceVersion, nil
+		}
+	}
+}
+
+// WatchPods follows the changes after a version that ListPods gave. It is the
+// only way for a node to see a pod go: a GET of a deleted pod gives it 403.
+func (c *Client) WatchPods(ctx context.Context, q PodQuery, version string) (watch.Interface, error) {
+	request, err := c.podRequest(q)
+	if err != nil {
+		return nil, err
+	}
+	return request.Param("watch", "true").Param("resourceVersion", version).Watch(ctx)
+}
+
+// Removal names one pod, and says how to end it.
+type Removal struct {
+	Namespace, Name string
+	// UID pins the pod: a StatefulSet gives the replacement the same name. If
+	// another pod has the name by now, the server answers 409.
+	UID types.UID
+	// GracePeriod is in seconds. Nil leaves the pod its own.
+	GracePeriod *int64
+	// DryRun has the server check the request and change nothing.
+	DryRun bool
+}
+
+func (r Removal) options() *metav1.DeleteOptions {
+	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &r.UID}, GracePeriodSeconds: r.GracePeriod}
+	if r.DryRun {
+		// When a DELETE has a body, the server ignores ?dryRun=All and really deletes.
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	return options
+}
+
+// Evict asks the server to end a pod if its disruption budget allows.
+func (c *Client) Evict(ctx context.Context, r Removal) error {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name}, DeleteOptions: r.options()}
+	request := c.Request(http.MethodPost).Namespace(r.Namespace).Resource("pods").Name(r.Name).SubResource("eviction")
+	return do(ctx, writeTimeout, request.Body(eviction)).Error()
+}
+
+// Delete ends a pod whatever its disruption budget says.
+func (c *Client) Delete(ctx context.Context, r Removal) error {
+	request := c.Request(http.MethodDelete).Namespace(r.Namespace).Resource("pods").Name(r.Name)
+	return do(ctx, writeTimeout, request.Body(r.options())).Error()
+}
