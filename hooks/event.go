@@ -1,0 +1,93 @@
+package hooks
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// Skip is the reason why an entry of an event folder is not run.
+type Skip string
+
+// The reasons. The zero value means that the entry runs.
+const (
+	Hidden        Skip = "its name starts with a dot"
+	Leftover      Skip = "an editor or package manager left it"
+	BrokenLink    Skip = "it is a link that leads nowhere"
+	NotAFile      Skip = "it is not a file"
+	NotExecutable Skip = "its owner may not execute it"
+	WorldWritable Skip = "anyone may write to it"
+)
+
+// Entry is something in an event folder.
+type Entry struct {
+	Path string // such as "reconcile.d/10-x"
+	Skip Skip
+}
+
+// EventFolder returns "EVENT.d", or an error if event cannot name one.
+func EventFolder(event string) (string, error) {
+	if event == "" || event[0] == '.' || len(event) > 200 || strings.ContainsAny(event, "/\x00") {
+		return "", hint.With(fmt.Errorf("%q is not an event's name", event), `name the event as in "reconcile" for the folder reconcile.d`)
+	}
+	return event + ".d", nil
+}
+
+// List returns the entries of an event's folder below the hooks folder dir, in
+// the order in which they run. An event with no folder has none.
+func List(dir, event string) ([]Entry, error) {
+	folder, err := EventFolder(event)
+	if err != nil {
+		return nil, err
+	}
+	// The trailing slash makes the kernel refuse a FIFO instead of blocking.
+	names, err := rootfs.Names(afero.NewOsFs(), filepath.Join(dir, folder)+"/")
+	if err != nil {
+		return nil, fmt.Errorf("cannot list %q: %w", filepath.Join(dir, folder), rootfs.Cause(err))
+	}
+	entries := make([]Entry, len(names))
+	for i, name := range names {
+		entries[i] = Entry{Path: folder + "/" + name, Skip: BrokenLink}
+		if info, err := os.Stat(filepath.Join(dir, folder, name)); err == nil {
+			entries[i].Skip = SkipFor(name, info.Mode())
+		}
+	}
+	return entries, nil
+}
+
+// SkipFor says whether a hook with this name and mode would be skipped.
+func SkipFor(name string, mode fs.FileMode) Skip {
+	name = path.Base(name)
+	switch {
+	case name[0] == '.':
+		return Hidden
+	case isLeftover(name):
+		return Leftover
+	case !mode.IsRegular():
+		return NotAFile
+	case mode&0o100 == 0:
+		return NotExecutable
+	case mode&0o002 != 0:
+		return WorldWritable
+	}
+	return ""
+}
+
+func isLeftover(name string) bool {
+	switch ext := path.Ext(name); ext {
+	case ".swp", ".swo", ".bak", ".orig", ".rej", ".old", ".save", ".tmp",
+		".rpmnew", ".rpmsave", ".rpmorig", ".pacnew", ".pacsave", ".pacorig", ".apk-new":
+		return true
+	default:
+		return strings.HasPrefix(ext, ".dpkg-") || strings.HasPrefix(ext, ".ucf-") ||
+			strings.HasSuffix(name, "~") || name[0] == '#' && strings.HasSuffix(name, "#")
+	}
+}

@@ -1,0 +1,112 @@
+package hooks
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// blob is a copy of a hook in a repository.
+type blob struct{ name, id string }
+
+// addGit adds every committed copy of the hooks in dir, and the renames that
+// git sees.
+func (p past) addGit(ctx context.Context, dir string) error {
+	var log []byte
+	keep := func(r io.Reader) (err error) {
+		log, err = io.ReadAll(r)
+		return err
+	}
+	if err := git(ctx, dir, "", keep, "rev-parse", "--is-shallow-repository"); err != nil {
+		return hint.With(err, "--git needs git and a clone; without them, name older trees with --previous")
+	}
+	if bytes.HasPrefix(log, []byte("true")) {
+		return hint.With(errors.New("the clone is shallow, so earlier copies would be missed"), `run "git fetch --unshallow"`)
+	}
+	// Every option that a user's git config could change is spelled out.
+	err := git(ctx, dir, "", keep, "-c", "log.diffMerges=separate", "log", "--format=", "--raw", "-z", "--no-abbrev", "--no-show-signature",
+		"--no-follow", "--no-color", "--root", "--relative", "--reverse", "--topo-order", "--full-history", "-m", "-M50%", "-l0", "--", ".")
+	if err != nil {
+		return err
+	}
+	blobs := p.readLog(string(log))
+	var ids strings.Builder
+	for _, b := range blobs {
+		ids.WriteString(b.id + "\n")
+	}
+	return git(ctx, dir, ids.String(), func(r io.Reader) error { return p.hashBlobs(blobs, bufio.NewReader(r)) }, "cat-file", "--batch")
+}
+
+// readLog takes the renames from "git log --raw -z", and returns the blobs.
+func (p past) readLog(log string) []blob {
+	var blobs []blob
+	fields := strings.Split(log, "\x00")
+	for i := 0; i+1 < len(fields); i++ {
+		// :oldMode newMode oldID newID status, then one path, or two for a rename.
+		change := strings.Fields(fields[i])
+		if len(change) != 5 || change[0][0] != ':' {
+			continue
+		}
+		i++
+		former, name := fields[i], fields[i]
+		if change[4][0] == 'R' && i+1 < len(fields) {
+			i++
+			name = fields[i]
+		}
+		if !strings.HasPrefix(change[1], "100") || CheckPath(name) != nil {
+			continue
+		}
+		blobs = append(blobs, blob{name, change[3]})
+		delete(p.renamedTo, name)
+		if former != name && CheckPath(former) == nil {
+			p.renamedTo[former] = name
+		}
+	}
+	return blobs
+}
+
+func (p past) hashBlobs(blobs []blob, batch *bufio.Reader) error {
+	for _, b := range blobs {
+		var id string
+		var size int64
+		if _, err := fmt.Fscanf(batch, "%s blob %d\n", &id, &size); err != nil {
+			return fmt.Errorf("git has no object %s for %q: %w", b.id, b.name, err)
+		}
+		hash := sha256.New()
+		if _, err := io.CopyN(hash, batch, size); err != nil {
+			return err
+		}
+		if _, err := batch.Discard(1); err != nil {
+			return err
+		}
+		p.sums[b.name] = append(p.sums[b.name], Sum(hash.Sum(nil)))
+	}
+	return nil
+}
+
+func git(ctx context.Context, dir, stdin string, read func(io.Reader) error, args ...string) error {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, strings.NewReader(stdin), &stderr
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return err
+	}
+	readErr := read(stdout)
+	_, _ = io.Copy(io.Discard, stdout)
+	if err := cmd.Wait(); err != nil {
+		return fmt.Errorf("git: %s (%w)", strings.TrimSpace(stderr.String()), err)
+	}
+	return readErr
+}

@@ -1,0 +1,155 @@
+package hooks
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+	"gopkg.in/yaml.v3"
+
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/strictyaml"
+)
+
+const manifestSchema = 1
+
+// Manifest describes a shipped tree, and what the package shipped before.
+type Manifest struct {
+	Schema int `yaml:"schema"`
+	// Version labels reports. Checksums alone decide what changed.
+	Version string          `yaml:"version,omitempty"`
+	Hooks   map[string]Hook `yaml:"hooks"`
+	// Retired holds every shipped copy of the hooks that are shipped no more.
+	Retired map[string][]Sum `yaml:"retired,omitempty"`
+}
+
+// Hook is a shipped hook.
+type Hook struct {
+	Sum Sum `yaml:"sha256"`
+	// Executable is the owner's execute bit.
+	Executable bool `yaml:"executable"`
+	// Previous holds the copies that were shipped before, under any name.
+	Previous    []Sum    `yaml:"previous,omitempty"`
+	RenamedFrom []string `yaml:"renamedFrom,omitempty"`
+}
+
+// ParseManifest decodes and checks a manifest.
+func ParseManifest(data []byte) (Manifest, error) {
+	// Counted on the text, since parsing that many would take hundreds of MiB.
+	if bytes.Count(data, []byte("sha256:"))+bytes.Count(data, []byte(`sha256":`)) > MaxHooks {
+		return Manifest{}, errTooMany
+	}
+	var m Manifest
+	if err := strictyaml.Decode(data, &m); err != nil {
+		return Manifest{}, err
+	}
+	return m, m.check()
+}
+
+func (m Manifest) check() error {
+	switch {
+	case m.Schema == 0:
+		return fmt.Errorf(`it lacks the line "schema: %d"`, manifestSchema)
+	case m.Schema != manifestSchema:
+		return fmt.Errorf("it has schema %d; this release knows %d", m.Schema, manifestSchema)
+	case len(m.Hooks) > MaxHooks || len(m.Retired) > MaxHooks:
+		return errTooMany
+	}
+	renamedTo := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(m.Hooks)) {
+		if err := CheckPath(name); err != nil {
+			return err
+		}
+		if m.Hooks[name].Sum == (Sum{}) {
+			return fmt.Errorf("%q has no sha256", name)
+		}
+		for _, former := range m.Hooks[name].RenamedFrom {
+			if err := CheckPath(former); err != nil {
+				return err
+			}
+			if other, claimed := renamedTo[former]; claimed && other != name {
+				return fmt.Errorf("both %q and %q are renamed from %q", other, name, former)
+			}
+			renamedTo[former] = name
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Retired)) {
+		if _, shipped := m.Hooks[name]; shipped {
+			return fmt.Errorf("%q is both shipped and retired", name)
+		}
+		if err := CheckPath(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Encode returns the manifest as YAML. Equal manifests give equal bytes.
+func (m Manifest) Encode() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(m), encoder.Close())
+	return out.Bytes(), err
+}
+
+// readManifest returns nil for a tree that has none.
+func readManifest(fsys afero.Fs) (*Manifest, error) {
+	if _, err := rootfs.Lstat(fsys, ManifestName); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	data, err := rootfs.ReadFile(fsys, ManifestName, MaxSize)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ManifestName, rootfs.Cause(err))
+	}
+	m, err := ParseManifest(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ManifestName, err)
+	}
+	return &m, nil
+}
+
+// Mismatch is one way in which a manifest disagrees with its tree.
+type Mismatch struct {
+	Path   string
+	Reason string
+}
+
+// MismatchError lists, by path, how a manifest disagrees with its tree.
+type MismatchError []Mismatch
+
+func (e MismatchError) Error() string {
+	text := fmt.Sprintf("%s disagrees with the tree: %q: %s", ManifestName, e[0].Path, e[0].Reason)
+	if len(e) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(e)-1)
+	}
+	return text
+}
+
+// compare lists the differences between the manifest's hooks and found.
+func (m Manifest) compare(found map[string]Hook, hasModes bool) MismatchError {
+	var mismatches MismatchError
+	add := func(name, reason string) { mismatches = append(mismatches, Mismatch{name, reason}) }
+	for name, listed := range m.Hooks {
+		switch hook, ok := found[name]; {
+		case !ok:
+			add(name, "listed, but missing from the tree")
+		case hook.Sum != listed.Sum:
+			add(name, "its checksum differs")
+		case hasModes && hook.Executable != listed.Executable:
+			add(name, "its execute bit differs")
+		}
+	}
+	for name := range found {
+		if _, ok := m.Hooks[name]; !ok {
+			add(name, "in the tree, but not listed")
+		}
+	}
+	slices.SortFunc(mismatches, func(a, b Mismatch) int { return strings.Compare(a.Path, b.Path) })
+	return mismatches
+}

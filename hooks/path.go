@@ -1,0 +1,47 @@
+package hooks
+
+import (
+	"fmt"
+	"path"
+	"strings"
+)
+
+// The limits of a shipped tree.
+const (
+	MaxHooks = 100_000
+	MaxSize  = 64 << 20 // of a hook, and of a manifest
+	maxDepth = 16       // folders above a hook
+)
+
+// ManifestName is the manifest's place at the top of a shipped tree.
+const ManifestName = "manifest.yaml"
+
+var errTooMany = fmt.Errorf("there are more hooks than the limit of %d", MaxHooks)
+
+// reserved reports whether a name at the top of a tree cannot be a hook's.
+func reserved(name string) bool {
+	return name == ManifestName || name == "."+ManifestName+".new" || name == ".git" || strings.HasPrefix(name, ".hook-sync")
+}
+
+// CheckPath returns an error unless name can be a hook's: relative, in its
+// shortest form, and inside the hooks folder.
+func CheckPath(name string) error {
+	top, _, _ := strings.Cut(name, "/")
+	switch {
+	case path.IsAbs(name):
+		return fmt.Errorf("the path %q is absolute", name)
+	case strings.Contains(name, "..") && strings.Contains("/"+name+"/", "/../"):
+		return fmt.Errorf(`the path %q holds ".."`, name)
+	case name == "." || path.Clean(name) != name || strings.ContainsRune(name, 0):
+		return fmt.Errorf("the path %q is not of the form EVENT.d/NAME", name)
+	case reserved(top):
+		return fmt.Errorf("the path %q is reserved", name)
+	case strings.Count(name, "/") > maxDepth:
+		return errTooDeep(name)
+	}
+	return nil
+}
+
+func errTooDeep(name string) error {
+	return fmt.Errorf("%q lies deeper than the limit of %d folders", name, maxDepth)
+}

@@ -1,0 +1,80 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// DefaultTimeout is the time that a hook has unless the Runner says otherwise.
+const DefaultTimeout = 120 * time.Second
+
+// grace is how long a hook has between SIGTERM and SIGKILL, and how long the
+// children that it leaves behind may hold its output open.
+const grace = time.Second
+
+// Runner runs installed hooks.
+type Runner struct {
+	Dir     string        // the hooks folder
+	Timeout time.Duration // for each hook; 0 means DefaultTimeout
+	Env     []string      // nil means this process's
+	// Stdout and Stderr receive the hook's output as it comes; nil drops it.
+	Stdout, Stderr io.Writer
+}
+
+// Run runs one hook from List in a process group of its own, reading
+// /dev/null. The group is killed at the timeout, or when ctx ends. The error
+// says in words what went wrong, and wraps an *exec.ExitError if the hook ran.
+func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
+	timeout := cmp.Or(r.Timeout, DefaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it timed out after %s", timeout))
+	defer cancel()
+	file, err := filepath.Abs(filepath.Join(r.Dir, hook))
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, file, args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = r.Env, piped(r.Stdout), piped(r.Stderr)
+	cmd.WaitDelay = grace
+	// Pdeathsig ends the hook even if we get SIGKILL. It fires when the starting
+	// thread ends, so that thread is held until the hook has.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	stopped := false
+	cmd.Cancel = func() error {
+		stopped = true
+		return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM)
+	}
+
+	err = cmd.Run()
+	switch {
+	case stopped:
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		return fmt.Errorf("%w, and was killed", context.Cause(ctx))
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return nil
+	}
+	if cause := CheckShebang(file); cause != nil {
+		return fmt.Errorf("%w (%w)", cause, rootfs.Cause(err))
+	}
+	return rootfs.Cause(err)
+}
+
+// piped makes os/exec copy through a pipe of its own even for an *os.File.
+// Otherwise a child left behind would hold our caller's pipe, and hang it.
+func piped(w io.Writer) io.Writer {
+	if w == nil {
+		return nil
+	}
+	return struct{ io.Writer }{w}
+}

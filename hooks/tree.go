@@ -1,0 +1,147 @@
+package hooks
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// Tree is a package's shipped hooks, checked against their manifest. A link to
+// a file of the same tree is shipped as a copy of that file.
+type Tree struct {
+	// Manifest is the tree's own, or else just the tree's checksums.
+	Manifest
+	// HasManifest tells which.
+	HasManifest bool
+	// Dir is the folder that the tree was opened from; "" for Load.
+	Dir string
+	// Odd lists what cannot be shipped: FIFOs, sockets, devices, and links that
+	// lead to no file of the tree.
+	Odd []string
+
+	fsys  afero.Fs
+	modes map[string]fs.FileMode
+}
+
+// Open reads the tree in dir, which the caller closes. A tree that is missing,
+// past a limit, at odds with its manifest (a MismatchError), or without hook
+// and manifest alike is a broken package, and an error.
+func Open(dir string) (*Tree, error) {
+	t, err := openWith(dir, func(fsys afero.Fs) (*Tree, error) { return load(fsys, true) })
+	if err != nil {
+		way := "reinstall the package, or name the right folder with --defaults"
+		if _, ok := errors.AsType[MismatchError](err); ok {
+			way = `reinstall the package; a packager runs "hook-sync manifest generate"`
+		}
+		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: %w", dir, err), "%s", way)
+	}
+	return t, nil
+}
+
+// Load reads a tree that has no modes, such as an embed.FS. The execute bits
+// come from its manifest.
+func Load(fsys fs.FS) (*Tree, error) {
+	t, err := load(afero.FromIOFS{FS: fsys}, false)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the embedded hooks: %w", err)
+	}
+	return t, nil
+}
+
+func openWith(dir string, read func(afero.Fs) (*Tree, error)) (*Tree, error) {
+	fsys, err := rootfs.Open(dir)
+	if err != nil {
+		return nil, rootfs.Cause(err)
+	}
+	t, err := read(fsys)
+	if err != nil {
+		return nil, errors.Join(err, fsys.Close())
+	}
+	t.Dir = dir
+	return t, nil
+}
+
+func load(fsys afero.Fs, hasModes bool) (*Tree, error) {
+	t, m, err := loadUnchecked(fsys)
+	switch {
+	case err != nil:
+		return nil, err
+	case m == nil && len(t.Hooks) == 0:
+		return nil, errors.New("it holds no hook and no manifest")
+	case m == nil:
+		return t, nil
+	}
+	if mismatches := m.compare(t.Hooks, hasModes); len(mismatches) > 0 {
+		return nil, mismatches
+	}
+	t.Manifest, t.HasManifest = *m, true
+	if !hasModes {
+		t.modes = nil
+	}
+	return t, nil
+}
+
+// loadUnchecked returns the tree as it is, and its manifest if it has one.
+func loadUnchecked(fsys afero.Fs) (*Tree, *Manifest, error) {
+	var (
+		m           *Manifest
+		manifestErr error
+		parsed      = make(chan struct{})
+	)
+	go func() {
+		defer close(parsed)
+		m, manifestErr = readManifest(fsys)
+	}()
+	s, scanErr := scanTree(fsys)
+	<-parsed
+	if err := cmp.Or(manifestErr, scanErr); err != nil {
+		return nil, nil, err
+	}
+	t := &Tree{
+		Manifest: Manifest{Schema: manifestSchema, Hooks: s.hooks()},
+		Odd:      slices.Sorted(slices.Values(s.odd)),
+		fsys:     fsys,
+		modes:    make(map[string]fs.FileMode, len(s.files)),
+	}
+	for _, file := range s.files {
+		t.modes[file.name] = file.mode
+	}
+	return t, m, nil
+}
+
+// Close releases the tree's folder.
+func (t *Tree) Close() error {
+	if c, ok := t.fsys.(io.Closer); ok {
+		return c.Close()
+	}
+	return nil
+}
+
+// Content opens a shipped hook for reading.
+func (t *Tree) Content(name string) (io.ReadCloser, error) { return t.fsys.Open(name) }
+
+// Mode returns the permissions to install a hook with, execute bits aside:
+// its owner alone may write it, and whoever may read it in the package may
+// read it.
+func (t *Tree) Mode(name string) fs.FileMode {
+	return cmp.Or(t.modes[name], 0o644)&0o044 | 0o600
+}
+
+// Digest sums up every hook's name, content and execute bit.
+func (t *Tree) Digest() Sum {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(t.Hooks)) {
+		fmt.Fprintf(hash, "%s %t %s\x00", t.Hooks[name].Sum, t.Hooks[name].Executable, name)
+	}
+	return Sum(hash.Sum(nil))
+}
