@@ -33,6 +33,14 @@ func (a *app) settings() (*layout.Settings, error) {
 // print writes the command's one report.
 func (a *app) print(r report.Report) error { return report.Write(a.stdout, a.format, r) }
 
+// printThen writes the report of a command that ends with status.
+func (a *app) printThen(r report.Report, status exitStatus) error {
+	if err := a.print(r); err != nil || status == 0 {
+		return err
+	}
+	return status
+}
+
 // say writes one line to stderr.
 func (a *app) say(format string, args ...any) {
 	_, _ = io.WriteString(a.stderr, "hook-sync: "+report.Safe(fmt.Sprintf(format, args...))+"\n")

@@ -33,7 +33,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	addGroup(root, groupDiagnose, "Checks:")
 
-	addGroup(root, groupPackage, "For packagers:")
+	addGroup(root, groupPackage, "For packagers:", a.manifestCommand())
 
 	return root
 }
@@ -53,6 +53,10 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	a.format = report.Text
 	f.VarP(&a.format, "output", "o", "text, json or yaml")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func dryRunFlag(c *cobra.Command, dryRun *bool) {
+	c.Flags().BoolVar(dryRun, "dry-run", false, "report what would happen, and change nothing")
 }
 
 func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
