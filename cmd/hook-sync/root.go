@@ -34,6 +34,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, groupDiagnose, "Checks:")
 
 	addGroup(root, groupPackage, "For packagers:", a.manifestCommand())
+	root.AddCommand(a.versionCommand(), a.docsCommand())
 
 	return root
 }

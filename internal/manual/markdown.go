@@ -1,0 +1,54 @@
+package manual
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Markdown returns the whole reference as one page.
+func Markdown(root Command) string {
+	var p markdownPage
+	p.WriteString("# Commands\n\n<!-- Written by \"make docs\" from the commands' help. Do not edit. -->\n\n")
+	p.WriteString("| Command | Purpose |\n|---|---|\n")
+	for _, c := range root.leaves() {
+		fmt.Fprintf(&p, "| [`%s`](#%s) | %s |\n", strings.TrimPrefix(c.Path, root.Path+" "), c.slug(), markdown(c.Summary))
+	}
+	p.WriteString("\n## Flags of every command\n")
+	p.table("Flag", root.Flags)
+	for _, c := range root.leaves() {
+		fmt.Fprintf(&p, "\n## %s\n", c.Path)
+		p.code("text", c.Usage)
+		for _, b := range blocks(c.Description) {
+			if b.verbatim {
+				p.code("text", b.text())
+			} else {
+				fmt.Fprintf(&p, "\n%s\n", markdown(b.text()))
+			}
+		}
+		p.table("Flag", c.Flags)
+		p.table("Exit status", c.Statuses)
+		p.code("sh", unindent(c.Example))
+	}
+	return p.String()
+}
+
+type markdownPage struct{ strings.Builder }
+
+func (p *markdownPage) code(language, text string) {
+	if text != "" {
+		fmt.Fprintf(p, "\n```%s\n%s\n```\n", language, text)
+	}
+}
+
+func (p *markdownPage) table(heading string, items []Item) {
+	if len(items) > 0 {
+		fmt.Fprintf(p, "\n| %s | Meaning |\n|---|---|\n", heading)
+	}
+	for _, item := range items {
+		fmt.Fprintf(p, "| `%s` | %s |\n", strings.ReplaceAll(item.Term, "|", `\|`), markdown(item.Text))
+	}
+}
+
+func markdown(text string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "|", `\|`, "`", "\\`", "$", `\$`, "~", `\~`).Replace(text)
+}
