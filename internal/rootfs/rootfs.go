@@ -23,6 +23,8 @@ type FS interface {
 	afero.Lstater
 	afero.LinkReader
 
+	// Type returns the type bits of name, following no link at all.
+	Type(name string) (fs.FileMode, error)
 	// Symlink creates name as a link to target.
 	Symlink(target, name string) error
 	// Link gives the file at name a second name.
@@ -243,6 +245,22 @@ func (r *root) Chtimes(name string, atime, mtime time.Time) error {
 	return r.at("chtimes", name, func(parent int, base string) error {
 		return unix.UtimesNanoAt(parent, base, times, unix.AT_SYMLINK_NOFOLLOW)
 	})
+}
+
+func (r *root) Type(name string) (fs.FileMode, error) {
+	var st unix.Stat_t
+	err := r.at("lstat", name, func(parent int, base string) error {
+		return unix.Fstatat(parent, base, &st, unix.AT_SYMLINK_NOFOLLOW)
+	})
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return 0, err
+	case unix.S_IFDIR:
+		return fs.ModeDir, err
+	case unix.S_IFLNK:
+		return fs.ModeSymlink, err
+	}
+	return fs.ModeIrregular, err
 }
 
 func (r *root) LstatIfPossible(name string) (fs.FileInfo, bool, error) {

@@ -1,0 +1,139 @@
+package sync
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// mostText bounds what is read whole, to be compared or merged line by line.
+const mostText = 4 << 20
+
+// Content is a copy with what it holds.
+type Content struct {
+	Copy
+	// Data is a file's content or a link's target. It is nil for anything else,
+	// for a file over 4 MiB, and for a recorded copy that was not kept.
+	Data []byte
+}
+
+// Comparison is a hook's three copies, and what a sync would do about them.
+type Comparison struct {
+	Item
+	Shipped, Recorded, Installed Content
+}
+
+// Compare returns the named hooks, or with no names all whose installed copy
+// is not the shipped one. It writes nothing.
+func Compare(ctx context.Context, o Options, names ...string) ([]Comparison, error) {
+	var comparisons []Comparison
+	o.DryRun = true
+	_, err := o.change(ctx, func(s *session) (*Plan, error) {
+		picked, err := s.pick(names)
+		for _, j := range picked {
+			if len(names) > 0 || j.action != unlisted && (j.installed != j.shipped || j.from != "") && (j.shipped.Kind == File || j.recorded.exists()) {
+				comparisons = append(comparisons, s.compare(j.facts))
+				comparisons[len(comparisons)-1].Item = j.item()
+			}
+		}
+		return s.newPlan(Syncing), err
+	})
+	return comparisons, err
+}
+
+// pick judges the named hooks, or all for no names. A name may also be the
+// installed file's path.
+func (s *session) pick(names []string) ([]*judged, error) {
+	all := slices.DeleteFunc(s.judge(), func(j *judged) bool { return j.action == unlisted && j.installed.Kind == Absent })
+	if len(names) == 0 {
+		return all, nil
+	}
+	wanted := map[string]bool{}
+	for _, name := range names {
+		name = strings.TrimPrefix(path.Clean(name), filepath.Clean(s.Hooks)+"/")
+		i := slices.IndexFunc(all, func(j *judged) bool { return j.path == name || j.from == name })
+		if i < 0 {
+			return nil, unknownHook(name, all)
+		}
+		wanted[all[i].path] = true
+	}
+	return slices.DeleteFunc(all, func(j *judged) bool { return !wanted[j.path] }), nil
+}
+
+func unknownHook(name string, all []*judged) error {
+	var known, containing []string
+	for _, j := range all {
+		if known = append(known, j.path); strings.Contains(j.path, name) {
+			containing = append(containing, j.path)
+		}
+	}
+	if len(containing) > 0 {
+		known = containing
+	}
+	err := fmt.Errorf("no shipped hook is named %q", name)
+	if len(known) > 0 {
+		err = fmt.Errorf("%w; the nearest: %s", err, strings.Join(hint.Nearest(name, known, 3), ", "))
+	}
+	return hint.With(err, `"hook-sync status --all" lists them`)
+}
+
+func (s *session) compare(f *facts) Comparison {
+	c := Comparison{Shipped: Content{Copy: f.shipped}, Recorded: Content{Copy: f.recorded.copy()}, Installed: Content{Copy: f.installed}}
+	if f.shipped.Kind == File {
+		c.Shipped.read(s.Shipped.Content(f.path))
+	}
+	switch at := s.view.locate(f.source()); f.installed.Kind {
+	case File:
+		c.Installed.read(s.view.fs.Open(at))
+	case Link:
+		target, _ := s.view.fs.ReadlinkIfPossible(at)
+		c.Installed.Data = []byte(target)
+	default:
+	}
+	switch {
+	case !f.recorded.exists():
+	case f.shipped.holds(f.recorded.Sum):
+		c.Recorded.Data = c.Shipped.Data
+	case f.installed.holds(f.recorded.Sum):
+		c.Recorded.Data = c.Installed.Data
+	default:
+		if data, err := s.readObject(f.recorded.Sum); err == nil {
+			c.Recorded.Data = data
+		}
+	}
+	return c
+}
+
+// read sets Data, provided that the file still is the copy that was judged.
+func (c *Content) read(file io.ReadCloser, err error) {
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	if data, err := io.ReadAll(io.LimitReader(file, mostText)); err == nil && sha256.Sum256(data) == c.Sum {
+		c.Data = data
+	}
+}
+
+// texts returns the three copies for a merge, or says which is lacking.
+func (s *session) texts(f *facts) (Comparison, error) {
+	c := s.compare(f)
+	switch {
+	case f.installed.Kind != File:
+		return c, rootfs.ErrNotFile
+	case c.Shipped.Data == nil || c.Installed.Data == nil:
+		return c, errors.New("it is over 4 MiB, or cannot be read")
+	case c.Recorded.Data == nil:
+		return c, errors.New("the copy that was edited is not known")
+	}
+	return c, nil
+}

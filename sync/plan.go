@@ -1,0 +1,183 @@
+package sync
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/hook-sync/hook-sync/hooks"
+)
+
+// Action is what a plan does with a hook.
+type Action string
+
+// The actions.
+const (
+	None     Action = "none"
+	Install  Action = "install"
+	Update   Action = "update"
+	Remove   Action = "remove"
+	Rename   Action = "rename"
+	Keep     Action = "keep"
+	Conflict Action = "conflict"
+	Merge    Action = "merge"
+
+	unlisted Action = "" // the path is not ours
+)
+
+// Changes reports whether the action changes the hooks folder.
+func (a Action) Changes() bool { return a != None && a != Keep && a != Conflict && a != unlisted }
+
+// Item is one hook's part in a plan.
+type Item struct {
+	Path   string `json:"path"`
+	Action Action `json:"action"`
+	Reason string `json:"reason"`
+	// From is the former path of a Rename.
+	From string `json:"from,omitempty"`
+	// Conflict is set for a Conflict, and for a Rename that carries one along.
+	Conflict bool `json:"conflict,omitempty"`
+	// Warning marks something kept that the operator should know about.
+	Warning bool `json:"warning,omitempty"`
+	// Overwritten is the history entry of an edit that another program replaced.
+	Overwritten ID `json:"overwritten,omitempty"`
+}
+
+// Direction compares two versions.
+type Direction string
+
+// The directions. Versions that are equal, or cannot be parsed, have none.
+const (
+	Upgrade   Direction = "upgrade"
+	Downgrade Direction = "downgrade"
+)
+
+// Plan is what a call did, or in a dry run would do.
+type Plan struct {
+	Revision string `json:"revision,omitempty"`
+	// Version and LastVersion are the manifests', or else the revisions.
+	Version     string    `json:"version,omitempty"`
+	LastVersion string    `json:"lastVersion,omitempty"`
+	Direction   Direction `json:"direction,omitempty"`
+	// Items is sorted by path. Files that were never shipped are not in it.
+	Items []Item `json:"hooks"`
+	// Notes tell of what concerns no single item, such as damaged state.
+	Notes []string `json:"warnings,omitempty"`
+	// Change is the new history entry, if there is one.
+	Change ID `json:"change,omitempty"`
+
+	command Command
+	undoes  ID
+	labels  labels
+	steps   []step
+	records map[string]record // those that change
+	// afresh is set if the hooks folder is gone, and the records with it.
+	afresh bool
+	// outcome is what differs from the folder on disk once the plan is applied.
+	outcome map[string]outcome
+	dir     string
+}
+
+type outcome struct {
+	after Copy
+	at    string // where the file lies before the plan is applied; "" if nowhere
+}
+
+// Changes counts the hooks that the plan changes.
+func (p *Plan) Changes() (n int) {
+	for _, item := range p.Items {
+		if item.Action.Changes() {
+			n++
+		}
+	}
+	return n
+}
+
+// Conflicts lists the hooks that are in conflict once the plan is applied.
+func (p *Plan) Conflicts() (paths []string) {
+	for _, item := range p.Items {
+		if item.Conflict {
+			paths = append(paths, item.Path)
+		}
+	}
+	return paths
+}
+
+// Event returns what hooks.List will, once the plan of a dry run is applied.
+func (p *Plan) Event(event string) ([]hooks.Entry, error) {
+	entries, err := hooks.List(p.dir, event)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(e hooks.Entry) bool {
+		_, differs := p.outcome[e.Path]
+		return differs
+	})
+	for name, o := range p.outcome {
+		if path.Dir(name) != event+".d" || o.after.Kind == Absent {
+			continue
+		}
+		entry := hooks.Entry{Path: name, Skip: hooks.BrokenLink}
+		info, err := os.Stat(filepath.Join(p.dir, o.at))
+		switch {
+		case o.after.Kind == File && err == nil && info.Mode().IsRegular():
+			entry.Skip = hooks.SkipFor(name, withExecute(info.Mode(), o.after.Executable))
+		case o.after.Kind == File:
+			entry.Skip = hooks.SkipFor(name, withExecute(0o644, o.after.Executable))
+		case err == nil:
+			entry.Skip = hooks.SkipFor(name, info.Mode())
+		}
+		entries = append(entries, entry)
+	}
+	slices.SortFunc(entries, func(a, b hooks.Entry) int { return strings.Compare(a.Path, b.Path) })
+	return entries, nil
+}
+
+func (s *session) newPlan(command Command) *Plan {
+	p := &Plan{
+		Revision: cmp.Or(s.Revision, string(s.state.Revision)),
+		Items:    []Item{},
+		command:  command,
+		labels:   s.state.labels,
+		records:  map[string]record{},
+		outcome:  map[string]outcome{},
+		dir:      s.Hooks,
+	}
+	for name := range maps.Keys(s.view.moved) {
+		c, _ := s.view.inspect(name)
+		p.outcome[name] = outcome{c, s.view.locate(name)}
+	}
+	return p
+}
+
+// label notes the tree that a sync is about to record.
+func (p *Plan) label(tree *hooks.Tree) {
+	last := p.labels
+	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir)}
+	p.Version, p.LastVersion = tree.Version, string(last.Version)
+	if p.Version == "" {
+		p.Version, p.LastVersion = p.Revision, string(last.Revision)
+	}
+	p.Direction = direction(p.LastVersion, p.Version)
+}
+
+func direction(from, to string) Direction {
+	if from == to || from == "" {
+		return "" // spares go-version's costly start
+	}
+	older, olderErr := version.NewVersion(strings.TrimSpace(from))
+	newer, newerErr := version.NewVersion(strings.TrimSpace(to))
+	switch {
+	case olderErr != nil || newerErr != nil || older.Equal(newer):
+		return ""
+	case older.LessThan(newer):
+		return Upgrade
+	}
+	return Downgrade
+}

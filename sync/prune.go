@@ -1,0 +1,81 @@
+package sync
+
+import (
+	"slices"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// keptChanges is how many of the latest entries stay, whatever they hold.
+const keptChanges = 20
+
+// prune drops older entries, and the objects that only they needed. An entry
+// stays if it cannot be read, or has the only copy of an operator's content.
+func (s *session) prune() error {
+	const trash = historyFolder + "/pruned"
+	ids, err := s.ids()
+	if err != nil || len(ids) <= keptChanges {
+		return err
+	}
+	needed, copied := map[hooks.Sum]bool{}, map[Copy]bool{}
+	pruned := false
+	for i, id := range slices.Backward(ids) {
+		c, err := s.entry(id)
+		if err != nil {
+			continue
+		}
+		if i < len(ids)-keptChanges && !s.holdsOnlyCopy(c, copied) {
+			// Renamed first, so that a kill leaves no half entry.
+			if err := s.store.RemoveAll(trash); err != nil {
+				return err
+			}
+			if err := s.store.Rename(entryFolder(id), trash); err != nil {
+				return err
+			}
+			pruned = true
+			continue
+		}
+		for _, st := range c.Steps {
+			needed[st.Recorded.Sum] = true
+			if st.Edit && st.displaces() {
+				kept, _ := inspect(s.saved(c, &st))
+				copied[kept] = kept.Kind == File || kept.Kind == Link
+			}
+		}
+	}
+	if !pruned {
+		return nil
+	}
+	if err := s.store.RemoveAll(trash); err != nil {
+		return err
+	}
+	return s.pruneObjects(needed)
+}
+
+func (s *session) holdsOnlyCopy(c *change, copied map[Copy]bool) bool {
+	return slices.ContainsFunc(c.Steps, func(st step) bool {
+		return s.savedLate(c, &st) || st.Edit && st.displaces() && !copied[st.Before]
+	})
+}
+
+func (s *session) pruneObjects(needed map[hooks.Sum]bool) error {
+	for _, r := range s.state.records {
+		for _, sum := range r.objects() {
+			needed[sum] = true
+		}
+	}
+	names, err := rootfs.Names(s.store, objectsFolder)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		var sum hooks.Sum
+		if sum.UnmarshalText([]byte(name)) == nil && !needed[sum] {
+			if err := s.store.RemoveAll(objectFile(sum)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package sync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/lock"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// session is the two folders, locked and with no change under way. In a dry
+// run an interrupted change is only taken back in the view.
+type session struct {
+	Options
+	view     view      // the hooks folder
+	store    rootfs.FS // the state folder; nil if a dry run finds none
+	state    state
+	hadState bool
+	// unfiled is a committed change that a dry run found outside the history.
+	unfiled *change
+	notes   []string
+	release func()
+}
+
+func (o Options) lock() lock.Lock {
+	return lock.Lock{State: o.State, Name: "sync", Wait: lock.Patience, Waiting: o.Waiting}
+}
+
+// begin always returns a session to end.
+func (o Options) begin(ctx context.Context) (s *session, err error) {
+	if o.open == nil {
+		o.open = rootfs.Open
+	}
+	s = &session{Options: o, view: view{moved: map[string]string{}}}
+	if o.Hooks == "" || o.State == "" {
+		return s, errors.New("sync: Options.Hooks and Options.State are required")
+	}
+	take := o.lock().Take
+	if o.DryRun {
+		take = o.lock().Share
+	}
+	if s.release, err = take(ctx); err != nil {
+		return s, err
+	}
+	if s.store, err = o.openFolder("state", o.State); err != nil {
+		return s, err
+	}
+	if s.view.fs, err = o.openFolder("hooks", o.Hooks); err != nil {
+		return s, err
+	}
+	if err := s.loadState(); err != nil {
+		return s, fmt.Errorf("cannot read %q: %w", filepath.Join(o.State, stateFile), err)
+	}
+	note, err := s.settle()
+	if note != "" {
+		s.note("%s", note)
+	}
+	if err != nil {
+		err = withWayForward(fmt.Errorf("cannot settle the interrupted change in %q: %w", o.Hooks, err))
+	}
+	return s, err
+}
+
+// openFolder returns nil for a folder that does not exist.
+func (o Options) openFolder(role, dir string) (rootfs.FS, error) {
+	fsys, err := o.open(dir)
+	switch {
+	case err == nil:
+		return fsys, nil
+	case !errors.Is(err, fs.ErrNotExist):
+		err = rootfs.Cause(err)
+	case isLink(dir):
+		err = errors.New("it is a link that leads nowhere")
+	default:
+		return nil, nil
+	}
+	return nil, hint.With(fmt.Errorf("cannot open the %s folder %q: %w", role, dir, err), "mend it, or name another with --%s", role)
+}
+
+func (s *session) loadState() error {
+	s.state = state{records: map[string]record{}}
+	if s.store == nil {
+		return nil
+	}
+	loaded, err := readState(s.store, stateFile)
+	s.hadState = !errors.Is(err, fs.ErrNotExist)
+	switch {
+	case err == nil:
+		s.state = loaded
+	case !s.hadState:
+	case !errors.Is(err, stored.ErrDamaged):
+		return err
+	case s.DryRun:
+		s.note("%s counts as no record, and a sync sets it aside: %v", stateFile, err)
+	default:
+		aside, asideErr := stored.SetAside(s.store, stateFile)
+		s.note("%s counts as no record, and was set aside as %s: %v", stateFile, filepath.Join(s.State, aside), err)
+		return asideErr
+	}
+	return nil
+}
+
+func (s *session) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+func (s *session) end() {
+	for _, fsys := range []rootfs.FS{s.view.fs, s.store} {
+		if fsys != nil {
+			_ = fsys.Close()
+		}
+	}
+	if s.release != nil {
+		s.release()
+	}
+}
+
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return err == nil
+}
+
+func isLink(file string) bool {
+	_, err := os.Readlink(file)
+	return err == nil
+}

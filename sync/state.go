@@ -1,0 +1,106 @@
+package sync
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// Names in the state folder.
+const (
+	stateFile     = "state.json"
+	objectsFolder = "objects"
+	historyFolder = "history"
+	// journalFolder holds a change while it is under way, and then becomes its
+	// history entry.
+	journalFolder = "journal"
+)
+
+// labels describe the tree that was last synced from.
+type labels struct {
+	Revision text `json:"revision,omitempty"`
+	Version  text `json:"version,omitempty"`
+	Source   text `json:"source,omitempty"`
+}
+
+type state struct {
+	labels
+	records map[string]record
+}
+
+// storedState is state as it lies on disk.
+type storedState struct {
+	stored.Header
+	labels
+	Hooks []storedRecord `json:"hooks"`
+}
+
+type storedRecord struct {
+	Path text `json:"path"`
+	record
+}
+
+func (s *storedState) Validate() error {
+	if s.Hooks == nil {
+		return errors.New("no list of hooks")
+	}
+	for i, r := range s.Hooks {
+		if err := errors.Join(checkPaths(r.Path), r.check()); err != nil {
+			return err
+		}
+		if i > 0 && s.Hooks[i-1].Path == r.Path {
+			return fmt.Errorf("%q repeats", r.Path)
+		}
+	}
+	return nil
+}
+
+func readState(store rootfs.FS, name string) (state, error) {
+	var file storedState
+	if err := stored.Read(store, name, &file); err != nil {
+		return state{}, err
+	}
+	s := state{labels: file.labels, records: make(map[string]record, len(file.Hooks))}
+	for _, r := range file.Hooks {
+		s.records[string(r.Path)] = r.record
+	}
+	return s, nil
+}
+
+func (s state) encode() ([]byte, error) {
+	file := storedState{labels: s.labels, Hooks: make([]storedRecord, 0, len(s.records))}
+	for _, name := range slices.Sorted(maps.Keys(s.records)) {
+		file.Hooks = append(file.Hooks, storedRecord{text(name), s.records[name]})
+	}
+	return stored.Encode(&file)
+}
+
+// with returns the state with some records replaced; a zero one is dropped.
+func (s state) with(changed map[string]record) state {
+	s.records = maps.Clone(s.records)
+	for name, r := range changed {
+		if s.records[name] = r; r.equal(record{}) {
+			delete(s.records, name)
+		}
+	}
+	return s
+}
+
+// save makes next the state, durably. A dry run only remembers it.
+func (s *session) save(next state) error {
+	if !s.DryRun {
+		data, err := next.encode()
+		if err != nil {
+			return err
+		}
+		if err := rootfs.Replace(s.store, stateFile, data, 0o644); err != nil {
+			return err
+		}
+	}
+	s.state = next
+	return nil
+}

@@ -1,0 +1,169 @@
+package sync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// Undo takes back the change that id names, or the last one for "". A hook that
+// was edited since is kept, and if that leaves nothing to do it is an error.
+// The undo is a change itself. No sync redoes it for a hook until the shipped
+// copy changes again.
+func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
+	return o.change(ctx, func(s *session) (*Plan, error) {
+		c, err := s.findEntry(id)
+		if err != nil {
+			return nil, err
+		}
+		p := s.newPlan(Undoing)
+		p.undoes = c.ID
+		for _, st := range c.Steps {
+			if err := s.planUndo(p, c, &st); err != nil {
+				p.Items = append(p.Items, Item{Path: string(st.Path), Action: Keep, Reason: err.Error(), Warning: !errors.Is(err, errUndone)})
+			}
+		}
+		slices.SortFunc(p.Items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
+		if len(p.steps) == 0 && len(p.Items) > 0 {
+			return nil, hint.With(fmt.Errorf("cannot undo change %d: %q: %s", c.ID, p.Items[0].Path, p.Items[0].Reason),
+				`nothing was changed; "hook-sync history %d" shows where its files are saved`, c.ID)
+		}
+		return p, nil
+	})
+}
+
+// FindID returns the entry among ids that id names, or the last one for "". The
+// error for an unknown one names the nearest.
+func FindID(id string, ids []ID) (ID, error) {
+	if len(ids) == 0 {
+		return 0, errors.New("the history is empty")
+	}
+	if id == "" {
+		return slices.Max(ids), nil
+	}
+	n, err := strconv.Atoi(id)
+	if err != nil {
+		n = int(slices.Max(ids))
+	} else if slices.Contains(ids, ID(n)) {
+		return ID(n), nil
+	}
+	distance := func(id ID) int { return max(int(id)-n, n-int(id)) }
+	var nearest []string
+	for _, near := range slices.SortedStableFunc(slices.Values(ids), func(a, b ID) int { return cmp.Compare(distance(a), distance(b)) })[:min(3, len(ids))] {
+		nearest = append(nearest, strconv.Itoa(int(near)))
+	}
+	return 0, hint.With(fmt.Errorf("no history entry has the ID %q; the nearest: %s", id, strings.Join(nearest, ", ")),
+		`"hook-sync history" lists them`)
+}
+
+func (s *session) findEntry(name string) (*change, error) {
+	ids, err := s.ids()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the history in %q: %w", s.State, err)
+	}
+	id, err := FindID(name, ids)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.entry(id)
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot undo change %d: %w", id, err), "its files are still in %s/%s", s.State, entryFolder(id))
+	}
+	return c, nil
+}
+
+var errUndone = errors.New("it is as before the change already")
+
+// planUndo adds the reverse of one step to p, or says why it cannot be.
+func (s *session) planUndo(p *Plan, c *change, done *step) error {
+	name, target := string(done.Path), string(done.source())
+	f := &facts{path: target, shipped: s.shipped(target), recorded: s.state.records[name]}
+	if f.installed, f.unreadable = s.view.inspect(name); f.unreadable != nil {
+		return fmt.Errorf("cannot be read: %w", f.unreadable)
+	}
+	j := &judged{facts: f, verdict: verdict{reason: fmt.Sprintf("as before change %d", c.ID), after: f.installed, record: done.Recorded}}
+	j.record.Held, j.record.Seen, j.record.Overwritten = &f.shipped.Sum, seen{}, 0
+	if done.From != "" {
+		if taken, _ := s.view.has(target); taken {
+			return fmt.Errorf("its former name %s is taken", target)
+		} else if f.recorded.Fate == renamed && f.installed.Kind == Absent {
+			return errors.New("renamed since")
+		}
+		f.from = name
+		j.record.Aliases = append(slices.DeleteFunc(slices.Clone(j.record.Aliases), func(a text) bool { return a == done.From }), done.Path)
+	}
+	var saved string
+	if done.replaces() {
+		var err error
+		if j.after, saved, err = s.restored(c, done, f); err != nil {
+			return err
+		}
+	}
+	switch j.action = actionFor(f.installed, j.after); {
+	case j.moves():
+		if err := cmp.Or(s.view.frozen(name), s.view.frozen(target)); err != nil {
+			return err
+		}
+	case f.from == "" && (done.replaces() || j.record.copy() == f.recorded.copy() && j.record.Fate == f.recorded.Fate):
+		return errUndone
+	}
+	s.add(p, j)
+	p.steps[len(p.steps)-1].saved = saved
+	if f.from != "" {
+		// The hold on the new name keeps the next sync from renaming again.
+		shipped, former := s.shipped(name), p.records[name]
+		former.Held = &shipped.Sum
+		p.records[name] = former
+	}
+	return nil
+}
+
+// restored returns the copy to put back, and its name in the state folder.
+func (s *session) restored(c *change, done *step, now *facts) (before Copy, saved string, err error) {
+	if done.displaces() {
+		fsys, name := s.saved(c, done)
+		if before, _ = inspect(fsys, name); before.Kind == Absent || before.Kind == Special {
+			return Copy{}, "", fmt.Errorf("the history has no copy of the %s", done.Before.Kind)
+		}
+		saved = name
+	}
+	// A shipped copy is no edit, even if a later sync put it there.
+	installed := now.installed
+	switch {
+	case installed == before, installed == done.After:
+	case installed.holds(done.After.Sum), installed.holds(now.recorded.Sum) && now.recorded.live():
+		left := done.After
+		if left.Sum != installed.Sum {
+			left = now.recorded.copy()
+		}
+		if installed.Executable == left.Executable {
+			break
+		} else if before.Kind != File {
+			return Copy{}, "", errors.New("its execute bit was changed since")
+		}
+		before.Executable = installed.Executable
+	case installed.Kind == Absent:
+		return Copy{}, "", errors.New("deleted or renamed since")
+	default:
+		return Copy{}, "", errors.New("edited since")
+	}
+	return before, saved, nil
+}
+
+func actionFor(before, after Copy) Action {
+	switch {
+	case before == after:
+		return Keep
+	case before.Kind == Absent:
+		return Install
+	case after.Kind == Absent:
+		return Remove
+	}
+	return Update
+}
