@@ -29,14 +29,14 @@ func (a *app) rootCommand() *cobra.Command {
 
 	addGroup(root, groupHooks, "Hooks:")
 
-	addGroup(root, groupPods, "Pods and the node:")
+	addGroup(root, groupPods, "Pods and the node:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand())
 
 	addGroup(root, groupDiagnose, "Checks:")
 
 	addGroup(root, groupPackage, "For packagers:", a.manifestCommand())
 	root.AddCommand(a.versionCommand(), a.docsCommand())
 
-	return root
+	return a.orLinked(root)
 }
 
 func (a *app) addGlobalFlags(root *cobra.Command) {

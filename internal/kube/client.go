@@ -20,6 +20,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
+// FieldManager is the name under which the server records what we set.
+const FieldManager = "hook-sync"
+
 const (
 	dialTimeout = 3 * time.Second
 	readTimeout = 15 * time.Second
@@ -103,6 +106,13 @@ func do(ctx context.Context, timeout time.Duration, request *rest.Request) rest.
 	return request.Do(ctx)
 }
 
+func withDryRun(request *rest.Request, dryRun bool) *rest.Request {
+	if dryRun {
+		return request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request
+}
+
 // Node gets a Node.
 func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	node := &corev1.Node{}
@@ -114,13 +124,10 @@ func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 
 // PatchNode applies a JSON merge patch and gives the Node as the server then has it.
 func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, dryRun bool) (*corev1.Node, error) {
-	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).
+	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).Param("fieldManager", FieldManager).
 		SetHeader("Content-Type", "application/merge-patch+json").Body(patch)
-	if dryRun {
-		request.Param("dryRun", metav1.DryRunAll)
-	}
 	node := &corev1.Node{}
-	if err := do(ctx, writeTimeout, request).Into(node); err != nil {
+	if err := do(ctx, writeTimeout, withDryRun(request, dryRun)).Into(node); err != nil {
 		return nil, err
 	}
 	return node, nil

@@ -21,6 +21,9 @@ import (
 	"github.com/hook-sync/hook-sync/internal/layout"
 )
 
+// ServiceAccountFolder is where a pod finds its service account.
+const ServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount"
+
 // Origin says why a set of credentials was chosen. Its value reads as that reason.
 type Origin string
 
@@ -72,7 +75,7 @@ func FindCredentials(s *layout.Settings) (*Credentials, error) {
 	if list := s.Process.Getenv("KUBECONFIG"); list != "" && !s.Unattended {
 		return loadKubeconfig(OriginVariable, &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(list)})
 	}
-	host, account := s.Process.Getenv("KUBERNETES_SERVICE_HOST"), filepath.Join(s.Root, "/var/run/secrets/kubernetes.io/serviceaccount")
+	host, account := s.Process.Getenv("KUBERNETES_SERVICE_HOST"), filepath.Join(s.Root, ServiceAccountFolder)
 	if host != "" && exists(filepath.Join(account, "token")) {
 		return loadServiceAccount(account, net.JoinHostPort(host, cmp.Or(s.Process.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
 	}

@@ -31,6 +31,12 @@ func Temporary(err error) bool {
 		strings.Contains(err.Error(), "when reading response body")
 }
 
+// Down reports whether no connection to the server could be opened.
+func Down(err error) bool {
+	operation, ok := errors.AsType[*net.OpError](err)
+	return ok && operation.Op == "dial" || err != nil && strings.Contains(err.Error(), "TLS handshake timeout")
+}
+
 func misconfigured(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
@@ -41,10 +47,16 @@ func misconfigured(err error) bool {
 	return untrusted || notTLS || rejected || noPlugin || errors.Is(err, http.ErrSchemeMismatch)
 }
 
-// Cause strips the method and URL from a transport error, which would bury what went wrong.
+// Cause leaves the method and URL out of a transport error's text, where they
+// would bury what went wrong. Temporary and Down give the same answers for it.
 func Cause(err error) error {
 	if transport, ok := errors.AsType[*url.Error](err); ok {
-		return transport.Err
+		return terseError{transport}
 	}
 	return err
 }
+
+type terseError struct{ transport *url.Error }
+
+func (e terseError) Error() string { return e.transport.Err.Error() }
+func (e terseError) Unwrap() error { return e.transport }

@@ -34,13 +34,18 @@ func (c *Client) FindNode(ctx context.Context, n NodeName) (*corev1.Node, error)
 		return nil, wrong(errors.New("no Node can have that name"))
 	}
 	node, err := c.Node(ctx, n.Name)
+	if apierrors.IsForbidden(err) {
+		if found, listErr := c.hasPods(ctx, n.Name); found {
+			return nil, nil
+		} else if Temporary(listErr) {
+			err = listErr
+		}
+	}
 	switch {
-	case apierrors.IsForbidden(err) && c.hasPods(ctx, n.Name):
-		return nil, nil
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
 		return nil, wrong(err)
 	case err != nil:
-		return nil, fmt.Errorf("cannot get node %q from %s: %w", n.Name, c.Credentials.Config.Host, Cause(err))
+		return nil, fmt.Errorf("cannot get node %q from the API server: %w", n.Name, Cause(err))
 	}
 	hostnameAgrees := slices.Contains(n.Claims, Claim{NameHostname, n.Name})
 	if n.Source == NameCredential && !hostnameAgrees && c.stoppedReporting(ctx, node) {
@@ -49,10 +54,14 @@ func (c *Client) FindNode(ctx context.Context, n NodeName) (*corev1.Node, error)
 	return node, nil
 }
 
-func (c *Client) hasPods(ctx context.Context, node string) bool {
+func (c *Client) hasPods(ctx context.Context, node string) (bool, error) {
 	request, err := c.podRequest(PodQuery{Node: node})
+	if err != nil {
+		return false, err
+	}
 	var page corev1.PodList
-	return err == nil && do(ctx, readTimeout, request.Param("limit", "1")).Into(&page) == nil && len(page.Items) > 0
+	err = do(ctx, readTimeout, request.Param("limit", "1")).Into(&page)
+	return len(page.Items) > 0, err
 }
 
 // stoppedReporting takes the node controller's word, or else judges by the

@@ -97,16 +97,20 @@ type Removal struct {
 	// UID pins the pod: a StatefulSet gives the replacement the same name. If
 	// another pod has the name by now, the server answers 409.
 	UID types.UID
-	// GracePeriod is in seconds. Nil leaves the pod its own.
-	GracePeriod *int64
+	// GracePeriod is in seconds. If negative, the pod has its own.
+	GracePeriod int64
 	// DryRun has the server check the request and change nothing.
 	DryRun bool
 }
 
 func (r Removal) options() *metav1.DeleteOptions {
-	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &r.UID}, GracePeriodSeconds: r.GracePeriod}
+	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &r.UID}}
+	if r.GracePeriod >= 0 {
+		options.GracePeriodSeconds = &r.GracePeriod
+	}
 	if r.DryRun {
-		// When a DELETE has a body, the server ignores ?dryRun=All and really deletes.
+		// When a DELETE has a body, the server ignores ?dryRun=All and really
+		// deletes. We send that too, but only for whoever reads the audit log.
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	return options
@@ -116,11 +120,11 @@ func (r Removal) options() *metav1.DeleteOptions {
 func (c *Client) Evict(ctx context.Context, r Removal) error {
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name}, DeleteOptions: r.options()}
 	request := c.Request(http.MethodPost).Namespace(r.Namespace).Resource("pods").Name(r.Name).SubResource("eviction")
-	return do(ctx, writeTimeout, request.Body(eviction)).Error()
+	return do(ctx, writeTimeout, withDryRun(request, r.DryRun).Body(eviction)).Error()
 }
 
 // Delete ends a pod whatever its disruption budget says.
 func (c *Client) Delete(ctx context.Context, r Removal) error {
 	request := c.Request(http.MethodDelete).Namespace(r.Namespace).Resource("pods").Name(r.Name)
-	return do(ctx, writeTimeout, request.Body(r.options())).Error()
+	return do(ctx, writeTimeout, withDryRun(request, r.DryRun).Body(r.options())).Error()
 }

@@ -1,0 +1,83 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	stdsync "sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+)
+
+// jobTracking stays on a pod until its Job has counted it.
+const jobTracking = "batch.kubernetes.io/job-tracking"
+
+// runningJobs finds which Jobs of the pods that judge would remove are still
+// running. It asks the server. If we may not read Jobs, as a node may not, it
+// goes by the listed pods: one that is unfinished or not yet counted.
+func (s *session) runningJobs(ctx context.Context, pods []*pod, judge filter) (map[controller]bool, error) {
+	running, toAsk := map[controller]bool{}, map[controller]string{}
+	for _, p := range pods {
+		if p.controller.kind != "Job" {
+			continue
+		}
+		if !p.finished() || slices.Contains(p.finalizers, jobTracking) {
+			running[p.controller] = true
+		}
+		if judge(p).remove {
+			toAsk[p.controller] = p.namespace
+		}
+	}
+	var mu stdsync.Mutex
+	var forbidden stdsync.Map
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(s.Concurrency)
+	for job, namespace := range toAsk {
+		group.Go(func() error {
+			if _, known := forbidden.Load(namespace); known {
+				return nil
+			}
+			runs, err := s.jobRuns(groupCtx, namespace, job)
+			if apierrors.IsForbidden(err) {
+				forbidden.Store(namespace, true)
+				return nil
+			} else if err != nil {
+				return fmt.Errorf("cannot tell whether Job \"%s/%s\" is still running: %w", namespace, job.name, kube.Cause(err))
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			running[job] = runs
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, s.explain(ctx, err)
+	}
+	return running, nil
+}
+
+func (s *session) jobRuns(ctx context.Context, namespace string, c controller) (bool, error) {
+	var job struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   struct {
+			CompletionTime *metav1.Time       `json:"completionTime"`
+			Conditions     []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	err := retry(ctx, func() error {
+		return s.client.JSON(ctx, http.MethodGet, "/apis/batch/v1/namespaces/"+namespace+"/jobs/"+url.PathEscape(c.name), nil, &job)
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	ended := job.Status.CompletionTime != nil || slices.ContainsFunc(job.Status.Conditions, func(c metav1.Condition) bool {
+		return (c.Type == "Complete" || c.Type == "Failed") && c.Status == metav1.ConditionTrue
+	})
+	return job.Metadata.UID == c.uid && !ended, err
+}

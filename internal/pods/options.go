@@ -1,0 +1,118 @@
+package pods
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+const nodeField = "spec.nodeName"
+
+// DryRun is the value of --dry-run. It implements pflag.Value.
+type DryRun string
+
+// The kinds of run.
+const (
+	RealRun DryRun = ""
+	// ClientDryRun makes the plan and sends nothing that could change a thing.
+	ClientDryRun DryRun = "client"
+	// ServerDryRun also has the server check each request.
+	ServerDryRun DryRun = "server"
+)
+
+func (d *DryRun) String() string { return string(*d) }
+
+// Type names the flag's value in help.
+func (*DryRun) Type() string { return "mode" }
+
+// Set accepts kubectl's values, and those of a plain switch.
+func (d *DryRun) Set(s string) error {
+	switch s {
+	case "none", "false":
+		*d = RealRun
+	case "client", "true":
+		*d = ClientDryRun
+	case "server":
+		*d = ServerDryRun
+	default:
+		return errors.New("use none, client or server")
+	}
+	return nil
+}
+
+// Options are what every pod command takes.
+type Options struct {
+	// Namespace is empty for all. Labels and Fields are selectors in kubectl's syntax.
+	Namespace, Labels, Fields string
+	// GracePeriod is in seconds. If negative, each pod has its own.
+	GracePeriod int64
+	// DisableEviction deletes pods, whatever their budgets say.
+	DisableEviction bool
+	Concurrency     int
+	Timeout         time.Duration
+	DryRun          DryRun
+
+	// Progress, if set, is called once a second while pods remain.
+	Progress func(Progress)
+	// Waiting, if set, is told who holds a lock during a long wait.
+	Waiting func(holder string)
+}
+
+// Progress is how far a command has got.
+type Progress struct {
+	Done, Total int
+	// Next is a pod that is not done.
+	Next Outcome
+}
+
+func (o Options) action() Action {
+	if o.DisableEviction {
+		return Delete
+	}
+	return Evict
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Concurrency < 1:
+		return fmt.Errorf("--concurrency must be 1 or more, not %d", o.Concurrency)
+	case o.Timeout <= 0:
+		return fmt.Errorf("--timeout must be more than 0, not %s", o.Timeout)
+	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
+		return fmt.Errorf("no namespace can be called %q", o.Namespace)
+	}
+	if _, err := labels.Parse(o.Labels); err != nil {
+		return hint.With(fmt.Errorf("cannot parse the label selector %q: %w", o.Labels, err), "write it as for kubectl: -l app=web,tier!=db")
+	}
+	_, _, err := splitFields(o.Fields)
+	return err
+}
+
+// splitFields parts a field selector into its terms about the node and the rest.
+func splitFields(selector string) (node fields.Selector, rest string, err error) {
+	parsed, err := fields.ParseSelector(selector)
+	if err != nil {
+		return nil, "", hint.With(fmt.Errorf("cannot parse the field selector %q: %w", selector, err),
+			"write it as for kubectl: --field-selector status.phase=Running")
+	}
+	var ofNode, others []fields.Selector
+	for _, r := range parsed.Requirements() {
+		term := fields.OneTermEqualSelector(r.Field, r.Value)
+		if r.Operator == selection.NotEquals {
+			term = fields.OneTermNotEqualSelector(r.Field, r.Value)
+		}
+		if r.Field == nodeField {
+			ofNode = append(ofNode, term)
+		} else {
+			others = append(others, term)
+		}
+	}
+	return fields.AndSelectors(ofNode...), fields.AndSelectors(others...).String(), nil
+}

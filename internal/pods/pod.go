@@ -1,0 +1,171 @@
+package pods
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// OptOutAnnotation, set to "false" on a pod, keeps every restart away from it.
+const OptOutAnnotation = "hook-sync/restart"
+
+// pod is what the rules need of a Pod, at a small part of its size.
+type pod struct {
+	namespace, name string
+	uid             types.UID
+	node            string
+	labels          map[string]string
+	finalizers      []string
+	controller      controller
+	hasOwner        bool
+
+	mirror, optedOut, usesEmptyDir bool
+	// hostPaths holds each hostPath volume, alone and with each subPath of its mounts.
+	hostPaths []string
+
+	phase              corev1.PodPhase
+	ready, terminating bool
+	// stopped means that the kubelet is done with a terminating pod.
+	stopped bool
+	// startedAt is the start of the oldest container, and zero if none has started.
+	startedAt time.Time
+	// finishedAt means something only if the pod has finished.
+	finishedAt time.Time
+}
+
+// controller is the owner that replaces a pod. The zero value stands for none.
+type controller struct {
+	kind, name string
+	uid        types.UID
+}
+
+// key is equal for the pods of one controller, and empty for a bare pod.
+func (c controller) key() string {
+	if c.kind == "" {
+		return ""
+	}
+	return c.kind + "/" + c.name + "/" + string(c.uid)
+}
+
+func (p *pod) String() string { return p.namespace + "/" + p.name }
+
+func (p *pod) finished() bool { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
+
+func byName(a, b *pod) int {
+	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+}
+
+func newPod(from *corev1.Pod) *pod {
+	_, mirror := from.Annotations[corev1.MirrorPodAnnotationKey]
+	grace := from.DeletionGracePeriodSeconds
+	p := &pod{
+		namespace: from.Namespace, name: from.Name, uid: from.UID, node: from.Spec.NodeName,
+		labels: from.Labels, finalizers: from.Finalizers, hasOwner: len(from.OwnerReferences) > 0,
+		mirror: mirror, optedOut: from.Annotations[OptOutAnnotation] == "false",
+		usesEmptyDir: slices.ContainsFunc(from.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
+		hostPaths:    hostPathsOf(&from.Spec),
+		phase:        from.Status.Phase, ready: isReady(&from.Status),
+		terminating: from.DeletionTimestamp != nil, stopped: grace != nil && *grace == 0,
+		startedAt: oldestStart(from), finishedAt: finishTime(from),
+	}
+	if owner := metav1.GetControllerOfNoCopy(from); owner != nil {
+		p.controller = controller{owner.Kind, owner.Name, owner.UID}
+		p.mirror = p.mirror || owner.Kind == "Node" && owner.APIVersion == "v1"
+	}
+	return p
+}
+
+func hostPathsOf(spec *corev1.PodSpec) []string {
+	var paths []string
+	for _, volume := range spec.Volumes {
+		if volume.HostPath == nil {
+			continue
+		}
+		paths = append(paths, path.Clean(volume.HostPath.Path))
+		for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+			for _, mount := range container.VolumeMounts {
+				if sub := cmp.Or(mount.SubPath, mount.SubPathExpr); mount.Name == volume.Name && sub != "" {
+					paths = append(paths, path.Join(volume.HostPath.Path, sub))
+				}
+			}
+		}
+	}
+	return paths
+}
+
+func isReady(status *corev1.PodStatus) bool {
+	for _, condition := range status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return status.Phase == corev1.PodRunning &&
+		!slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return !c.Ready })
+}
+
+// oldestStart counts a completed init container, which holds no mount any
+// more, only when nothing else has started.
+func oldestStart(from *corev1.Pod) time.Time {
+	var lasting, completed []time.Time
+	for i, container := range slices.Concat(from.Status.InitContainerStatuses, from.Status.ContainerStatuses) {
+		at, started := lastStart(&container)
+		if !started {
+			continue
+		}
+		if at.IsZero() {
+			at = acceptedAt(from)
+		}
+		if i < len(from.Status.InitContainerStatuses) && container.State.Terminated != nil {
+			completed = append(completed, at)
+		} else {
+			lasting = append(lasting, at)
+		}
+	}
+	switch {
+	case len(lasting) > 0:
+		return slices.MinFunc(lasting, time.Time.Compare)
+	case len(completed) > 0:
+		return slices.MinFunc(completed, time.Time.Compare)
+	case from.Status.Phase == corev1.PodRunning && len(from.Status.ContainerStatuses) == 0:
+		return acceptedAt(from)
+	}
+	return time.Time{}
+}
+
+func lastStart(c *corev1.ContainerStatus) (at time.Time, started bool) {
+	if c.State.Running != nil {
+		return c.State.Running.StartedAt.Time, true
+	}
+	if ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); ended != nil {
+		return ended.StartedAt.Time, true
+	}
+	return time.Time{}, c.ContainerID != "" || c.RestartCount > 0 || c.Ready
+}
+
+// acceptedAt is the earliest that a container of the pod can have started.
+func acceptedAt(from *corev1.Pod) time.Time {
+	return cmp.Or(from.Status.StartTime, &from.CreationTimestamp).Time
+}
+
+// finishTime is when the last container ended. A pod that the kubelet evicted
+// or rejected may not say, and then its last known change stands in.
+func finishTime(from *corev1.Pod) time.Time {
+	var times []time.Time
+	for _, container := range slices.Concat(from.Status.InitContainerStatuses, from.Status.ContainerStatuses) {
+		if ended := container.State.Terminated; ended != nil && ended.FinishedAt.Unix() > 0 {
+			times = append(times, ended.FinishedAt.Time)
+		}
+	}
+	if len(times) == 0 || len(times) < len(from.Status.InitContainerStatuses)+len(from.Status.ContainerStatuses) {
+		times = append(times, acceptedAt(from))
+		for _, condition := range from.Status.Conditions {
+			times = append(times, condition.LastTransitionTime.Time)
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}

@@ -1,0 +1,248 @@
+package pods
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/lock"
+	"github.com/hook-sync/hook-sync/internal/revision"
+)
+
+// tidyTime is what lifting the cordon and clearing the marker get, even after
+// the timeout or a signal.
+const tidyTime = 10 * time.Second
+
+// RestartOptions are the options of Restart.
+type RestartOptions struct {
+	Options
+	// IfPending restarts only the round's pods, and only while the marker is set.
+	IfPending bool
+	// Cordon keeps new pods off the node meanwhile.
+	Cordon bool
+}
+
+// Restart restarts this node's pods that mount one of the settings' host paths.
+func Restart(ctx context.Context, settings *layout.Settings, o RestartOptions) (*Result, error) {
+	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) error {
+		r := newRestart(s)
+		r.ifPending, r.onlyStale, r.wantsCordon = o.IfPending, o.IfPending, o.Cordon
+		if o.IfPending && r.idle() {
+			return nil
+		}
+		// Even a restart by hand joins a pending round, or the next pass could
+		// take its replacements for stale.
+		return r.inRound(ctx, func() error {
+			if o.IfPending && r.idle() { // The pass that we waited for may have finished the round.
+				return nil
+			}
+			return r.pass(ctx)
+		})
+	})
+}
+
+// Preview returns what Restart with IfPending would do in an epoch, whether or
+// not the marker is set. It writes nothing, and fails at once if the API server is down.
+func Preview(ctx context.Context, settings *layout.Settings, epoch revision.Epoch) (*Result, error) {
+	o := Options{Concurrency: settings.Restart.Concurrency, Timeout: settings.Restart.Timeout, DryRun: ClientDryRun}
+	return run(ctx, settings, o, func(ctx context.Context, s *session) error {
+		r := newRestart(s)
+		r.epoch, r.onlyStale, r.wantsCordon = &epoch, true, settings.Restart.Cordon
+		if r.switchedOff() {
+			return nil
+		}
+		return r.pass(ctx)
+	})
+}
+
+// restart is one pass of a command that restarts pods.
+type restart struct {
+	*session
+	tracker revision.Tracker
+	// rule picks this command's pods.
+	rule restartRule
+	// epoch is nil outside a round.
+	epoch *revision.Epoch
+	// onlyStale limits the pass to the round's targets, if there is a round.
+	onlyStale bool
+	// ifPending leaves a refused eviction to the next pass, and clears the marker.
+	ifPending   bool
+	wantsCordon bool
+}
+
+func newRestart(s *session) *restart {
+	return &restart{
+		session: s, tracker: revision.Tracker{Settings: s.settings, Waiting: s.Waiting},
+		rule: restartRule{paths: newPathMatcher(s.settings.Restart.HostPaths, s.settings.Snap), finishesRound: true},
+	}
+}
+
+func (r *restart) idle() bool {
+	if _, pending := r.tracker.Pending(); !pending {
+		r.result.Marker, r.result.Note = MarkerAbsent, "no restart is pending"
+		return true
+	}
+	r.result.Marker = MarkerKept
+	return r.switchedOff()
+}
+
+func (r *restart) switchedOff() bool {
+	why := r.settings.RestartOff()
+	if why != "" {
+		r.result.Note = "the restart is switched off: " + why
+	}
+	return why != ""
+}
+
+// inRound calls work. If the marker is set, it first takes the round's lock and finds the epoch.
+func (r *restart) inRound(ctx context.Context, work func() error) error {
+	if _, pending := r.tracker.Pending(); !pending {
+		return work()
+	}
+	r.result.Marker = MarkerKept
+	if r.DryRun == RealRun {
+		release, err := lock.Lock{State: r.settings.State, Name: "round", Wait: r.Timeout, Waiting: r.Waiting}.Take(ctx)
+		if err != nil {
+			return mayPass(err)
+		}
+		defer release()
+	}
+	epoch, err := r.tracker.Epoch()
+	if err != nil {
+		return mayPass(err)
+	}
+	r.epoch = &epoch
+	return work()
+}
+
+func mayPass(err error) error {
+	if errors.Is(err, lock.ErrBusy) || errors.Is(err, revision.ErrSuperseded) {
+		return tryAgainError{err}
+	}
+	return err
+}
+
+func (r *restart) pass(ctx context.Context) error {
+	if err := r.connectToNode(ctx); err != nil {
+		return err
+	}
+	r.rule.self = r.self
+	namespace := r.Namespace
+	if r.epoch != nil {
+		namespace = "" // Selectors narrow the work, never the round.
+	}
+	view, selected, err := r.survey(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	round, err := r.joinRound(view.pods)
+	if err != nil {
+		return err
+	}
+	r.warnOfPinned(selected)
+
+	e := &engine{session: r.session, judge: r.rule.judge, view: view, patient: !r.ifPending}
+	if r.wantsCordon {
+		e.cordon = &cordonGate{session: r.session}
+	}
+	e.plan(selected)
+	err = e.act(ctx, byController(e.tasks, view.pods, r.rule.round))
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	defer cancel()
+	err = cmp.Or(err, r.liftCordon(ctx, e))
+	if round == nil || r.DryRun != RealRun {
+		return err
+	}
+	round.record(r.result.Pods)
+	round.settle(view.pods)
+	if err = cmp.Or(err, round.save(r.settings)); err != nil {
+		return err
+	}
+	return r.closeRound(ctx, round, view.pods)
+}
+
+// roundRule picks the round's targets, whichever command begins it.
+func (r *restart) roundRule(round *Round) restartRule {
+	rule := newRestart(r.session).rule
+	rule.self, rule.round = r.self, round
+	return rule
+}
+
+// joinRound saves the targets before any is touched. Outside a round it gives nil.
+func (r *restart) joinRound(present podSet) (*Round, error) {
+	if r.epoch == nil {
+		return nil, nil
+	}
+	round, err := r.openRound(*r.epoch)
+	if err != nil {
+		return nil, err
+	}
+	filters := []filter{r.roundRule(round).judge}
+	if r.onlyStale {
+		r.rule.round = round
+		filters = append(filters, r.rule.judge)
+	}
+	round.settle(present)
+	round.admit(present.sorted(), r.action(), filters...)
+	if r.DryRun != RealRun {
+		return round, nil
+	}
+	return round, round.save(r.settings)
+}
+
+func (r *restart) warnOfPinned(pods []*pod) {
+	for _, p := range pods {
+		if r.rule.paths == nil || p.finished() {
+			continue
+		}
+		if mount := r.rule.paths.pinned(p); mount != "" {
+			r.result.Warnings = append(r.result.Warnings, fmt.Sprintf(
+				"pod %s mounts %s, which is pinned to an old revision: a restart would not help, so mount it through \"current\"", p, mount))
+		}
+	}
+}
+
+// liftCordon lifts this pass's cordon, or one that a killed pass left.
+func (r *restart) liftCordon(ctx context.Context, e *engine) error {
+	if r.DryRun != RealRun && r.wantsCordon && len(e.tasks) > 0 && r.node != nil {
+		r.result.Cordon = CordonLifted
+		if h := holderOf(r.node); h != nobody && h != byRestart {
+			r.result.Cordon = CordonKept
+		}
+		return nil
+	}
+	if e.cordon != nil && e.cordon.used || r.node != nil && holderOf(r.node) == byRestart {
+		_, err := r.lift(ctx, byRestart)
+		return err
+	}
+	return nil
+}
+
+// closeRound clears the marker once no target needs a restart any more.
+func (r *restart) closeRound(ctx context.Context, round *Round, present podSet) error {
+	if !r.onlyStale {
+		return nil
+	}
+	rule := r.roundRule(round)
+	if r.ifPending && !slices.ContainsFunc(round.Targets, func(t Target) bool {
+		return present[t.UID] != nil && rule.judge(present[t.UID]).remove
+	}) {
+		cleared, err := r.tracker.ClearMarker(ctx, *r.epoch)
+		if cleared {
+			r.result.Marker = MarkerRemoved
+		}
+		if cleared || err != nil {
+			return mayPass(err)
+		}
+	}
+	// The caller of kill-host-pods removes the marker if we succeed.
+	if now, err := r.tracker.Epoch(); err != nil || now.Key != r.epoch.Key {
+		return mayPass(cmp.Or(err, revision.ErrSuperseded))
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package pods
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+// Action is what the plan does with a pod.
+type Action string
+
+// The actions.
+const (
+	Evict  Action = "evict"
+	Delete Action = "delete"
+	Skip   Action = "skip"
+)
+
+// State is how far the action on a pod got. A skipped pod has none.
+type State string
+
+// The states.
+const (
+	// Planned is where a dry run ends.
+	Planned State = "planned"
+	// Waiting means that the pod's turn did not come.
+	Waiting State = "waiting"
+	// Blocked means that the server said "not now", as a disruption budget does.
+	Blocked State = "blocked"
+	// Failed means that the server refused, and trying again would not help.
+	Failed      State = "failed"
+	Terminating State = "terminating"
+	Done        State = "done"
+)
+
+// Outcome is what became of one pod.
+type Outcome struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	Action    Action    `json:"action"`
+	State     State     `json:"state,omitempty"`
+	// Reason says why the pod was picked or skipped, or else what holds it up.
+	Reason string `json:"reason"`
+}
+
+func (p *pod) skipped(reason string) Outcome {
+	return Outcome{Namespace: p.namespace, Name: p.name, UID: p.uid, Action: Skip, Reason: reason}
+}
+
+// Remains reports whether the pod should have gone, and has not.
+func (o Outcome) Remains() bool { return o.Action != Skip && o.State != Done && o.State != Planned }
+
+// MarkerState is what a command did about the restart marker.
+type MarkerState string
+
+// The marker's states. A command that has nothing to do with it gives none.
+const (
+	MarkerAbsent  MarkerState = "absent"
+	MarkerKept    MarkerState = "kept"
+	MarkerRemoved MarkerState = "removed"
+)
+
+// Result is a pod command's report. A command gives one even with an error,
+// holding whatever it had got to.
+type Result struct {
+	report.Header
+	Node   string      `json:"node,omitempty"`
+	Pods   []Outcome   `json:"pods"`
+	Cordon CordonState `json:"cordon,omitempty"`
+	Marker MarkerState `json:"marker,omitempty"`
+	// Note says why the command did nothing, or did not finish.
+	Note     string   `json:"note,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// ErrTryAgain marks the errors after which the same command may well succeed:
+// pods remain, or the API server is down.
+var ErrTryAgain = errors.New("try again")
+
+type tryAgainError struct{ error }
+
+func (e tryAgainError) Unwrap() []error { return []error{e.error, ErrTryAgain} }
+
+// verdictError sums up the pods that remain, and is nil if none does.
+func (r *Result) verdictError() error {
+	left := slices.DeleteFunc(slices.Clone(r.Pods), func(o Outcome) bool { return !o.Remains() })
+	if len(left) == 0 {
+		return nil
+	}
+	if i := slices.IndexFunc(left, func(o Outcome) bool { return o.State == Failed }); i >= 0 {
+		o := left[i]
+		return hint.With(fmt.Errorf("cannot %s pod \"%s/%s\": %s", o.Action, o.Namespace, o.Name, o.Reason),
+			`"hook-sync doctor" checks what these credentials may do`)
+	}
+	// A pod that waits is held up by another, which says more.
+	o := left[max(0, slices.IndexFunc(left, func(o Outcome) bool { return o.State != Waiting }))]
+	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(len(left), "pod"), o.Namespace, o.Name, o.Reason)
+	if o.State == Blocked && o.Action == Evict {
+		err = hint.With(err, "make room in the budget, or override it with --disable-eviction")
+	}
+	return tryAgainError{err}
+}
+
+// Table writes one row for each pod.
+func Table(page *report.Page, outcomes []Outcome) {
+	rows := make([][]string, len(outcomes))
+	for i, o := range outcomes {
+		rows[i] = []string{o.Namespace + "/" + o.Name, string(o.Action), cmp.Or(string(o.State), "-"), o.Reason}
+	}
+	page.Table([]string{"POD", "ACTION", "STATE", "REASON"}, rows)
+}

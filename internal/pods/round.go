@@ -1,0 +1,177 @@
+package pods
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/afero"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// Round is the pods that one refresh made stale, and what became of each. It
+// outlives the marker, which may be set again under the same revision.
+type Round struct {
+	stored.Header
+	// Epoch is the Key of the revision.Epoch that the round belongs to.
+	Epoch string `json:"epoch"`
+	// Since is when the revision became current.
+	Since   time.Time `json:"since"`
+	Node    string    `json:"node"`
+	Targets []Target  `json:"targets"`
+	// Siblings are the other pods that the targets' controllers had here.
+	// They are no replacements, so nothing waits for them to be Ready.
+	Siblings []types.UID `json:"siblings,omitempty"`
+
+	// begun is set once the first targets have been picked.
+	begun bool
+	// saved is what the file holds.
+	saved []byte
+}
+
+// Target is one pod of a round. Its Action is Skip if it turned out to need no restart.
+type Target struct {
+	Outcome
+	// Controller is equal for the targets of one controller.
+	Controller string `json:"controller,omitempty"`
+	// At is when the State last changed.
+	At time.Time `json:"at"`
+}
+
+// Validate refuses a round that could not keep a pod from being restarted twice.
+func (r *Round) Validate() error {
+	if r.Epoch == "" || slices.ContainsFunc(r.Targets, func(t Target) bool { return t.UID == "" }) {
+		return errors.New("its epoch or a target's UID is missing")
+	}
+	return nil
+}
+
+func roundFile(s *layout.Settings) string { return filepath.Join(s.State, "round.json") }
+
+// ReadRound returns the last round, or nil if there was none. It takes no lock
+// and opens no connection. The round may be of an earlier epoch.
+func ReadRound(s *layout.Settings) (*Round, error) {
+	round := &Round{begun: true}
+	if err := stored.ReadFile(roundFile(s), round); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return round, nil
+}
+
+// openRound returns the epoch's round, which is empty if it has not begun.
+func (s *session) openRound(epoch revision.Epoch) (*Round, error) {
+	round, err := ReadRound(s.settings)
+	if errors.Is(err, stored.ErrDamaged) {
+		s.result.Warnings = append(s.result.Warnings, fmt.Sprintf("%v; going by start times alone", err))
+		if err = nil; s.DryRun == RealRun {
+			_, err = stored.SetAside(afero.NewOsFs(), roundFile(s.settings))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if round == nil || round.Epoch != epoch.Key || round.Node != s.result.Node {
+		return &Round{Epoch: epoch.Key, Since: epoch.Since.UTC(), Node: s.result.Node, Targets: []Target{}}, nil
+	}
+	round.saved, err = stored.Encode(round)
+	return round, err
+}
+
+// save writes the round unless nothing changed, as at each pass while a budget blocks.
+func (r *Round) save(s *layout.Settings) error {
+	data, err := stored.Encode(r)
+	if err != nil || bytes.Equal(data, r.saved) {
+		return err
+	}
+	if err := stored.WriteFile(roundFile(s), r); err != nil {
+		return err
+	}
+	r.saved = data
+	return nil
+}
+
+func (r *Round) target(uid types.UID) *Target {
+	for i := range r.Targets {
+		if r.Targets[i].UID == uid {
+			return &r.Targets[i]
+		}
+	}
+	return nil
+}
+
+// admit makes a target of each pod that one of the filters would remove.
+func (r *Round) admit(pods []*pod, action Action, filters ...filter) {
+	// The filters consult the round, so it changes only after they all have.
+	var admitted []Target
+	var others []*pod
+	for _, p := range pods {
+		switch {
+		case r.target(p.uid) != nil:
+		case slices.ContainsFunc(filters, func(judge filter) bool { return judge(p).remove }):
+			admitted = append(admitted, Target{
+				Outcome:    Outcome{Namespace: p.namespace, Name: p.name, UID: p.uid, Action: action, State: Waiting, Reason: reasonNotYet},
+				Controller: p.controller.key(), At: time.Now().UTC(),
+			})
+		default:
+			others = append(others, p)
+		}
+	}
+	for _, p := range others {
+		if slices.ContainsFunc(admitted, func(t Target) bool { return t.sharesController(p) }) {
+			r.Siblings = append(r.Siblings, p.uid)
+		}
+	}
+	r.Targets, r.begun = append(r.Targets, admitted...), true
+}
+
+func (t *Target) sharesController(p *pod) bool {
+	return t.Controller != "" && t.Namespace == p.namespace && t.Controller == p.controller.key()
+}
+
+// record takes over what a pass found out.
+func (r *Round) record(outcomes []Outcome) {
+	for _, o := range outcomes {
+		if t := r.target(o.UID); t != nil && o.State != Planned {
+			t.update(o.Action, o.State, o.Reason)
+		}
+	}
+}
+
+func (t *Target) update(action Action, state State, reason string) {
+	if t.State != state {
+		t.At = time.Now().UTC()
+	}
+	t.Action, t.State, t.Reason = action, state, reason
+}
+
+// settle closes the targets that have gone since the last record.
+func (r *Round) settle(present podSet) {
+	for i := range r.Targets {
+		// Had we been killed, the file would not say which of these we removed.
+		if t := &r.Targets[i]; t.Remains() && present[t.UID] == nil {
+			t.update(t.Action, Done, "gone since the last pass")
+		}
+	}
+}
+
+// goneOf counts the targets of p's controller that are gone, and says when the last went.
+func (r *Round) goneOf(p *pod, present podSet) (gone int, last time.Time) {
+	for _, t := range r.Targets {
+		if t.sharesController(p) && present[t.UID] == nil {
+			if gone++; t.At.After(last) {
+				last = t.At
+			}
+		}
+	}
+	return gone, last
+}
