@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -56,7 +57,9 @@ func parseKubectlArgs(c *cobra.Command, args []string) error {
 		kubectl.AddFlag(c.Flags().Lookup(name))
 	}
 	err := kubectl.Parse(args)
-	if err == nil && kubectl.NArg() > 0 {
+	if errors.Is(err, pflag.ErrHelp) { // Passed on, it would have cobra print help and succeed.
+		err = errors.New("unknown flag: --help")
+	} else if err == nil && kubectl.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q", kubectl.Arg(0))
 	}
 	if err != nil {

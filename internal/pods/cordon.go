@@ -111,23 +111,25 @@ func cordonPatch(version string, h holder) []byte {
 // cordon leaves anyone else's cordon theirs, except that a drain takes over a
 // restart's, which would otherwise be lifted under it.
 func (s *session) cordon(ctx context.Context, dryRun DryRun, by holder) (CordonState, error) {
-	state := CordonKept
-	_, err := s.handOver(ctx, dryRun, func(had holder) holder {
+	next := func(had holder) holder {
 		if had == nobody || had == byRestart {
-			state = CordonSet
 			return by
 		}
 		return had
-	})
+	}
+	had, err := s.handOver(ctx, dryRun, next)
 	if err != nil {
 		return "", hint.With(fmt.Errorf("cannot cordon node %q, so no pod was touched: %w", s.result.Node, err),
 			"let these credentials patch the Node, or name others with --kubeconfig")
 	}
-	return state, nil
+	if next(had) != by {
+		return CordonKept, nil
+	}
+	return CordonSet, nil
 }
 
-// lift removes the cordon if one of the given holders has it, and returns who had it.
-func (s *session) lift(ctx context.Context, holders ...holder) (holder, error) {
+// lift removes the cordon if one of the given holders has it, and says so in the result.
+func (s *session) lift(ctx context.Context, holders ...holder) error {
 	had, err := s.handOver(ctx, s.DryRun, func(had holder) holder {
 		if slices.Contains(holders, had) {
 			s.result.Cordon = CordonLifted
@@ -136,10 +138,13 @@ func (s *session) lift(ctx context.Context, holders ...holder) (holder, error) {
 		return had
 	})
 	if err != nil {
-		s.result.Cordon = CordonKept
-		return had, s.explain(ctx, fmt.Errorf("cannot uncordon node %q: %w", s.result.Node, err))
+		s.result.Cordon = ""
+		return s.explain(ctx, fmt.Errorf("cannot uncordon node %q: %w", s.result.Node, err))
 	}
-	return had, nil
+	if had != nobody && !slices.Contains(holders, had) {
+		s.result.Cordon = CordonKept
+	}
+	return nil
 }
 
 // cordonGate cordons the node for a restart, just before the first removal

@@ -107,9 +107,8 @@ func Uncordon(ctx context.Context, settings *layout.Settings, o Options, force b
 			holders = append(holders, someoneElse)
 		}
 		s.result.Cordon = CordonAbsent
-		had, err := s.lift(ctx, holders...)
-		if err == nil && had == someoneElse && !force {
-			s.result.Cordon = CordonKept
+		err := s.lift(ctx, holders...)
+		if s.result.Cordon == CordonKept {
 			err = hint.With(fmt.Errorf("cannot uncordon node %q: someone else cordoned it", s.result.Node),
 				"if they are done with it, add --force")
 		}

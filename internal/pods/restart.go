@@ -217,8 +217,7 @@ func (r *restart) liftCordon(ctx context.Context, e *engine) error {
 		return nil
 	}
 	if e.cordon != nil && e.cordon.used || r.node != nil && holderOf(r.node) == byRestart {
-		_, err := r.lift(ctx, byRestart)
-		return err
+		return r.lift(ctx, byRestart)
 	}
 	return nil
 }
