@@ -1,0 +1,115 @@
+package e2e_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+// command is a run of the binary inside the world's snap.
+type command struct {
+	*exec.Cmd
+	w              *world
+	stdout, stderr bytes.Buffer
+	began          time.Time
+	took           time.Duration
+}
+
+func (w *world) command(args ...string) *command {
+	c := &command{Cmd: exec.CommandContext(w.Context(), binary, args...), w: w}
+	c.Env = append([]string{"PATH=/usr/bin:/bin", "HOOK_SYNC_ROOT=" + w.root, "HOOK_SYNC_SNAP=k8s"}, w.env...)
+	c.Stdout, c.Stderr = &c.stdout, &c.stderr
+	return c
+}
+
+func (c *command) start() *command {
+	c.w.Helper()
+	c.began = time.Now()
+	c.w.check(c.Start())
+	return c
+}
+
+// wait gives the exit status, or -1 after a fatal signal.
+func (c *command) wait() int {
+	_ = c.Wait() // The status says it all.
+	c.took = time.Since(c.began)
+	return c.ProcessState.ExitCode()
+}
+
+func (c *command) fatalf(format string, args ...any) {
+	c.w.Helper()
+	c.w.Fatalf("%s: "+format+"\n%s%s", append(append([]any{c.Args[1:]}, args...), &c.stdout, &c.stderr)...)
+}
+
+func (c *command) wantExit(want int) *command {
+	c.w.Helper()
+	if got := c.wait(); got != want {
+		c.fatalf("exit status %d, want %d", got, want)
+	}
+	return c
+}
+
+func (w *world) run(exit int, args ...string) *command {
+	w.Helper()
+	return w.command(args...).start().wantExit(exit)
+}
+
+// restart runs one pass of the round, with a JSON report.
+func (w *world) restart(exit int, args ...string) *command {
+	w.Helper()
+	return w.run(exit, append([]string{"pods", "restart", "--if-pending", "-o", "json"}, args...)...)
+}
+
+func (c *command) wantSaid(words ...string) *command {
+	c.w.Helper()
+	for _, word := range words {
+		if !strings.Contains(c.stdout.String()+c.stderr.String(), word) {
+			c.fatalf("it did not say %q", word)
+		}
+	}
+	return c
+}
+
+// wantWithin tells a command that ended by itself from one that sat out a
+// long wait. The limit is no measure of speed.
+func (c *command) wantWithin(limit time.Duration) *command {
+	c.w.Helper()
+	if c.took > limit {
+		c.fatalf("it took %s", c.took)
+	}
+	return c
+}
+
+type reportedPod struct{ Namespace, Name, Action, State, Reason string }
+
+func (c *command) pods() []reportedPod {
+	c.w.Helper()
+	var report struct {
+		Schema int
+		Pods   []reportedPod
+	}
+	if err := json.Unmarshal(c.stdout.Bytes(), &report); err != nil || report.Schema != 1 {
+		c.fatalf("no JSON report of schema 1: %v", err)
+	}
+	return report.Pods
+}
+
+// wantPods compares the whole report. Each wanted line is "ACTION STATE: part of the reason".
+func (c *command) wantPods(want map[string]string) *command {
+	c.w.Helper()
+	missing := maps.Clone(want)
+	for _, p := range c.pods() {
+		what, reason, _ := strings.Cut(missing[p.Name], ": ")
+		if what != strings.TrimSpace(p.Action+" "+p.State) || p.Reason == "" || !strings.Contains(p.Reason, reason) {
+			c.fatalf("got %+v, want %q", p, missing[p.Name])
+		}
+		delete(missing, p.Name)
+	}
+	if len(missing) > 0 {
+		c.fatalf("the report lacks %q", missing)
+	}
+	return c
+}
