@@ -28,22 +28,17 @@ func (a *app) killHostPodsCommand() *cobra.Command {
 to hook-sync named kill-host-pods or kill-host-pods.py runs this command.
 
 Of the arguments of "kubectl get pod" it takes -A, -n, -l and --field-selector,
-and refuses any other. With neither -A nor -n, it covers kubectl's namespace.
-
-Exit status: 0 done, 2 error, 75 pods remain or the API server is down.`,
+and refuses any other. With neither -A nor -n, it covers kubectl's namespace.`,
 		Example: `  hook-sync kill-host-pods --with-snap-data-mounts --with-owner -- -A
   hook-sync kill-host-pods -- -n kube-system -l k8s-app=calico-node`,
 		Args: parseKubectlArgs,
 	}
 	f := c.Flags()
-	f.BoolVar(&o.WithSnapDataMounts, "with-snap-data-mounts", false, "only pods that mount the snap's data")
+	f.BoolVar(&o.WithSnapDataMounts, "with-snap-data-mounts", false, "only pods that mount a host path")
 	f.BoolVar(&o.WithOwner, "with-owner", false, "only pods that have an owner")
 	f.BoolVarP(&o.AllNamespaces, "all-namespaces", "A", false, "pods in every namespace")
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "delete", func(ctx context.Context, s *layout.Settings) (*pods.Result, error) {
-		if a.flags.HostPaths != nil {
-			o.HostPaths = s.Restart.HostPaths
-		}
 		return pods.KillHost(ctx, s, o)
 	})
 	return c

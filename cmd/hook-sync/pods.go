@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
@@ -25,9 +24,7 @@ func (a *app) restartCommand() *cobra.Command {
 bring them back with fresh mounts. One controller's pods go one at a time.
 
 With --if-pending, restart only the pods that the last refresh made stale,
-each of them once, and then remove the marker.
-
-Exit status: 0 done, 2 error, 75 pods remain or the API server is down.`,
+each of them once, and then remove the marker.`,
 		Example: `  hook-sync pods restart --if-pending --dry-run
   hook-sync pods restart -n kube-system -l k8s-app=calico-node`,
 		Args: arguments(0, 0),
@@ -53,9 +50,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Delete finished pods",
 		Long: `Delete this node's Succeeded and Failed pods, in all namespaces. The pods of a
-Job that is still running are spared.
-
-Exit status: 0 done, 2 error, 75 pods remain or the API server is down.`,
+Job that is still running are spared.`,
 		Example: `  hook-sync pods prune --dry-run
   hook-sync pods prune --phase Failed --older-than 24h --all-nodes`,
 		Args: arguments(0, 0),
@@ -67,9 +62,6 @@ Exit status: 0 done, 2 error, 75 pods remain or the API server is down.`,
 	_ = c.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions([]string{"Succeeded", "Failed"}, cobra.ShellCompDirectiveNoFileComp))
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "prune", func(ctx context.Context, s *layout.Settings) (*pods.Result, error) {
-		if o.AllNodes && a.flags.Node != "" {
-			return nil, hint.With(errors.New("--all-nodes and --node contradict each other"), "leave one of them out")
-		}
 		return pods.Prune(ctx, s, o)
 	})
 	return c

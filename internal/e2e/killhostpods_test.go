@@ -12,7 +12,7 @@ import (
 
 // script runs a shell script inside the snap, as MicroK8s's own runner would,
 // with scripts/kill-host-pods.py a link to the binary.
-func (w *world) script(exit int, text string) *command {
+func (w *world) script(text string) *command {
 	w.Helper()
 	link := w.mount("1/scripts/kill-host-pods.py")
 	w.check(os.RemoveAll(link))
@@ -24,7 +24,7 @@ func (w *world) script(exit int, text string) *command {
 		"PATH=" + w.mount("1/scripts") + ":/usr/bin:/bin", "HOOK_SYNC_ROOT=" + w.root,
 		"SNAP=" + w.mount("1"), "SNAP_DATA=" + w.data("1"), "SNAP_COMMON=" + w.data("common"), "SNAP_REVISION=1",
 	}
-	return c.start().wantExit(exit)
+	return c.start().wantExit(0)
 }
 
 func TestKillHostPodsServesTheHooksOfEveryRelease(t *testing.T) {
@@ -47,16 +47,16 @@ func TestKillHostPodsServesTheHooksOfEveryRelease(t *testing.T) {
 			w.setMarker()
 			arguments := " --with-snap-data-mounts --with-owner -- -A " + strings.ReplaceAll(selector, "UPPER", strings.ToUpper(w.name))
 
-			w.script(0, "kill-host-pods.py --dry-run"+arguments).wantSaid("2 pods to delete")
+			w.script("kill-host-pods.py --dry-run" + arguments).wantSaid("2 pods to delete")
 			if w.writes() > 0 {
 				t.Errorf("a dry run sent %v", w.proxy.Requests())
 			}
-			w.script(0, "kill-host-pods.py"+arguments+` && rm "$SNAP_DATA/var/lock/snapdata-mounts-need-reload"`)
+			w.script("kill-host-pods.py" + arguments + ` && rm "$SNAP_DATA/var/lock/snapdata-mounts-need-reload"`)
 			w.wantLeft(w.name, "fresh", "bare", "pending", "finished", "mirror", "other-snap")
 			w.wantMarker(false)
 
 			// With no marker there is no round, and age does not count.
-			w.script(0, "kill-host-pods.py --with-snap-data-mounts -- --all-namespaces=true")
+			w.script("kill-host-pods.py --with-snap-data-mounts -- --all-namespaces=true")
 			w.wantLeft(w.name, "pending", "finished", "mirror", "other-snap")
 		})
 	}
@@ -69,14 +69,14 @@ func TestKillHostPodsDefaultsToKubectlsNamespace(t *testing.T) {
 	w.pod("in-context")
 	w.pod("calico", inNamespace(w.name+"-b"))
 	w.pod("dns", inNamespace(w.name+"-b"))
-	w.script(0, "kill-host-pods.py")
+	w.script("kill-host-pods.py")
 	w.wantLeft(w.name, "in-context", "calico", "dns")
 
 	config, err := clientcmd.LoadFromFile(w.kubeconfig())
 	w.check(err)
 	config.Contexts[config.CurrentContext].Namespace = w.name
 	w.check(clientcmd.WriteToFile(*config, w.kubeconfig()))
-	w.script(0, "kill-host-pods.py")
-	w.script(0, "kill-host-pods.py -- -n "+w.name+"-b -lapp=calico")
+	w.script("kill-host-pods.py")
+	w.script("kill-host-pods.py -- -n " + w.name + "-b -lapp=calico")
 	w.wantLeft(w.name, "dns")
 }

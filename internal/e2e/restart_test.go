@@ -291,7 +291,6 @@ func TestBadArgumentsAreRefusedAndChangeNothing(t *testing.T) {
 		"pods restart --node a,b":                       "no Node can have that name",
 		"pods prune --phase Running":                    `phase "Running"`,
 		"pods prune --older-than -1h":                   "--older-than",
-		"pods prune --all-nodes --node a":               "contradict",
 		"kill-host-pods -- -A -o wide":                  "kubectl arguments",
 		"kill-host-pods -- -A --context other":          "--context",
 		"kill-host-pods -- -A stale":                    `unexpected argument "stale"`,

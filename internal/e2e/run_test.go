@@ -63,14 +63,13 @@ func (w *world) restart(exit int, args ...string) *command {
 	return w.run(exit, append([]string{"pods", "restart", "--if-pending", "-o", "json"}, args...)...)
 }
 
-func (c *command) wantSaid(words ...string) *command {
+func (c *command) wantSaid(words ...string) {
 	c.w.Helper()
 	for _, word := range words {
 		if !strings.Contains(c.stdout.String()+c.stderr.String(), word) {
 			c.fatalf("it did not say %q", word)
 		}
 	}
-	return c
 }
 
 // wantWithin tells a command that ended by itself from one that sat out a

@@ -86,7 +86,6 @@ func annotated(key, value string) change {
 	return func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value) }
 }
 
-func labelled(app string) change          { return func(p *corev1.Pod) { p.Labels["app"] = app } }
 func onNode(node string) change           { return func(p *corev1.Pod) { p.Spec.NodeName = node } }
 func inNamespace(namespace string) change { return func(p *corev1.Pod) { p.Namespace = namespace } }
 

@@ -55,7 +55,7 @@ func (o DrainOptions) judge(me self, p *pod) verdict {
 	case p.mirror:
 		return skip(reasonMirror)
 	case p.controller.kind == "DaemonSet":
-		return skip("belongs to a DaemonSet, which would bring it back here")
+		return skip("belongs to a DaemonSet")
 	case p.terminating:
 		return remove(reasonTerminating)
 	case p.finished():

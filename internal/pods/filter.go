@@ -23,7 +23,7 @@ type filter func(*pod) verdict
 // The reasons that more than one filter gives.
 const (
 	reasonSelf        = "hook-sync runs in it"
-	reasonMirror      = "a mirror pod: only the kubelet can stop it"
+	reasonMirror      = "a mirror pod"
 	reasonTerminating = "already terminating"
 )
 
@@ -45,8 +45,6 @@ type restartRule struct {
 	ownership ownership
 	// round, if set, limits the rule to stale pods.
 	round *Round
-	// finishesRound takes the round's targets even if paths does not match them.
-	finishesRound bool
 }
 
 func (r restartRule) judge(p *pod) verdict {
@@ -56,10 +54,10 @@ func (r restartRule) judge(p *pod) verdict {
 		switch mount := r.paths.match(p); {
 		case mount != "":
 			reason = "mounts " + mount
-		case target && r.finishesRound:
+		case target: // An earlier pass had other host paths.
 			reason = "a target of this round"
 		case r.paths.pinned(p) != "":
-			return skip("pinned to an old revision: a restart would not help")
+			return skip("pinned to an old revision")
 		default:
 			return verdict{}
 		}
@@ -76,19 +74,19 @@ func (r restartRule) judge(p *pod) verdict {
 	case p.finished():
 		return skip(fmt.Sprintf("finished (%s)", p.phase))
 	case r.ownership == needController && p.controller.kind == "":
-		return skip("a bare pod: no controller would bring it back")
+		return skip("bare: nothing would replace it")
 	case r.ownership == needController && p.controller.kind == "Job":
-		return skip("belongs to a Job, which would lose its work")
+		return skip("belongs to a Job")
 	case r.ownership == needOwner && !p.hasOwner:
-		return skip("a bare pod: it has no owner")
+		return skip("bare: it has no owner")
 	case p.optedOut:
-		return skip(fmt.Sprintf("annotated %s: \"false\"", OptOutAnnotation))
+		return skip(fmt.Sprintf("annotated %s: \"false\"", optOutAnnotation))
 	case p.startedAt.IsZero():
 		return skip("has not started a container")
 	case r.round == nil:
 		return remove(reason)
 	case p.startedAt.After(r.round.Since):
-		return skip("fresh: started after the revision became current")
+		return skip("fresh: started after the refresh")
 	case !target && r.round.mayHaveReplaced(p):
 		return skip("fresh: came after the round began")
 	}

@@ -3,9 +3,8 @@ package pods
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 
-	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/layout"
 )
 
@@ -14,10 +13,8 @@ type KillHostOptions struct {
 	Options
 	// AllNamespaces beats Namespace. With neither, the kubeconfig's namespace counts.
 	AllNamespaces bool
-	// WithSnapDataMounts picks only pods that mount the snap's current data folder.
+	// WithSnapDataMounts picks only pods that mount one of the settings' host paths.
 	WithSnapDataMounts bool
-	// HostPaths, unless nil, stand in for that folder.
-	HostPaths []string
 	// WithOwner picks only pods that have an owner.
 	WithOwner bool
 }
@@ -36,8 +33,9 @@ func KillHost(ctx context.Context, settings *layout.Settings, o KillHostOptions)
 			return err
 		}
 		r := newRestart(s)
-		if r.rule, err = o.rule(settings.Snap); err != nil {
-			return err
+		r.rule.ownership = needNothing
+		if o.WithOwner {
+			r.rule.ownership = needOwner
 		}
 		if err := s.connect(); err != nil {
 			return err
@@ -46,27 +44,14 @@ func KillHost(ctx context.Context, settings *layout.Settings, o KillHostOptions)
 			s.Namespace = cmp.Or(s.Namespace, s.client.Credentials.Namespace)
 		}
 		if !o.WithSnapDataMounts {
+			r.rule.paths = nil
 			return r.pass(ctx)
+		}
+		if settings.Snap == nil {
+			s.result.Warnings = append(s.result.Warnings, fmt.Sprintf(
+				"this is not running in a snap, so the mounts that count are %q", settings.Restart.HostPaths))
 		}
 		r.onlyStale = true
 		return r.inRound(ctx, func() error { return r.pass(ctx) })
 	})
-}
-
-func (o KillHostOptions) rule(snap *layout.Snap) (restartRule, error) {
-	rule := restartRule{ownership: needNothing}
-	if o.WithOwner {
-		rule.ownership = needOwner
-	}
-	switch {
-	case !o.WithSnapDataMounts:
-	case o.HostPaths != nil:
-		rule.paths = newPathMatcher(o.HostPaths, snap)
-	case snap != nil:
-		rule.paths = newPathMatcher([]string{snap.CurrentData(), snap.Data}, snap)
-	default:
-		return rule, hint.With(errors.New("--with-snap-data-mounts needs a snap, and this is not running in one"),
-			"name the snap with --snap, or its folder with --host-path")
-	}
-	return rule, nil
 }

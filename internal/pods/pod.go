@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// OptOutAnnotation, set to "false" on a pod, keeps every restart away from it.
-const OptOutAnnotation = "hook-sync/restart"
+// optOutAnnotation, set to "false" on a pod, keeps every restart away from it.
+const optOutAnnotation = "hook-sync/restart"
 
 // pod is what the rules need of a Pod, at a small part of its size.
 type pod struct {
@@ -66,7 +66,7 @@ func newPod(from *corev1.Pod) *pod {
 	p := &pod{
 		namespace: from.Namespace, name: from.Name, uid: from.UID, node: from.Spec.NodeName,
 		labels: from.Labels, finalizers: from.Finalizers, hasOwner: len(from.OwnerReferences) > 0,
-		mirror: mirror, optedOut: from.Annotations[OptOutAnnotation] == "false",
+		mirror: mirror, optedOut: from.Annotations[optOutAnnotation] == "false",
 		usesEmptyDir: slices.ContainsFunc(from.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
 		hostPaths:    hostPathsOf(&from.Spec),
 		phase:        from.Status.Phase, ready: isReady(&from.Status),

@@ -77,7 +77,7 @@ type restart struct {
 func newRestart(s *session) *restart {
 	return &restart{
 		session: s, tracker: revision.Tracker{Settings: s.settings, Waiting: s.Waiting},
-		rule: restartRule{paths: newPathMatcher(s.settings.Restart.HostPaths, s.settings.Snap), finishesRound: true},
+		rule: restartRule{paths: newPathMatcher(s.settings.Restart.HostPaths, s.settings.Snap)},
 	}
 }
 
@@ -168,9 +168,7 @@ func (r *restart) pass(ctx context.Context) error {
 
 // roundRule picks the round's targets, whichever command begins it.
 func (r *restart) roundRule(round *Round) restartRule {
-	rule := newRestart(r.session).rule
-	rule.self, rule.round = r.self, round
-	return rule
+	return restartRule{self: r.self, paths: r.rule.paths, round: round}
 }
 
 // joinRound saves the targets before any is touched. Outside a round it gives nil.
