@@ -99,6 +99,12 @@ func (p *Plan) Changes() (n int) {
 	return n
 }
 
+// NeedsAttention reports whether the plan of a dry run has a change to make, a
+// conflict or an overwritten edit. A kept edit needs none.
+func (p *Plan) NeedsAttention() bool {
+	return slices.ContainsFunc(p.Items, func(item Item) bool { return item.Action.Changes() || item.Conflict || item.Overwritten != 0 })
+}
+
 // Conflicts lists the hooks that are in conflict once the plan is applied.
 func (p *Plan) Conflicts() (paths []string) {
 	for _, item := range p.Items {

@@ -3,11 +3,9 @@ package sync
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // fate is what became of a hook that is no longer shipped. Its record stays as
@@ -93,22 +91,4 @@ func checkPaths(names ...text) error {
 	return nil
 }
 
-// text is a string that survives JSON even if it is not UTF-8, as a file's
-// name need not be. Such a string is stored in Go's quoted form.
-type text string
-
-func (t text) MarshalText() ([]byte, error) {
-	if !utf8.ValidString(string(t)) || strings.HasPrefix(string(t), `"`) {
-		return strconv.AppendQuote(nil, string(t)), nil
-	}
-	return []byte(t), nil
-}
-
-func (t *text) UnmarshalText(data []byte) (err error) {
-	s := string(data)
-	if strings.HasPrefix(s, `"`) {
-		s, err = strconv.Unquote(s)
-	}
-	*t = text(s)
-	return err
-}
+type text = stored.Text

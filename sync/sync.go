@@ -71,6 +71,18 @@ func Recover(ctx context.Context, o Options, settled func() error) (notes []stri
 	return s.notes, settled()
 }
 
+// List returns the entries of an event as they are once an interrupted change
+// is settled. It writes nothing.
+func List(ctx context.Context, o Options, event string) ([]hooks.Entry, error) {
+	o.DryRun = true
+	s, err := o.begin(ctx)
+	defer s.end()
+	if err != nil && !errors.Is(err, ErrNewerState) {
+		return nil, err
+	}
+	return s.newPlan(Syncing).Event(event)
+}
+
 // Synced describes the last sync.
 type Synced struct {
 	Revision string

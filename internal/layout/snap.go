@@ -34,6 +34,17 @@ func (s *Snap) CurrentData() string { return filepath.Join(filepath.Dir(s.Data),
 // CurrentMount is the link that snapd points at the current revision's files.
 func (s *Snap) CurrentMount() string { return filepath.Join(filepath.Dir(s.Mount), "current") }
 
+// RunsOwnHooks reports whether we look after a stock MicroK8s from outside. It
+// sets the marker and runs its hooks itself, and takes none of our locks: doing
+// the same beside it would restart pods twice.
+func (s *Snap) RunsOwnHooks() bool {
+	return s != nil && s.Outside && exists(filepath.Join(s.Mount, "scripts/run-lifecycle-hooks.py"))
+}
+
+// Worker reports whether the snap is a MicroK8s worker node. Its own runner
+// never runs reconcile.d there, so nothing else acts on the marker.
+func (s *Snap) Worker() bool { return exists(filepath.Join(s.Data, "var/lock/clustered.lock")) }
+
 // OtherMounts lists the snap's other mounted revisions.
 func (s *Snap) OtherMounts() []string {
 	parent := filepath.Dir(s.Mount)

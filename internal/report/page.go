@@ -36,15 +36,19 @@ func (p *Page) Table(heading []string, rows [][]string) {
 		return
 	}
 	p.Gap()
-	w := tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
+	var table strings.Builder
+	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{heading}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = Safe(cell)
 		}
-		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // a bytes.Buffer does not fail
+	_ = w.Flush() // a strings.Builder does not fail
+	for line := range strings.Lines(table.String()) {
+		p.text.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
 }
 
 // Safe returns s on one line, with control characters, direction marks and

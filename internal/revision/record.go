@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/afero"
@@ -34,8 +35,11 @@ type Record struct {
 	Since    time.Time `json:"since,omitzero"`
 	Step     Step      `json:"step"`
 	// Ran lists the post-refresh hooks that have run, while Step is Running.
-	Ran [][]byte `json:"ran,omitempty"`
+	Ran []stored.Text `json:"ran,omitempty"`
 }
+
+// HasRun reports whether a post-refresh hook has had its turn.
+func (r *Record) HasRun(hook string) bool { return slices.Contains(r.Ran, stored.Text(hook)) }
 
 // Validate refuses a record with an unknown step.
 func (r *Record) Validate() error {

@@ -1,0 +1,209 @@
+// Package events runs the hooks of an event, one pass at a time.
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/lock"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/shipped"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// The events that a refresh runs.
+const (
+	PostRefresh = "post-refresh"
+	Reconcile   = "reconcile"
+)
+
+// Outcome is how a hook's turn ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OK       Outcome = "ok"
+	Failed   Outcome = "failed"
+	Skipped  Outcome = "skipped"
+	WouldRun Outcome = "would-run"
+	// Unfinished means that we were stopped, or ran out of time.
+	Unfinished Outcome = "unfinished"
+)
+
+// Run is one hook's turn.
+type Run struct {
+	Path    string  `json:"path"`
+	Outcome Outcome `json:"result"`
+	Reason  string  `json:"reason,omitempty"`
+	// Output is the end of what the hook printed.
+	Output string `json:"output,omitempty"`
+}
+
+// Bad reports whether the hook should have run well, and did not.
+func (r Run) Bad() bool { return r.Outcome == Failed || r.Outcome == Unfinished }
+
+// Due reports whether the hook still needs its turn.
+func (r Run) Due() bool { return r.Outcome == Unfinished || r.Reason == busy }
+
+const busy = "a pass of this event is under way"
+
+// Result is one pass.
+type Result struct {
+	Runs  []Run    `json:"runs"`
+	Notes []string `json:"warnings,omitempty"`
+}
+
+// Pass describes one run of an event's hooks.
+type Pass struct {
+	Settings *layout.Settings
+	Event    string
+	Args     []string
+	Timeout  time.Duration // for each hook; 0 means the default
+	// Stdout and Stderr, if set, receive the hooks' output as it comes.
+	Stdout, Stderr io.Writer
+	Waiting        func(holder string)
+	// Progress, if set, makes the pass one that can be resumed.
+	Progress Progress
+}
+
+// Progress remembers the hooks that have had their turn. It is called with the
+// event's lock held.
+type Progress interface {
+	Due(hook string) (bool, error)
+	Done(hook string) error
+}
+
+// Preview returns the runs of a dry run.
+func Preview(entries []hooks.Entry) []Run {
+	runs := make([]Run, len(entries))
+	for i, e := range entries {
+		runs[i] = Run{Path: e.Path, Outcome: WouldRun}
+		if e.Skip != "" {
+			runs[i].Outcome, runs[i].Reason = Skipped, string(e.Skip)
+		}
+	}
+	return runs
+}
+
+// Preview is the dry run of Run.
+func (p Pass) Preview(ctx context.Context) (Result, error) {
+	entries, err := sync.List(ctx, shipped.Folders(p.Settings, p.Waiting), p.Event)
+	return Result{Runs: Preview(entries)}, err
+}
+
+// Run runs the hooks in order, after settling any interrupted change. A hook
+// that fails is in the result, and is no error. With nothing to settle, a pass
+// that has run before writes nothing.
+func (p Pass) Run(ctx context.Context) (Result, error) {
+	result := Result{Runs: []Run{}}
+	list := func() error {
+		notes, err := sync.Recover(ctx, shipped.Folders(p.Settings, p.Waiting), func() error {
+			entries, err := hooks.List(p.Settings.Hooks, p.Event)
+			result.Runs = Preview(entries)
+			return err
+		})
+		result.Notes = append(result.Notes, notes...)
+		return err
+	}
+	// An event with nothing to run needs no lock, and so no state folder.
+	if err := list(); err != nil || !slices.ContainsFunc(result.Runs, func(r Run) bool { return r.Outcome == WouldRun }) {
+		return result, err
+	}
+	release, waited, err := p.lock(ctx)
+	if errors.Is(err, lock.ErrBusy) && p.Settings.Event != "" {
+		result.end(Skipped, busy)
+		return result, nil
+	} else if err != nil {
+		result.end(Unfinished, "it did not get its turn")
+		return result, err
+	}
+	defer release()
+	if waited {
+		if err := list(); err != nil {
+			return result, err
+		}
+	}
+	for i := range result.Runs {
+		if err := p.turn(ctx, &result.Runs[i]); err != nil {
+			result.end(Unfinished, "it did not get its turn")
+			return result, err
+		}
+	}
+	return result, nil
+}
+
+// lock never waits inside a hook: the holder may be the pass that runs it.
+func (p Pass) lock(ctx context.Context) (release func(), waited bool, err error) {
+	l := lock.Lock{State: p.Settings.State, Name: p.Event + ".d", Waiting: p.Waiting}
+	if release, err = l.Take(ctx); !errors.Is(err, lock.ErrBusy) || p.Settings.Event != "" {
+		return release, false, err
+	}
+	l.Wait = lock.Patience
+	release, err = l.Take(ctx)
+	return release, true, err
+}
+
+// end gives the hooks that have not had their turn an outcome.
+func (r *Result) end(outcome Outcome, reason string) {
+	for i := range r.Runs {
+		if r.Runs[i].Outcome == WouldRun {
+			r.Runs[i].Outcome, r.Runs[i].Reason = outcome, reason
+		}
+	}
+}
+
+func (p Pass) turn(ctx context.Context, run *Run) error {
+	if run.Outcome != WouldRun {
+		return nil
+	}
+	if p.Progress != nil {
+		if due, err := p.Progress.Due(run.Path); err != nil {
+			return err
+		} else if !due {
+			run.Outcome, run.Reason = Skipped, "it has run for this refresh"
+			return nil
+		}
+	}
+	var output tail
+	runner := hooks.Runner{
+		Dir: p.Settings.Hooks, Timeout: p.Timeout, Env: p.Settings.HookEnviron(p.Event),
+		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
+	}
+	err := runner.Run(ctx, run.Path, p.Args...)
+	run.Outcome, run.Reason = p.judge(ctx, run.Path, err)
+	run.Output = output.String()
+	if p.Progress != nil && run.Outcome != Unfinished {
+		return p.Progress.Done(run.Path)
+	}
+	return nil
+}
+
+func (p Pass) judge(ctx context.Context, hook string, err error) (Outcome, string) {
+	const tryAgain = 75
+	exit, ran := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil:
+		return OK, ""
+	case ctx.Err() != nil:
+		return Unfinished, context.Cause(ctx).Error()
+	case ran && exit.ExitCode() == tryAgain:
+		return Failed, fmt.Sprintf("%v: work remains for the next pass", err)
+	case hint.Of(err) != "":
+		return Failed, fmt.Sprintf("%v; %s", err, hint.Of(err))
+	}
+	if there, _ := rootfs.Exists(afero.NewOsFs(), filepath.Join(p.Settings.Hooks, hook)); !ran && !there && rootfs.Absent(err) {
+		return Skipped, "it was removed during the pass"
+	}
+	return Failed, err.Error()
+}

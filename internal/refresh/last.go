@@ -1,0 +1,95 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// Kept is the report of the last refresh that changed something or failed.
+// snapd drops the output of a hook that succeeds, so this is all that is left.
+type Kept struct {
+	stored.Header
+	Time     time.Time      `json:"time"`
+	Revision string         `json:"revision,omitempty"`
+	Hooks    []sync.Item    `json:"hooks,omitempty"`
+	Runs     []events.Run   `json:"runs,omitempty"`
+	Pods     []pods.Outcome `json:"pods,omitempty"`
+	Notes    []string       `json:"warnings,omitempty"`
+	Failures []string       `json:"failures,omitempty"`
+}
+
+func keptFile(s *layout.Settings) string { return filepath.Join(s.State, "last-refresh.json") }
+
+// Last returns the kept report, or nil if there is none.
+func Last(s *layout.Settings) (*Kept, error) {
+	kept := new(Kept)
+	if err := stored.ReadFile(keptFile(s), kept); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return kept, nil
+}
+
+func (j *job) keepReport(ctx context.Context) {
+	r := j.report
+	changed := r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
+	if !changed && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) {
+		return
+	}
+	kept := &Kept{
+		Time: time.Now().UTC().Truncate(time.Second), Revision: r.Revision, Pods: r.Pods, Notes: r.Notes, Failures: r.Failures,
+		Hooks: slices.DeleteFunc(slices.Clone(r.Items), func(item sync.Item) bool { return item.Action == sync.None }),
+	}
+	// A hook's output may hold secrets, and anyone may read this file.
+	for _, run := range r.Runs {
+		if run.Output = ""; run.Outcome != events.Skipped {
+			kept.Runs = append(kept.Runs, run)
+		}
+	}
+	ctx, cancel := lastMoment(ctx)
+	defer cancel()
+	if err := j.store(ctx, kept, changed); err != nil {
+		r.Notes = append(r.Notes, "this report is not kept: "+err.Error())
+	}
+}
+
+func (j *job) store(ctx context.Context, kept *Kept, changed bool) error {
+	release, err := j.tracker.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	switch last, err := Last(j.Settings); {
+	case errors.Is(err, stored.ErrDamaged):
+		aside, asideErr := stored.SetAside(afero.NewOsFs(), keptFile(j.Settings))
+		if asideErr != nil {
+			return asideErr
+		}
+		j.report.Notes = append(j.report.Notes, err.Error()+"; it was set aside as "+aside)
+	case err != nil:
+		return err
+	case last != nil && !changed && last.Revision == kept.Revision:
+		// snapd calls us three times for one refresh. What the first call did
+		// must outlast a later one that only found the API server down.
+		kept.Hooks, kept.Notes = last.Hooks, last.Notes
+		for _, run := range slices.Backward(last.Runs) {
+			if !slices.ContainsFunc(kept.Runs, func(again events.Run) bool { return again.Path == run.Path }) {
+				kept.Runs = slices.Insert(kept.Runs, 0, run)
+			}
+		}
+	}
+	return stored.WriteFile(keptFile(j.Settings), kept)
+}

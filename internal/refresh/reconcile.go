@@ -1,0 +1,66 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/revision"
+)
+
+// Reconcile runs one reconcile pass. For a snap that runs its own hooks it does
+// only what that snap leaves undone: the restart on a worker node.
+func Reconcile(ctx context.Context, o Options) (events.Result, error) {
+	if o.Settings.Snap.RunsOwnHooks() {
+		return events.Result{}, restartOnWorker(ctx, o.Settings)
+	}
+	return o.pass(events.Reconcile).Run(ctx)
+}
+
+func restartOnWorker(ctx context.Context, s *layout.Settings) error {
+	if !s.Snap.Worker() || s.RestartOff() != "" {
+		return nil
+	}
+	_, err := pods.Restart(ctx, s, pods.RestartOptions{
+		Options:   pods.Options{GracePeriod: -1, Concurrency: s.Restart.Concurrency, Timeout: s.Restart.Timeout},
+		IfPending: true, Cordon: s.Restart.Cordon,
+	})
+	if err != nil {
+		return fmt.Errorf("cannot finish the restart: %w", err)
+	}
+	return nil
+}
+
+func (j *job) reconcile(ctx context.Context) {
+	j.collect(Reconcile(ctx, j.Options))
+	_, j.report.RestartPending = j.tracker.Pending()
+	// The restart ran in a hook. What it did is in the round.
+	round, err := pods.ReadRound(j.Settings)
+	if err != nil || round == nil {
+		return
+	}
+	for _, target := range round.Targets {
+		if !target.At.Before(j.started) || target.Remains() && j.report.RestartPending {
+			j.report.Pods = append(j.report.Pods, target.Outcome)
+		}
+	}
+}
+
+func (j *job) previewPods(ctx context.Context, s sighting) {
+	epoch, err := j.tracker.Epoch()
+	if j.report.RevisionChanged && s.now.Step != revision.Marking {
+		epoch, err = j.tracker.NextEpoch(s.now.Revision, time.Now())
+	}
+	if err == nil {
+		var result *pods.Result
+		result, err = pods.Preview(ctx, j.Settings, epoch)
+		j.report.Pods = append(j.report.Pods, result.Pods...)
+		j.report.Notes = append(j.report.Notes, result.Warnings...)
+	}
+	if j.report.RestartPending = err != nil; err != nil {
+		j.report.fail(fmt.Errorf("cannot tell which pods would restart: %w", err))
+	}
+}

@@ -1,0 +1,166 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// syncAndMark does all that must not interleave with another refresh, and
+// returns the record as it then stands. Its error means that the files are not
+// synced.
+func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
+	release, err := j.tracker.Lock(ctx)
+	if err != nil {
+		return revision.Record{}, err
+	}
+	defer release()
+	s, err := j.look(ctx)
+	if err != nil {
+		return revision.Record{}, err
+	}
+	if s.damaged != nil {
+		aside, err := j.tracker.SetAside()
+		if err != nil {
+			return revision.Record{}, err
+		}
+		j.report.Notes = append(j.report.Notes, fmt.Sprintf("%v; it counts as no record, and was set aside as %s", s.damaged, aside))
+	}
+
+	// The intent comes first. After a kill, the files alone could not tell the
+	// next refresh that a restart is due, or that this was a first install.
+	intent := s.last
+	switch intent.Step = s.now.Step; intent.Step {
+	case revision.Installing:
+		err = j.tracker.Write(s.now)
+	case revision.Syncing:
+		err = j.tracker.Write(intent)
+	default:
+	}
+	if err != nil {
+		return revision.Record{}, err
+	}
+	if err := j.sync(ctx, s.now); err != nil {
+		if s.last.Step != "" && s.last.Step != intent.Step {
+			_ = j.tracker.Write(s.last) // if this fails too, the next refresh sees a change
+		}
+		return revision.Record{}, err
+	}
+	record, err := j.mark(s)
+	if err != nil {
+		j.report.fail(err)
+		j.report.Unfinished = true
+	}
+	return record, nil
+}
+
+// mark takes the record from a finished sync to the post-refresh hooks.
+func (j *job) mark(s sighting) (revision.Record, error) {
+	record := s.now
+	record.Since = time.Now()
+	switch s.now.Step {
+	case revision.Running, revision.Done:
+		return s.last, nil
+	case revision.Marking:
+		record.Since = s.last.Since
+	case revision.Syncing:
+		// The epoch is fixed before the marker can set off a round for it.
+		record.Step = revision.Marking
+		if err := j.tracker.Write(record); err != nil {
+			return revision.Record{}, err
+		}
+	case revision.Installing:
+	}
+	restarts := record.Step == revision.Marking && !j.Settings.Snap.RunsOwnHooks()
+	record.Step = revision.Done
+	if restarts {
+		if err := j.tracker.SetMarker(); err != nil {
+			return revision.Record{}, err
+		}
+		if entries, err := hooks.List(j.Settings.Hooks, events.PostRefresh); err != nil || len(entries) > 0 {
+			record.Step = revision.Running
+		}
+	}
+	if err := j.tracker.Stamp(record); err != nil {
+		return revision.Record{}, err
+	}
+	return record, j.tracker.Write(record)
+}
+
+func (o Options) pass(event string) events.Pass {
+	return events.Pass{Settings: o.Settings, Event: event, Timeout: o.HookTimeout, Stdout: o.Output, Stderr: o.Output, Waiting: o.Waiting}
+}
+
+func (j *job) collect(result events.Result, err error) {
+	j.report.Runs = append(j.report.Runs, result.Runs...)
+	j.report.Notes = append(j.report.Notes, result.Notes...)
+	j.report.fail(err)
+}
+
+func (j *job) runPostRefresh(ctx context.Context, record revision.Record) {
+	p := progress{ctx, j.tracker, record.Since}
+	pass := j.pass(events.PostRefresh)
+	pass.Progress = p
+	result, err := pass.Run(ctx)
+	j.collect(result, err)
+	if err == nil {
+		err = p.update(func(r *revision.Record) {
+			// A pass that was busy or cut short leaves hooks that have not run.
+			if !slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.Due() && !r.HasRun(run.Path) }) {
+				r.Step, r.Ran = revision.Done, nil
+			}
+			j.report.Unfinished = r.Step != revision.Done
+		})
+		j.report.fail(err)
+	}
+	j.report.Unfinished = j.report.Unfinished || err != nil
+}
+
+// progress keeps the post-refresh hooks that have run in the record, for as
+// long as it is this refresh's.
+type progress struct {
+	ctx     context.Context
+	tracker revision.Tracker
+	since   time.Time
+}
+
+func (p progress) ours(r revision.Record) bool {
+	return r.Step == revision.Running && r.Since.Equal(p.since)
+}
+
+func (p progress) Due(hook string) (bool, error) {
+	r, err := p.tracker.Read()
+	return p.ours(r) && !r.HasRun(hook), err
+}
+
+func (p progress) Done(hook string) error {
+	return p.update(func(r *revision.Record) { r.Ran = append(r.Ran, stored.Text(hook)) })
+}
+
+func (p progress) update(change func(*revision.Record)) error {
+	ctx, cancel := lastMoment(p.ctx)
+	defer cancel()
+	release, err := p.tracker.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	r, err := p.tracker.Read()
+	if err != nil || !p.ours(r) {
+		return err
+	}
+	change(&r)
+	return p.tracker.Write(r)
+}
+
+// lastMoment is for writing down what was done, even if ctx has ended.
+func lastMoment(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(context.WithoutCancel(ctx), 5*time.Second, errors.New("the wait timed out"))
+}
