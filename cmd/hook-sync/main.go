@@ -28,6 +28,9 @@ func main() { os.Exit(run()) }
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// A reader that goes away must not kill us between two steps. Unlike
+	// signal.Ignore, this is not inherited by hooks.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	executable, _ := os.Executable()
 	a := &app{
 		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,

@@ -27,7 +27,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	a.addGlobalFlags(root)
 
-	addGroup(root, groupHooks, "Hooks:")
+	addGroup(root, groupHooks, "Hooks:",
+		a.refreshCommand(), a.syncCommand(), a.statusCommand(), a.diffCommand(), a.resolveCommand(),
+		a.historyCommand(), a.undoCommand(), a.runCommand(), a.daemonCommand())
 
 	addGroup(root, groupPods, "Pods and the node:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand())
 
