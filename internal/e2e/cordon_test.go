@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hook-sync/hook-sync/internal/lab"
 )
@@ -110,6 +111,25 @@ func TestARestartLiftsItsCordonAfterASignal(t *testing.T) {
 	w.check(restart.Process.Signal(syscall.SIGTERM))
 	restart.wantExit(75)
 	w.wantCordon(false)
+}
+
+func TestTheMarkerStaysUntilTheCordonIsLifted(t *testing.T) {
+	w := newWorld(t)
+	w.pod("stale")
+	w.setMarker()
+	w.proxy.Reset(func(_ int, reply http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodPatch && w.nodeObject().Spec.Unschedulable {
+			refuse(reply, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable)
+			return
+		}
+		server.ServeHTTP(reply, r)
+	})
+	w.restart(75, "--cordon").wantSaid("may still be cordoned")
+	w.wantMarker(true)
+	w.proxy.Reset(nil)
+	w.restart(0)
+	w.wantCordon(false)
+	w.wantMarker(false)
 }
 
 func TestOnlyOurOwnCordonIsLifted(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 const jobTracking = "batch.kubernetes.io/job-tracking"
 
 // runningJobs finds which Jobs of the pods that judge would remove are still
-// running. It asks the server. If we may not read Jobs, as a node may not, it
-// goes by the listed pods: one that is unfinished or not yet counted.
+// running. A listed pod that is unfinished or not yet counted shows it. So does
+// the Job itself, if we may read it, which a node may not.
 func (s *session) runningJobs(ctx context.Context, pods []*pod, judge filter) (map[controller]bool, error) {
 	running, toAsk := map[controller]bool{}, map[controller]string{}
 	for _, p := range pods {
@@ -52,7 +52,7 @@ func (s *session) runningJobs(ctx context.Context, pods []*pod, judge filter) (m
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			running[job] = runs
+			running[job] = running[job] || runs
 			return nil
 		})
 	}

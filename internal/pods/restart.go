@@ -154,7 +154,10 @@ func (r *restart) pass(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
 	defer cancel()
-	err = cmp.Or(err, r.liftCordon(ctx, e))
+	if liftErr := r.liftCordon(ctx, e); liftErr != nil {
+		r.result.Warnings = append(r.result.Warnings, `the node may still be cordoned: the next restart or "hook-sync node uncordon" lifts that`)
+		err = cmp.Or(err, liftErr)
+	}
 	if round == nil || r.DryRun != RealRun {
 		return err
 	}
