@@ -20,7 +20,7 @@ const VersionVariable = "LAB_KUBERNETES"
 
 const (
 	defaultVersion = "1.34"
-	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22"
+	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 
 	etcd              = "etcd"
 	apiServer         = "kube-apiserver"
@@ -44,11 +44,10 @@ func findTools(ctx context.Context, version string) (tools, error) {
 	if usable && own.controllerManager != "" {
 		return own, nil
 	}
-	installed, err := install(ctx, cmp.Or(version, defaultVersion))
-	if err != nil && usable {
-		return own, nil
+	if !usable {
+		own = tools{}
 	}
-	return installed, err
+	return install(ctx, cmp.Or(version, defaultVersion), own)
 }
 
 func toolsIn(dirs ...string) tools {
@@ -73,7 +72,9 @@ func release(version string) string {
 	return cmp.Or(map[string]string{"1.31": "1.31.4", "1.32": "1.32.3", "1.34": "1.34.3"}[version], version)
 }
 
-func install(ctx context.Context, version string) (tools, error) {
+// install prefers conda-forge's full set. Failing that, it settles for
+// partial, if there is one, which is all that setup-envtest would fetch.
+func install(ctx context.Context, version string, partial tools) (tools, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return tools{}, fmt.Errorf("cannot find a cache folder: %w", err)
@@ -93,6 +94,9 @@ func install(ctx context.Context, version string) (tools, error) {
 	condaErr := installWithConda(ctx, prefix, release(version))
 	if condaErr == nil {
 		return toolsIn(filepath.Join(prefix, "bin")), nil
+	}
+	if partial != (tools{}) {
+		return partial, nil
 	}
 	dir, envtestErr := installWithEnvtest(ctx, filepath.Join(cache, "envtest"), version)
 	if envtestErr == nil {
