@@ -104,7 +104,7 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 		if result == nil {
 			return err
 		}
-		return a.finishPods(podsReport{Result: result, verb: verb, failed: err != nil, app: a}, err)
+		return a.finishPods(podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", app: a}, err)
 	}
 }
 

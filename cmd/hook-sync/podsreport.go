@@ -19,9 +19,19 @@ type podsReport struct {
 	// verb is empty for a command that removes no pod.
 	verb   string
 	failed bool
+	// inHook is set when the text goes to a runner's log, every few seconds.
+	inHook bool
 }
 
 func (r podsReport) Text(page *report.Page) {
+	if r.inHook && r.Marker != "" && !r.DryRun {
+		for _, o := range r.Pods {
+			if o.State == pods.Done {
+				page.Line("Restarted %s/%s.", o.Namespace, o.Name)
+			}
+		}
+		return
+	}
 	pods.Table(page, r.Pods)
 	page.Gap()
 	where := "all nodes"
