@@ -1,0 +1,9 @@
+# Targets that run against the lab's real API server. See docs/pods.md.
+
+.PHONY: demo test-1.31
+
+demo: build ## Show a refresh from start to end, in a scratch folder
+	@go run ./internal/demo bin/hook-sync default-hooks
+
+test-1.31: ## Run the pod tests against Kubernetes 1.31
+	LAB_KUBERNETES=1.31 go test -timeout 40m ./internal/lab ./internal/e2e
