@@ -102,6 +102,7 @@ func specialStatuses() map[string][]manual.Item {
 		"hook-sync pods restart":    podsRemain,
 		"hook-sync pods prune":      podsRemain,
 		"hook-sync node drain":      podsRemain,
+		"hook-sync node uncordon":   {{Term: "75", Text: "the API server is down: try again"}},
 		"hook-sync kill-host-pods":  podsRemain,
 	}
 }
@@ -110,7 +111,7 @@ func exitStatuses(c *cobra.Command) []manual.Item {
 	if c.HasParent() && c.HasSubCommands() {
 		return nil
 	}
-	statuses := append(specialStatuses()[c.CommandPath()], manual.Item{Term: "0", Text: "done"}, manual.Item{Term: "2", Text: "error"})
+	statuses := slices.Concat(specialStatuses()[c.CommandPath()], []manual.Item{{Term: "0", Text: "done"}, {Term: "2", Text: "error"}})
 	slices.SortStableFunc(statuses, func(a, b manual.Item) int { return cmp.Compare(a.Term, b.Term) })
 	return slices.CompactFunc(statuses, func(a, b manual.Item) bool { return a.Term == b.Term })
 }
