@@ -1,0 +1,198 @@
+#!/bin/bash
+# The parts that use snapd.
+
+common=/var/snap/hook-sync/common
+hooks=$common/hooks
+
+start_snapd() {
+	[[ ! -e /snap/core24 ]] || return 0
+	snap wait system seed.loaded
+	has installed snap install --dangerous core.snap
+	has installed snap install --dangerous core24.snap
+	passed "$(snap version | grep '^snapd' | xargs) is up"
+}
+
+# A local file both installs and refreshes. Its revisions are x1, x2 and so on.
+put() { has installed snap install --dangerous --classic "$1.snap"; }
+revision() { readlink /snap/hook-sync/current; }
+daemon_pid() { systemctl show --value -p MainPID snap.hook-sync.daemon; }
+remove() { has removed snap remove --purge "$1"; }
+
+# action HOOK [FLAG...] prints what a sync would do to the hook.
+action() { hook-sync status -o json "${@:2}" | jq -r --arg path "$1" '.hooks[] | select(.path == $path) | .action'; }
+
+test_refresh() {
+	start_snapd
+	put hook-sync-1
+	has "10-plain 1" hook-sync run report
+	has "running" systemctl show -p SubState snap.hook-sync.daemon
+	hook-sync status --check >/dev/null
+	post_refresh_ran "" $hooks
+	passed "install: the hooks are in place, the daemon runs, post-refresh.d did not"
+
+	edit $hooks
+	same "the edit's action" keep "$(action report.d/20-edited)"
+	passed "edit: status says keep"
+
+	put hook-sync-2
+	at_release 2 $hooks
+	post_refresh_ran "2" $hooks
+	same "the edit's action" conflict "$(action report.d/20-edited)"
+	passed "refresh: one hook updated, one retired, the edit kept, post-refresh.d once"
+	has "health:" snap info --verbose hook-sync
+	has conflict snap info --verbose hook-sync
+	passed "health: snap info shows the conflict"
+
+	has reverted snap revert hook-sync
+	at_release 1 $hooks
+	post_refresh_ran "2 1" $hooks
+	passed "revert: release 1's hooks are back, the edit kept"
+
+	touch /run/break-configure
+	refused configure snap install --dangerous --classic hook-sync-3.snap
+	same "the revision" x1 "$(revision)"
+	eventually post_refresh_ran "2 1 3 1" $hooks
+	at_release 1 $hooks
+	passed "rollback: configure failed, and the old daemon took release 3's hooks back"
+
+	rm /run/break-configure
+	put hook-sync-3
+	at_release 3 $hooks
+	post_refresh_ran "2 1 3 1 3" $hooks
+	passed "second try: release 3 is in place as $(revision), the edit kept"
+
+	# From here on, only the history holds the edit.
+	hook-sync resolve report.d/20-edited --take-default >/dev/null
+	echo 'echo second edit' >>$hooks/report.d/10-plain
+	remove hook-sync
+	[[ ! -e $common && ! -e /etc/systemd/system/snap.hook-sync.daemon.service ]] || fail "the snap is still there"
+	mkdir /run/saved
+	tar -C /run/saved -xzf /var/backups/hook-sync-snap-*.tar.gz
+	has "second edit" cat /run/saved/hooks/report.d/10-plain
+	has "hook-sync/" grep -rl "my edit" /run/saved
+	passed "remove --purge: the edits and the history are in /var/backups"
+}
+
+test_settings() {
+	local before config=$'# mine\nrestart: {concurrency: 3}'
+	start_snapd
+	put hook-sync-1
+	echo "$config" >$common/hook-sync.yaml
+	before=$(daemon_pid)
+	refused 'sync.merge: must be true or false' snap set hook-sync sync.merge=maybe
+	refused 'must be 1 or more' snap set hook-sync restart.concurrency=0
+	refused 'cannot find snap "absent"' snap set hook-sync snap=absent
+	refused 'takes an absolute path' snap set hook-sync kubeconfig=kubelet.conf
+	refused 'restart.enable is not a setting' snap set hook-sync restart.enable=false
+	same "the daemon" "$before" "$(daemon_pid)"
+	[[ ! -e /var/snap/hook-sync/current/settings.env ]] || fail "a refused value was saved"
+	passed "snap set: five bad values are refused, and change nothing"
+
+	# shellcheck disable=SC2016 # It must stay text.
+	local paths='/opt/a b:/opt/$(touch /run/expanded)'
+	snap set hook-sync restart.enabled=false "restart.host-paths=$paths"
+	eventually has "HOOK_SYNC_RESTART=false" daemon_environ
+	has "HOOK_SYNC_HOST_PATH=$paths" daemon_environ
+	[[ ! -e /run/expanded ]] || fail "a value was run as a command"
+	same "the config file" "$config" "$(<$common/hook-sync.yaml)"
+	passed "snap set: good values reach the daemon as text, and the config file is untouched"
+
+	echo 'restart: [' >$common/hook-sync.yaml
+	edit $hooks
+	put hook-sync-2
+	at_release 2 $hooks
+	has "HOOK_SYNC_RESTART=false" daemon_environ
+	passed "refresh: the values carry over, and a broken config file causes no rollback"
+	remove hook-sync
+}
+
+daemon_environ() { tr '\0' '\n' <"/proc/$(daemon_pid)/environ"; }
+
+test_outside() {
+	local theirs=/var/snap/microk8s/common/hooks
+	start_snapd
+	put microk8s-1
+	put hook-sync-1
+	edit $theirs
+	snap set hook-sync snap=microk8s
+	eventually has "/" grep -rl "my edit" /var/snap/microk8s/common/hook-sync
+	passed "snap=microk8s: the daemon adopts a stand-in's hooks, and saves an edit"
+
+	snap set microk8s anything=1
+	same "the hook after their configure" "20-edited 1" "$($theirs/report.d/20-edited)"
+	eventually has overwr hook-sync status
+	hook-sync undo >/dev/null
+	at_release 1 $theirs
+	passed "their configure overwrites it; status says so, and undo brings it back"
+
+	snap stop hook-sync >/dev/null
+	put microk8s-2
+	at_release 2 $theirs
+	post_refresh_ran "2" $theirs
+	passed "with the lines of docs/packaging.md, their own refresh keeps the edit"
+
+	remove microk8s
+	put hook-sync-2
+	passed "with that snap gone, ours still refreshes"
+	remove hook-sync
+}
+
+test_pod() {
+	local second theirs=/var/snap/microk8s/current
+	start_snapd
+	put hook-sync-1
+	mkdir /var/snap/hook-sync/current/agent
+	start_cluster
+	start_agent /var/snap/hook-sync/current/agent
+	eventually agent_holds hook-sync/x1
+	passed "a real pod mounts current/agent, and holds x1"
+
+	block_api_server -I
+	put hook-sync-2
+	agent_holds hook-sync/x1
+	[[ -e /var/snap/hook-sync/x2/$marker ]] || fail "the restart marker is not set"
+	passed "refresh to x2, API server unreachable: the pod still holds x1, the marker waits"
+
+	block_api_server -D
+	restarted_once hook-sync/x2 1 2
+	second=$(agent_uid)
+	passed "API server back: one eviction, and the replacement holds x2"
+
+	snap set hook-sync restart.timeout=100s
+	touch /var/snap/hook-sync/x2/$marker
+	eventually test ! -e /var/snap/hook-sync/x2/$marker
+	same "the pod" "$second" "$(agent_uid)"
+	same "evictions" 1 "$(requests eviction)"
+	passed "configure, a daemon restart and a touched marker restart nothing"
+
+	has reverted snap revert hook-sync
+	restarted_once hook-sync/x1 2 3
+	passed "revert: one more eviction, and the replacement holds x1"
+
+	stop_agent
+	put microk8s-1
+	mkdir $theirs/{agent,credentials}
+	cp /etc/kubernetes/kubelet.conf $theirs/credentials/kubelet.config
+	touch $theirs/var/lock/clustered.lock
+	start_agent $theirs/agent
+	eventually agent_holds microk8s/x1
+	snap set hook-sync snap=microk8s
+	eventually test ! -e $theirs/$marker
+	same "evictions" 2 "$(requests eviction)"
+	passed "a stand-in MicroK8s worker: adopting it restarts no fresh pod"
+
+	put microk8s-1
+	restarted_once microk8s/x2 3 5
+	passed "its refresh: our daemon evicts once, and the replacement holds x2"
+}
+
+marker=var/lock/snapdata-mounts-need-reload
+
+# restarted_once SNAP/REVISION EVICTIONS_SO_FAR PODS_SO_FAR
+restarted_once() {
+	eventually agent_holds "$1"
+	eventually test ! -e "/var/snap/$1/$marker"
+	sleep 15 # three passes of the daemon
+	same "evictions" "$2" "$(requests eviction)"
+	same "pods created" "$3" "$(requests "")"
+}
