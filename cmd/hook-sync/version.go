@@ -19,7 +19,9 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Long: `Print the version: the package's, or else the one that Go recorded from the
-module or the git checkout. A build with neither is "(devel)".`,
+module or the git checkout. A build with neither is "(devel)".
+
+Exit status: 0 done; 2 error.`,
 		Example: "  hook-sync version -o json",
 		Args:    arguments(0, 0),
 		RunE:    func(*cobra.Command, []string) error { return a.print(thisVersion()) },

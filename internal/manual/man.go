@@ -20,13 +20,15 @@ func ManPages(root Command, version, date string) map[string]string {
 		}
 		var commands []Item
 		for _, child := range c.Children {
-			for _, leaf := range child.leaves() {
+			for _, leaf := range child.Leaves() {
 				commands = append(commands, Item{leaf.slug() + "(1)", leaf.Summary})
 			}
 		}
 		p.list("COMMANDS", commands)
 		p.list("OPTIONS", c.Flags)
-		p.list("EXIT STATUS", c.Statuses)
+		if c.ExitStatus != "" {
+			fmt.Fprintf(&p, ".SH EXIT STATUS\n%s\n", roff(c.ExitStatus))
+		}
 		if c.Example != "" {
 			fmt.Fprintf(&p, ".SH EXAMPLES\n.EX\n%s\n.EE\n", roff(unindent(c.Example)))
 		}

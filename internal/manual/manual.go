@@ -19,7 +19,7 @@ type Command struct {
 	Description string
 	Example     string
 	Flags       []Item
-	Statuses    []Item
+	ExitStatus  string
 	Children    []Command
 }
 
@@ -35,8 +35,8 @@ func (c Command) all() []Command {
 	return list
 }
 
-// leaves lists the commands at or below c that do something.
-func (c Command) leaves() []Command {
+// Leaves lists the commands at or below c that do something.
+func (c Command) Leaves() []Command {
 	return slices.DeleteFunc(c.all(), func(c Command) bool { return len(c.Children) > 0 })
 }
 

@@ -10,12 +10,12 @@ func Markdown(root Command) string {
 	var p markdownPage
 	p.WriteString("# Commands\n\n<!-- Written by \"make docs\" from the commands' help. Do not edit. -->\n\n")
 	p.WriteString("| Command | Purpose |\n|---|---|\n")
-	for _, c := range root.leaves() {
+	for _, c := range root.Leaves() {
 		fmt.Fprintf(&p, "| [`%s`](#%s) | %s |\n", strings.TrimPrefix(c.Path, root.Path+" "), c.slug(), markdown(c.Summary))
 	}
 	p.WriteString("\n## Flags of every command\n")
-	p.table("Flag", root.Flags)
-	for _, c := range root.leaves() {
+	p.flags(root.Flags)
+	for _, c := range root.Leaves() {
 		fmt.Fprintf(&p, "\n## %s\n", c.Path)
 		p.code("text", c.Usage)
 		for _, b := range blocks(c.Description) {
@@ -25,8 +25,8 @@ func Markdown(root Command) string {
 				fmt.Fprintf(&p, "\n%s\n", markdown(b.text()))
 			}
 		}
-		p.table("Flag", c.Flags)
-		p.table("Exit status", c.Statuses)
+		p.flags(c.Flags)
+		fmt.Fprintf(&p, "\n**Exit status:** %s\n", markdown(c.ExitStatus))
 		p.code("sh", unindent(c.Example))
 	}
 	return p.String()
@@ -40,9 +40,9 @@ func (p *markdownPage) code(language, text string) {
 	}
 }
 
-func (p *markdownPage) table(heading string, items []Item) {
+func (p *markdownPage) flags(items []Item) {
 	if len(items) > 0 {
-		fmt.Fprintf(p, "\n| %s | Meaning |\n|---|---|\n", heading)
+		p.WriteString("\n| Flag | Meaning |\n|---|---|\n")
 	}
 	for _, item := range items {
 		fmt.Fprintf(p, "| `%s` | %s |\n", strings.ReplaceAll(item.Term, "|", `\|`), markdown(item.Text))
