@@ -27,6 +27,12 @@ func (s *session) perform(c *change) error {
 			return raced(err)
 		}
 	}
+	if len(c.Folders) > 0 {
+		// A hook must not move into a folder that a power cut could take away.
+		if err := s.flushFolders(c); err != nil {
+			return err
+		}
+	}
 	for _, st := range c.Steps {
 		if err := s.put(&st); err != nil {
 			return fmt.Errorf("%q: %w", st.Path, rootfs.Cause(raced(err)))
@@ -124,6 +130,10 @@ func (s *session) exchange(slot, name string) error {
 		return err
 	}
 	if err := fsys.Link(name, slot+asideSuffix); err != nil {
+		return err
+	}
+	// Or a power cut could keep the rename, and lose the link.
+	if err := fsys.Flush(stagingFolder); err != nil {
 		return err
 	}
 	if err := fsys.Rename(slot, name); err != nil {

@@ -3,9 +3,6 @@ package sync
 import (
 	"cmp"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -84,11 +81,6 @@ type Plan struct {
 	dir     string
 }
 
-type outcome struct {
-	after Copy
-	at    string // where the file lies before the plan is applied; "" if nowhere
-}
-
 // Changes counts the hooks that the plan changes.
 func (p *Plan) Changes() (n int) {
 	for _, item := range p.Items {
@@ -113,36 +105,6 @@ func (p *Plan) Conflicts() (paths []string) {
 		}
 	}
 	return paths
-}
-
-// Event returns what hooks.List will, once the plan of a dry run is applied.
-func (p *Plan) Event(event string) ([]hooks.Entry, error) {
-	entries, err := hooks.List(p.dir, event)
-	if err != nil {
-		return nil, err
-	}
-	entries = slices.DeleteFunc(entries, func(e hooks.Entry) bool {
-		_, differs := p.outcome[e.Path]
-		return differs
-	})
-	for name, o := range p.outcome {
-		if path.Dir(name) != event+".d" || o.after.Kind == Absent {
-			continue
-		}
-		entry := hooks.Entry{Path: name, Skip: hooks.BrokenLink}
-		info, err := os.Stat(filepath.Join(p.dir, o.at))
-		switch {
-		case o.after.Kind == File && err == nil && info.Mode().IsRegular():
-			entry.Skip = hooks.SkipFor(name, withExecute(info.Mode(), o.after.Executable))
-		case o.after.Kind == File:
-			entry.Skip = hooks.SkipFor(name, withExecute(0o644, o.after.Executable))
-		case err == nil:
-			entry.Skip = hooks.SkipFor(name, info.Mode())
-		}
-		entries = append(entries, entry)
-	}
-	slices.SortFunc(entries, func(a, b hooks.Entry) int { return strings.Compare(a.Path, b.Path) })
-	return entries, nil
 }
 
 func (s *session) newPlan(command Command) *Plan {

@@ -43,6 +43,9 @@ func (s *session) judge() []*judged {
 	taken, stuck := map[string]bool{}, map[string]error{}
 	for _, f := range all {
 		source := sources[f.path]
+		if source != nil && f.installed.Kind == Unreadable {
+			taken[source.path] = true // both wait until it is known what is there
+		}
 		if source == nil || f.installed.Kind != Absent || source.installed.Kind == Blocked {
 			continue
 		}

@@ -58,7 +58,7 @@ func Recover(ctx context.Context, o Options, settled func() error) (notes []stri
 	if err != nil {
 		return nil, err
 	}
-	if !exists(filepath.Join(o.State, journalFolder)) {
+	if !exists(filepath.Join(o.State, journalFolder)) && !exists(filepath.Join(o.Hooks, stagingFolder)) {
 		defer release()
 		return nil, settled()
 	}

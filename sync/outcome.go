@@ -1,0 +1,59 @@
+package sync
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hook-sync/hook-sync/hooks"
+)
+
+// outcome is what a path will hold once a plan is applied.
+type outcome struct {
+	after Copy
+	at    string // where the file lies until then; "" if nowhere
+}
+
+// Event returns what hooks.List will, once the plan of a dry run is applied.
+func (p *Plan) Event(event string) ([]hooks.Entry, error) {
+	now, err := hooks.List(p.dir, event)
+	if err != nil {
+		return nil, err
+	}
+	skips := map[string]hooks.Skip{}
+	for _, e := range now {
+		if _, differs := p.outcome[e.Path]; !differs {
+			skips[e.Path] = e.Skip
+		}
+	}
+	for name, o := range p.outcome {
+		switch folders := foldersAbove(name); {
+		case len(folders) == 0 || folders[0] != event+".d" || o.after.Kind == Absent:
+		case len(folders) > 1:
+			skips[folders[1]] = hooks.NotAFile
+		default:
+			skips[name] = o.skip(p.dir, name)
+		}
+	}
+	var entries []hooks.Entry
+	for _, name := range slices.Sorted(maps.Keys(skips)) {
+		entries = append(entries, hooks.Entry{Path: name, Skip: skips[name]})
+	}
+	return entries, nil
+}
+
+func (o outcome) skip(dir, name string) hooks.Skip {
+	info, err := os.Stat(filepath.Join(dir, o.at))
+	switch {
+	case o.after.Kind == File && err == nil && info.Mode().IsRegular():
+		return hooks.SkipFor(name, withExecute(info.Mode(), o.after.Executable))
+	case o.after.Kind == File:
+		return hooks.SkipFor(name, withExecute(0o644, o.after.Executable))
+	case o.after.Kind == Folder:
+		return hooks.NotAFile
+	case err != nil:
+		return hooks.BrokenLink
+	}
+	return hooks.SkipFor(name, info.Mode())
+}
