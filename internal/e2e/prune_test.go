@@ -35,7 +35,7 @@ func TestPruneDeletesOnlyFinishedPodsOfThisNode(t *testing.T) {
 		"just-failed": "skip: less than 1h", "mirror": "skip: mirror", "first-try": "skip: Job retrying is still running",
 	})
 	w.run(0, "pods", "prune", "--dry-run=server").wantSaid("3 pods to delete")
-	w.run(2, "pods", "prune", "--all-nodes").wantSaid("forbidden")
+	w.wantLeft(w.name, "succeeded", "failed", "just-failed", "mirror", "first-try", "second-try", "pending")
 	w.run(0, "pods", "prune", "-o", "json", "--phase", "Failed", "--older-than", "1h").wantSaid(`"done"`)
 	w.wantLeft(w.name, "succeeded", "just-failed", "mirror", "first-try", "second-try", "pending")
 	w.run(0, "pods", "prune")
@@ -100,6 +100,8 @@ func TestPruneWorksInAPodWithTheShippedRole(t *testing.T) {
 		"between-tries": "skip: still running", "given-up": "delete done", "orphan": "delete done", "myself": "skip: runs in it",
 	})
 	w.wantLeft(other, "elsewhere")
+	// Since 1.32 a node may not list the others' pods. Before, it may not delete them.
+	w.run(2, "pods", "prune", "--all-nodes", "-n", "default", "--kubeconfig", w.node.Kubeconfig).wantSaid("forbidden")
 	w.run(0, "pods", "prune", "--all-nodes")
 	w.wantLeft(other)
 	w.wantLeft(w.name, "between-tries", "myself")
