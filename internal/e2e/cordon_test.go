@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -95,6 +96,9 @@ func TestARestartDoesNotCordonWhileEveryEvictionIsRefused(t *testing.T) {
 	w.budget("strict", "db")
 	w.setMarker()
 	before := w.nodeObject().ResourceVersion
+	if dry := w.restart(75, "--cordon", "--dry-run=server"); strings.Contains(dry.stdout.String(), `"cordon"`) {
+		dry.fatalf("it promised a cordon")
+	}
 	w.restart(75, "--cordon").wantPods(map[string]string{"db": "evict blocked: strict"})
 	if w.nodeObject().ResourceVersion != before {
 		t.Error("the Node was changed")

@@ -67,7 +67,7 @@ func TestRestartPicksStalePodsAndSaysWhyNotTheOthers(t *testing.T) {
 	if w.writes() > 0 {
 		t.Errorf("a dry run sent %v", w.proxy.Requests())
 	}
-	w.restart(0, "--dry-run=server", "--cordon").wantPods(report("planned"))
+	w.restart(0, "--dry-run=server", "--cordon").wantPods(report("planned")).wantSaid(`"cordon": "lifted"`)
 	w.restart(0, "--dry-run=server", "--disable-eviction")
 	w.wantCordon(false)
 	if w.files() != before {

@@ -169,14 +169,13 @@ func (g *cordonGate) pass(ctx context.Context, abort context.CancelCauseFunc, pr
 	}
 	if !g.rehearsed {
 		// A cordon that is denied must stop even the probes.
-		state, err := g.cordon(ctx, ServerDryRun, byRestart)
-		if err != nil {
+		if _, err := g.cordon(ctx, ServerDryRun, byRestart); err != nil {
 			abort(err)
 			return err
 		}
 		g.rehearsed = true
 		if g.DryRun != RealRun {
-			g.result.Cordon, g.open = state, true
+			g.open = true
 			return nil
 		}
 	}

@@ -210,7 +210,8 @@ func (r *restart) warnOfPinned(pods []*pod) {
 
 // liftCordon lifts this pass's cordon, or one that a killed pass left.
 func (r *restart) liftCordon(ctx context.Context, e *engine) error {
-	if r.DryRun != RealRun && r.wantsCordon && len(e.tasks) > 0 && r.node != nil {
+	wouldRemove := slices.ContainsFunc(e.tasks, func(t *task) bool { return t.outcome.State == Planned && !t.pod.terminating })
+	if r.DryRun != RealRun && r.wantsCordon && wouldRemove && r.node != nil {
 		r.result.Cordon = CordonLifted
 		if h := holderOf(r.node); h != nobody && h != byRestart {
 			r.result.Cordon = CordonKept
