@@ -15,6 +15,22 @@ import (
 	"github.com/hook-sync/hook-sync/internal/manual"
 )
 
+// overview stands in for the README where only the man pages are installed.
+const overview = `A hook is a script in a folder EVENT.d. It has three copies: shipped (in the
+package), recorded (the shipped copy as of the last sync) and installed (what
+runs). A hook that equals its recorded copy is updated; an edited one is kept.
+Start with "hook-sync status", or "hook-sync refresh --dry-run".
+
+By default the shipped hooks, installed hooks, state and config are in:
+
+  On a host                           In a snap
+  /usr/share/hook-sync/default-hooks  $SNAP/default-hooks
+  /etc/hook-sync/hooks                $SNAP_COMMON/hooks
+  /var/lib/hook-sync                  $SNAP_COMMON/hook-sync
+  /etc/hook-sync/config.yaml          $SNAP_COMMON/hook-sync.yaml
+
+Flags beat HOOK_SYNC_* variables, which beat the config file.`
+
 // docsCommand writes the reference from the commands themselves, so that help,
 // man pages and docs/commands.md cannot disagree.
 func (a *app) docsCommand() *cobra.Command {
@@ -25,7 +41,9 @@ func (a *app) docsCommand() *cobra.Command {
 			if err := os.MkdirAll(args[0], 0o755); err != nil {
 				return err
 			}
-			for name, page := range manual.ManPages(describe(c.Root()), thisVersion().Version, date) {
+			root := describe(c.Root())
+			root.Description += "\n\n" + overview
+			for name, page := range manual.ManPages(root, thisVersion().Version, date) {
 				if err := os.WriteFile(filepath.Join(args[0], name), []byte(page), 0o644); err != nil {
 					return err
 				}
