@@ -18,6 +18,9 @@ has() {
 	[[ $out == *"$1"* ]] || fail "${*:2}: no \"$1\" in: $out"
 }
 
+# quietly COMMAND...: the command succeeds. Its output is shown if it does not.
+quietly() { has "" "$@"; }
+
 # refused TEXT COMMAND...: the command fails, and prints the text. Lines are
 # joined, since snap wraps its errors.
 refused() {

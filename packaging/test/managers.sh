@@ -55,11 +55,11 @@ life() {
 
 	# Leave one edit in place, and one in the history alone.
 	echo '# only in the history' >>"$hooks/report.d/10-plain"
-	has "" "$root/usr/bin/hook-sync" --root "$root" resolve report.d/10-plain --take-default
+	quietly "$root/usr/bin/hook-sync" --root "$root" resolve report.d/10-plain --take-default
 	has "/var/lib/hook-sync" "$1_remove"
 	[[ ! -e $root/usr/bin/hook-sync && ! -e $root/usr/share/hook-sync ]] || fail "the package's files are still there"
 	has "my edit" cat "$hooks/report.d/20-edited"
-	has "" grep -r "only in the history" "$root/var/lib/hook-sync"
+	quietly grep -r "only in the history" "$root/var/lib/hook-sync"
 	passed "$1: removal leaves the edits and the history"
 
 	has conflict "$1_put" 2

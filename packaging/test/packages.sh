@@ -41,7 +41,7 @@ test_dist() {
 	same "a second build" "$(<"$dist/SHA256SUMS")" "$(<"$work/elsewhere/dist/SHA256SUMS")"
 	passed "the same bytes from another folder, umask and time zone, without git"
 
-	has "" lintian --fail-on error,warning "$dist"/*_amd64.deb
+	quietly lintian --fail-on error,warning "$dist"/*_amd64.deb
 	cp -R /lib/systemd/system/sysinit.target "$work/amd64/usr/lib/systemd/system"
 	same "systemd-analyze verify" "" "$(MANPATH=$work/amd64/usr/share/man systemd-analyze verify --root "$work/amd64" hook-sync.service 2>&1)"
 	passed "lintian and systemd-analyze verify have no complaint"
@@ -66,9 +66,23 @@ does_the_job() (
 	[[ -e $2/var/lib/hook-sync/restart-pending ]] || fail "a new revision asked for no restart"
 )
 
+# versions_rise commits and tags in the current clone, up to v1.2.3.
+versions_rise() {
+	local step version before=0
+	for step in status "tag v1.2.3-rc1" "commit --allow-empty -m next" "tag v1.2.3"; do
+		# shellcheck disable=SC2086 # Each step is several words.
+		git -c user.name=test -c user.email=test@example.invalid -c commit.gpgSign=false -c tag.gpgSign=false $step >/dev/null
+		version=$(packaging/version.sh)
+		dpkg --compare-versions "$version" gt "$before" || fail "after git $step, $version is not above $before"
+		before=$version
+	done
+	same "the version at a tag" 1.2.3 "$version"
+}
+
 test_go() {
-	git clone --quiet --no-tags "file://$PWD" "$work/clone" 2>/dev/null
-	git -C "$work/clone" tag v1.2.3
+	git clone --quiet --no-tags "file://$PWD" "$work/clone" -c advice.detachedHead=false
+	(cd "$work/clone" && versions_rise)
+	passed "package versions rise from no tag, through a prerelease, to a release"
 	(cd "$work/clone" && GOBIN=$work/gobin go install -buildvcs=true ./cmd/hook-sync)
 	rm -rf "$work/clone"
 	has "hook-sync v1.2.3 " "$work/gobin/hook-sync" version

@@ -15,7 +15,7 @@ chmod 755 "$root"
 packages=(
 	linux-image-cloud-amd64 systemd-sysv udev dbus init-system-helpers
 	snapd containerd runc containernetworking-plugins iptables iproute2
-	busybox-static curl jq openssl procps
+	busybox-static curl jq openssl procps rpm
 )
 mmdebstrap --variant=apt --include="${packages[*]}" bookworm "$root"
 

@@ -66,11 +66,18 @@ test_refresh() {
 	echo 'echo second edit' >>$hooks/report.d/10-plain
 	remove hook-sync
 	[[ ! -e $common && ! -e /etc/systemd/system/snap.hook-sync.daemon.service ]] || fail "the snap is still there"
-	mkdir /run/saved
-	tar -C /run/saved -xzf /var/backups/hook-sync-snap-*.tar.gz
-	has "second edit" cat /run/saved/hooks/report.d/10-plain
-	has "hook-sync/" grep -rl "my edit" /run/saved
-	passed "remove --purge: the edits and the history are in /var/backups"
+	passed "remove --purge: the snap and its folders are gone"
+
+	put hook-sync-3
+	snap stop hook-sync >/dev/null
+	rm -r $hooks $common/hook-sync
+	tar -C $common -xzf /var/backups/hook-sync-snap-*.tar.gz
+	snap start hook-sync >/dev/null
+	has "second edit" $hooks/report.d/10-plain
+	hook-sync undo >/dev/null
+	has "my edit" $hooks/report.d/20-edited
+	passed "restore from /var/backups: one edit is in place, and undo brings back the other"
+	remove hook-sync
 }
 
 test_settings() {
