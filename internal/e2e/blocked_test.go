@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -75,6 +76,27 @@ func (w *world) awaitWrites(n int) {
 		}
 		return nil
 	})
+}
+
+func TestVersionSkewIsAWarningOnceARound(t *testing.T) {
+	w := newWorld(t)
+	w.do(http.MethodPatch, "/api/v1/nodes/"+w.name+"/status", `{"status":{"nodeInfo":{"kubeletVersion":"v1.99.0"}}}`, nil)
+	w.pod("db")
+	w.budget("strict", "db")
+	w.setMarker()
+	asksVersion := func(r lab.Request) bool { return r.URL.Path == "/version" }
+	w.eventually(func() error { // On a loaded machine, the check may give up.
+		w.check(os.RemoveAll(w.roundFile()))
+		if said := w.restart(75).stderr.String(); !strings.Contains(said, "warning: ") || !strings.Contains(said, "1.99") {
+			return errors.New("no warning in: " + said)
+		}
+		return nil
+	})
+	w.proxy.Reset(nil)
+	w.restart(75)
+	if n := w.count(asksVersion); n > 0 {
+		t.Errorf("the second pass asked for the version %d times", n)
+	}
 }
 
 func TestATerminalGetsOneLiveLine(t *testing.T) {

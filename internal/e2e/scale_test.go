@@ -54,7 +54,9 @@ func TestTheClustersSizeCostsANodeNothing(t *testing.T) {
 		memory = w.peakMemory("pods", "restart", "--if-pending")
 		w.wantLeft(w.name)
 		for _, r := range w.proxy.Requests() {
-			requests = append(requests, r.Method+" "+r.URL.Path)
+			if r.URL.Path != "/version" { // On a loaded machine, the skew check gives up early.
+				requests = append(requests, r.Method+" "+r.URL.Path)
+			}
 		}
 		slices.Sort(requests)
 		return requests, memory

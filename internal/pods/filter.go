@@ -97,7 +97,7 @@ func (r restartRule) judge(p *pod) verdict {
 // could be a target's replacement. Start times cannot settle that: they are cut
 // to whole seconds, and a node without a hardware clock may go back in time.
 func (r *Round) mayHaveReplaced(p *pod) bool {
-	if !r.begun {
+	if !r.resumed {
 		return false
 	}
 	for _, t := range r.Targets {

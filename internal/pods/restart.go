@@ -11,6 +11,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/lock"
 	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/skew"
 )
 
 // tidyTime is what lifting the cordon and clearing the marker get, even after
@@ -150,6 +151,9 @@ func (r *restart) pass(ctx context.Context) error {
 		e.cordon = &cordonGate{session: r.session}
 	}
 	e.plan(selected)
+	if len(e.tasks) > 0 {
+		r.warnOfSkew(ctx, round)
+	}
 	err = e.act(ctx, byController(e.tasks, view.pods, r.rule.round))
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
@@ -205,6 +209,13 @@ func (r *restart) warnOfPinned(pods []*pod) {
 			r.result.Warnings = append(r.result.Warnings, fmt.Sprintf(
 				"pod %s mounts %s, which is pinned to an old revision: a restart would not help, so mount it through \"current\"", p, mount))
 		}
+	}
+}
+
+// warnOfSkew asks once a round, not at every pass while a budget blocks.
+func (r *restart) warnOfSkew(ctx context.Context, round *Round) {
+	if resumed := round != nil && round.resumed; r.node != nil && (!resumed || r.DryRun != RealRun) {
+		r.result.Warnings = append(r.result.Warnings, skew.Warnings(ctx, r.client.Credentials, r.node.Status.NodeInfo.KubeletVersion)...)
 	}
 }
 

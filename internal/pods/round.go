@@ -31,8 +31,8 @@ type Round struct {
 	// They are no replacements, so nothing waits for them to be Ready.
 	Siblings []types.UID `json:"siblings,omitempty"`
 
-	// begun is set once the first targets have been picked.
-	begun bool
+	// resumed is set if an earlier pass picked the first targets.
+	resumed bool
 	// saved is what the file holds.
 	saved []byte
 }
@@ -59,7 +59,7 @@ func roundFile(s *layout.Settings) string { return filepath.Join(s.State, "round
 // ReadRound returns the last round, or nil if there was none. It takes no lock
 // and opens no connection. The round may be of an earlier epoch.
 func ReadRound(s *layout.Settings) (*Round, error) {
-	round := &Round{begun: true}
+	round := &Round{resumed: true}
 	if err := stored.ReadFile(roundFile(s), round); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -131,7 +131,7 @@ func (r *Round) admit(pods []*pod, action Action, filters ...filter) {
 			r.Siblings = append(r.Siblings, p.uid)
 		}
 	}
-	r.Targets, r.begun = append(r.Targets, admitted...), true
+	r.Targets = append(r.Targets, admitted...)
 }
 
 func (t *Target) sharesController(p *pod) bool {

@@ -47,7 +47,7 @@ func TestARoundThatHasBegunTakesInNoReplacement(t *testing.T) {
 		"in doubt, later on":           {pod{name: "web", controller: web, startedAt: sameSecond}, true, false},
 		"in doubt, as the round opens": {pod{name: "web", controller: web, startedAt: sameSecond}, false, true},
 	} {
-		c.pod.namespace, c.pod.phase, round.begun = "shop", corev1.PodRunning, c.begun
+		c.pod.namespace, c.pod.phase, round.resumed = "shop", corev1.PodRunning, c.begun
 		if got := (restartRule{round: round}).judge(&c.pod); got.remove != c.stale {
 			t.Errorf("%s: got %+v", name, got)
 		}
