@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"crypto/tls"
 	"io"
 	"log"
@@ -43,6 +44,14 @@ func (l *Lab) NewProxy(user KeyPair) *Proxy {
 	}
 	p := &Proxy{}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A client stops sending its body when a refusal arrives early, and
+		// ReverseProxy would wait for the rest before it ends the reply.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+
 		p.mu.Lock()
 		n, intercept := len(p.requests), p.intercept
 		p.requests = append(p.requests, Request{r.Method, r.URL})
