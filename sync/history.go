@@ -117,6 +117,9 @@ func (s *session) saved(c *change, st *step) (rootfs.FS, string) {
 	if c != s.unfiled {
 		return s.store, st.savedIn(entryFolder(c.ID))
 	}
+	if c.Command == Overwriting {
+		return s.store, objectFile(st.Before.Sum)
+	}
 	if moved, _ := rootfs.Exists(s.store, st.savedIn(journalFolder)); moved || s.view.fs == nil {
 		return s.store, st.savedIn(journalFolder)
 	}

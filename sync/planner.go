@@ -167,7 +167,7 @@ func (j *judged) item() Item {
 		Conflict: j.action == Conflict, Warning: j.warn, Overwritten: j.record.Overwritten,
 	}
 	if item.Overwritten != 0 {
-		item.Reason, item.Warning = item.Reason+"; another program overwrote your edit", true
+		item.Reason, item.Warning = item.Reason+"; "+overwritten, true
 	}
 	if j.from != "" {
 		item.Action, item.Reason = Rename, "was "+j.from+"; "+item.Reason
@@ -191,7 +191,7 @@ func (s *session) add(p *Plan, j *judged) {
 	st := step{
 		Path: text(j.path), From: text(j.from), Action: item.Action, Reason: text(item.Reason),
 		Before: j.installed, After: j.after, Recorded: j.recorded,
-		Edit:    j.installed.Kind != Absent && !j.installed.holds(j.recorded.Sum) && !j.installed.holds(j.shipped.Sum),
+		Edit:    j.installed.Kind != Absent && !j.unedited(),
 		content: j.content,
 	}
 	p.outcome[j.path] = outcome{j.after, s.view.locate(j.source())}

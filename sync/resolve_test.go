@@ -19,7 +19,7 @@ const (
 func inConflict(t *testing.T, edit string) *node {
 	n := newNode(t, t.TempDir())
 	n.ship(tree{h: script1}).sync()
-	n.operate(h, edit)
+	n.operate(edit)
 	must(t, os.RemoveAll(n.Shipped.Dir))
 	n.ship(tree{h: script2}).sync()
 	return n
@@ -200,6 +200,12 @@ func TestWatchBringsBackAnOverwrittenEdit(t *testing.T) {
 	n.mustWork(n.undo(""))
 	n.holds(tree{h: scriptEdited})
 	n.mustWork(n.resolve(MergeEdit, h))
+	n.holds(tree{h: scriptMerged})
+
+	// The next command sees an overwrite too, as when the daemon is stopped.
+	watch(n)
+	n.write(tree{h: script2})
+	n.mustWork(n.undo(""))
 	n.holds(tree{h: scriptMerged})
 
 	// What the operator asks us to replace is not overwritten by another program.

@@ -24,8 +24,9 @@ func only(name, content string) tree {
 
 func labelled(v string) func(*hooks.Manifest) { return func(m *hooks.Manifest) { m.Version = v } }
 
-// operate does to a hook what an operator might.
-func (n *node) operate(name, content string) {
+// operate does to the hook h what an operator might.
+func (n *node) operate(content string) {
+	const name = h
 	n.t.Helper()
 	if content == asIs {
 		return
@@ -87,7 +88,7 @@ func TestSyncRules(t *testing.T) {
 					}
 				}
 				n.ship(only(h, row.recorded), labelled(from)).sync()
-				n.operate(h, row.operator)
+				n.operate(row.operator)
 				plan := n.ship(only(h, row.shipped), labelled(to)).sync()
 
 				n.expect(plan, h, row.action)
@@ -132,7 +133,7 @@ func TestRevertRemembersWhatTheOperatorDidToARetiredHook(t *testing.T) {
 	for operator, want := range map[string]string{asIs: "v1", "mine": "mine", gone: gone, "-x v1": "-x v1"} {
 		n := newNode(t, t.TempDir())
 		n.ship(tree{h: "v1"}).sync()
-		n.operate(h, operator)
+		n.operate(operator)
 		n.ship(tree{}).sync()
 		if plan := n.ship(tree{h: "v1"}).sync(); plan.item(h).Conflict {
 			t.Errorf("%q: %+v", operator, plan.Items)
@@ -180,7 +181,7 @@ func TestRenameCarriesWhatTheOperatorDid(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t, t.TempDir())
 			n.ship(tree{h: "v1"}).sync()
-			n.operate(h, row.operator)
+			n.operate(row.operator)
 			before := n.installed()
 			var amend []func(*hooks.Manifest)
 			if row.declared {

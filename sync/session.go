@@ -24,8 +24,10 @@ type session struct {
 	hadState bool
 	// unfiled is a committed change that a dry run found outside the history.
 	unfiled *change
-	notes   []string
-	release func()
+	// overwrites is the plan of fileOverwrites, if it had anything to look at.
+	overwrites *Plan
+	notes      []string
+	release    func()
 }
 
 func (o Options) lock() lock.Lock {

@@ -104,14 +104,11 @@ func (s *session) saveOverwritten(c *change) ([]string, error) {
 		return nil, err
 	}
 	for _, st := range c.Steps {
-		name := st.savedIn(journalFolder)
-		if _, err := rootfs.Clone(s.store, objectFile(st.Before.Sum), s.store, name); err != nil {
+		names, err := rootfs.Clone(s.store, objectFile(st.Before.Sum), s.store, st.savedIn(journalFolder))
+		if err != nil {
 			return nil, err
 		}
-		if err := s.store.Chmod(name, withExecute(0o600, st.Before.Executable)); err != nil {
-			return nil, err
-		}
-		written = append(written, name)
+		written = append(written, names...)
 	}
 	return written, nil
 }

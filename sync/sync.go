@@ -115,6 +115,9 @@ func (o Options) change(ctx context.Context, plan func(*session) (*Plan, error))
 	}
 	s, err := o.begin(ctx)
 	defer s.end()
+	if err == nil {
+		err = s.fileOverwrites(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

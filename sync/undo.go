@@ -131,7 +131,9 @@ func (s *session) restored(c *change, done *step, now *facts) (before Copy, save
 		if before, _ = inspect(fsys, name); before.Kind == Absent || before.Kind == Special {
 			return Copy{}, "", fmt.Errorf("the history has no copy of the %s", done.Before.Kind)
 		}
-		saved = name
+		if saved = name; before.holds(done.Before.Sum) {
+			before = done.Before // a recursive chmod may have reached the history
+		}
 	}
 	// A shipped copy is no edit, even if a later sync put it there.
 	installed := now.installed
