@@ -20,7 +20,7 @@ func TestListOrdersByBytesAndSaysWhyItSkips(t *testing.T) {
 	}
 	dir := t.TempDir()
 	for _, e := range want {
-		if !strings.Contains("e.d/fifo e.d/link e.d/loop", e.Path) {
+		if e.Path != "e.d/fifo" && e.Path != "e.d/link" && e.Path != "e.d/loop" {
 			write(t, dir, map[string]string{e.Path: ""})
 		}
 	}

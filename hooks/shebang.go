@@ -17,7 +17,7 @@ import (
 func CheckShebang(file string) error {
 	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil //nolint:nilerr // What cannot be read gives no cause.
+		return nil // What cannot be read gives no cause.
 	}
 	defer f.Close()
 	head := make([]byte, 256) // as much as the kernel looks at

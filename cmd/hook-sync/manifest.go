@@ -27,7 +27,9 @@ func (a *app) generateCommand() *cobra.Command {
 		Short: "Write DIR/manifest.yaml",
 		Long: `Write DIR/manifest.yaml: each hook's checksum, and what the package shipped
 before. Earlier copies let a node with no record tell an old hook from an
-edited one. What the present manifest lists is kept as part of that past.`,
+edited one. What the present manifest lists is kept as part of that past.
+
+Exit status: 0 done; 2 error.`,
 		Example: "  hook-sync manifest generate default-hooks --version 1.32.0 --git",
 		Args:    arguments(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -74,8 +76,10 @@ func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify DIR",
 		Short: "Check DIR against its manifest",
-		Long: `Check DIR against its manifest. The exit status is 1 if they disagree, and 2
-if the manifest is missing or cannot be read.`,
+		Long: `Check that DIR holds exactly the hooks that its manifest lists, with the same
+checksums and execute bits.
+
+Exit status: 0 they agree; 1 they do not; 2 no manifest, or a bad one.`,
 		Example: "  hook-sync manifest verify default-hooks",
 		Args:    arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
