@@ -11,7 +11,7 @@ import (
 
 func (a *app) daemonCommand() *cobra.Command {
 	var dryRun bool
-	o := daemon.Options{Settings: a.unattendedSettings, Every: 5 * time.Second, Log: a.say}
+	o := daemon.Options{Settings: a.unattendedSettings, Every: 5 * time.Second, Log: a.say, AfterPass: reportPasses()}
 	o.Refreshed = func(r *refresh.Report) { _ = a.printRefresh(r, false) }
 	c := &cobra.Command{
 		Use:   "daemon",
@@ -32,6 +32,7 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 	}
 	c.Flags().Var((*positiveDuration)(&o.Every), "every", "pause this `TIME` between passes")
 	hookTimeoutFlag(c, &o.HookTimeout)
+	a.metricsFileFlag(c)
 	dryRunFlag(c, &dryRun)
 	return c
 }

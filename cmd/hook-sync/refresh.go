@@ -30,6 +30,7 @@ with 0, so that snapd does not roll the refresh back.`,
 		RunE:    func(c *cobra.Command, _ []string) error { return a.refresh(c.Context(), dryRun, timeout) },
 	}
 	hookTimeoutFlag(c, &timeout)
+	a.metricsFileFlag(c)
 	dryRunFlag(c, &dryRun)
 	return c
 }
@@ -51,6 +52,9 @@ func (a *app) refresh(ctx context.Context, dryRun bool, timeout time.Duration) e
 	r, err := refresh.Run(ctx, refresh.Options{Settings: s, DryRun: dryRun, HookTimeout: timeout, Output: a.stderr, Waiting: a.waiting})
 	if err != nil {
 		return err
+	}
+	if !dryRun {
+		reportRefresh(ctx, s, r)
 	}
 	// The files are synced: a closed or full stdout must not roll a snap back.
 	if err := a.printRefresh(r, dryRun); err != nil {

@@ -33,10 +33,10 @@ func (a *app) rootCommand() *cobra.Command {
 
 	addGroup(root, groupPods, "Pods and the node:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand())
 
-	addGroup(root, groupDiagnose, "Checks:")
+	addGroup(root, groupDiagnose, "Checks:", a.doctorCommand(), a.fleetCommand())
 
 	addGroup(root, groupPackage, "For packagers:", a.manifestCommand())
-	root.AddCommand(a.versionCommand(), a.docsCommand())
+	root.AddCommand(a.versionCommand(), a.docsCommand(), a.checkHealthCommand())
 
 	return a.orLinked(root)
 }

@@ -1,0 +1,147 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	stdsync "sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/check"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/skew"
+)
+
+// samples is enough for a balancer that picks at random: one server in three is
+// missed once in 650 runs.
+const samples = 16
+
+// cluster is what the API server told us.
+type cluster struct {
+	client *kube.Client
+	// name is the node's, and user the credential's. Each is empty if not known.
+	name, user string
+	// node is nil if we could not get it.
+	node *corev1.Node
+	// failed is the first check whose failure rules a restart out.
+	failed ID
+}
+
+func (c cluster) addresses() []corev1.NodeAddress {
+	if c.node == nil {
+		return nil
+	}
+	return c.node.Status.Addresses
+}
+
+func (e *exam) skip(why string, ids ...ID) {
+	for _, id := range ids {
+		e.report(id, check.Skip.Because("%s", why))
+	}
+}
+
+// cluster makes the checks from kubeconfig to version-skew. Each needs the one before.
+func (e *exam) cluster(ctx context.Context) (c cluster) {
+	credentials, err := kube.FindCredentials(e.Settings)
+	if err == nil {
+		c.client, err = kube.Connect(credentials)
+	}
+	if err != nil {
+		e.report(Kubeconfig, check.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
+		e.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew)
+		return cluster{failed: Kubeconfig}
+	}
+	defer c.client.Close()
+	e.report(Kubeconfig, e.kubeconfig(credentials)...)
+
+	server := e.apiServer(ctx, c.client)
+	e.report(APIServer, server)
+	if server.Status == check.Fail {
+		e.report(NodeName, e.nodeNameOffline(c.client)...)
+		e.skip("the API server cannot be asked", Permissions, VersionSkew)
+		return cluster{failed: APIServer}
+	}
+
+	named := e.nodeName(ctx, &c)
+	e.report(NodeName, named...)
+	var group stdsync.WaitGroup
+	group.Go(func() { e.report(VersionSkew, versionSkew(ctx, c)...) })
+	allowed := e.permissions(ctx, c)
+	e.report(Permissions, allowed...)
+	group.Wait()
+	switch check.Fail {
+	case check.Worst(named):
+		c.failed = NodeName
+	case check.Worst(allowed):
+		c.failed = Permissions
+	}
+	return c
+}
+
+func versionSkew(ctx context.Context, c cluster) []check.Finding {
+	var kubelet string
+	if c.node != nil {
+		kubelet = c.node.Status.NodeInfo.KubeletVersion
+	}
+	servers, failures := skew.Sample(ctx, c.client.Credentials, samples)
+	if len(servers) == 0 {
+		return []check.Finding{check.Skip.Because("cannot read the API server's version: %v", kube.Cause(failures[0]))}
+	}
+	findings := skew.Judge(kubelet, servers)
+	if len(failures) > 0 {
+		findings = append(findings, check.Warn.Because("%d of %d fresh connections failed: %v", len(failures), samples, kube.Cause(failures[0])).
+			Then("check each API server behind %s", c.client.Credentials.Config.Host))
+	}
+	return findings
+}
+
+const nodePrefix = "system:node:"
+
+// nodeName fills in what it learns.
+func (e *exam) nodeName(ctx context.Context, c *cluster) []check.Finding {
+	name, err := c.client.NodeName(ctx, e.Settings)
+	if err == nil {
+		c.user, _ = c.client.User(ctx) // If the server does not say, there is nothing to compare.
+		c.node, err = c.client.FindNode(ctx, name)
+	}
+	switch {
+	case kube.Temporary(err):
+		return append(otherNode(check.Warn, c.user, name), check.Skip.Because("%v (%s)", err, name.Explain()))
+	case err != nil:
+		return append(otherNode(check.Fail, c.user, name), check.Fail.Of(err, "name the node with --node"))
+	}
+	c.name = name.Name
+	found := "exists"
+	if c.node == nil {
+		found = "has pods, though these credentials may not read it"
+	}
+	if mismatch := otherNode(check.Warn, c.user, name); mismatch != nil {
+		return mismatch
+	}
+	return []check.Finding{check.OK.Because("node %q %s (%s)", name.Name, found, name.Explain())}
+}
+
+// nodeNameOffline says what the files say.
+func (e *exam) nodeNameOffline(client *kube.Client) []check.Finding {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel() // No request is sent, so a token says nothing.
+	name, _ := client.NodeName(ctx, e.Settings)
+	user, _ := client.User(ctx)
+	return append(otherNode(check.Warn, user, name), check.Skip.Because("the API server cannot be asked whether the Node exists (%s)", name.Explain()))
+}
+
+// otherNode finds a node's credential that is not this node's. The server
+// compares the names exactly, while the kubelet registers in lower case.
+func otherNode(status check.Status, user string, name kube.NodeName) []check.Finding {
+	holder, isNode := strings.CutPrefix(user, nodePrefix)
+	if !isNode || holder == name.Name || name.Name == "" {
+		return nil
+	}
+	cause := fmt.Sprintf("the credential belongs to another node: it is %q, and this is %q", user, name.Name)
+	if strings.EqualFold(holder, name.Name) {
+		cause = fmt.Sprintf("the credential and the node's name differ in letter case: it is %q, and this is %q", user, name.Name)
+	}
+	return []check.Finding{status.Because("%s, named by %s", cause, name.Source).
+		Then("the Node authorizer refuses that: have the kubelet's credential issued for %q, or correct the name", nodePrefix+name.Name)}
+}

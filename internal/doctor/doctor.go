@@ -1,0 +1,126 @@
+// Package doctor says why a node is unwell. It only reads: its only POSTs are
+// reviews, which store nothing. docs/troubleshooting.md explains each message.
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/check"
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/serving"
+)
+
+// ID names a check.
+type ID string
+
+// The checks.
+const (
+	Hooks              ID = "hooks"
+	Kubeconfig         ID = "kubeconfig"
+	APIServer          ID = "api-server"
+	NodeName           ID = "node-name"
+	Permissions        ID = "permissions"
+	VersionSkew        ID = "version-skew"
+	ServingCertificate ID = "serving-certificate"
+	Restart            ID = "restart"
+)
+
+// The limits count from the start, and keep doctor within 10 s.
+const (
+	// firstAnswer is for the API server to show that it is there.
+	firstAnswer = 4 * time.Second
+	// lastAnswer ends every request, and the wait for a sync.
+	lastAnswer = 7 * time.Second
+	// limit abandons what does not heed a deadline: a stuck disk, or a credential plugin.
+	limit = 8 * time.Second
+)
+
+// Check is the outcome of one check.
+type Check struct {
+	ID     ID           `json:"id"`
+	Status check.Status `json:"status"`
+	// Message is all the findings on one line, each with its way forward.
+	Message  string          `json:"message"`
+	Findings []check.Finding `json:"findings"`
+}
+
+// newCheck leaves out what is well if anything is not.
+func newCheck(id ID, findings ...check.Finding) Check {
+	c := Check{ID: id, Status: check.Worst(findings), Findings: findings}
+	if c.Status.Bad() {
+		c.Findings = slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Status == check.OK })
+	}
+	texts := make([]string, len(c.Findings))
+	for i, f := range c.Findings {
+		texts[i] = f.String()
+	}
+	c.Message = strings.Join(texts, ". ")
+	return c
+}
+
+// Options describes an examination.
+type Options struct {
+	Settings *layout.Settings
+	// Command spells out a hook-sync command that acts on the same folders.
+	Command func(args ...string) string
+}
+
+// exam is an examination under way.
+type exam struct {
+	Options
+	now     time.Time
+	results chan Check
+}
+
+func (e *exam) report(id ID, findings ...check.Finding) { e.results <- newCheck(id, findings...) }
+
+// Run makes every check, and returns them in a fixed order.
+func Run(ctx context.Context, o Options) []Check {
+	order := []ID{Hooks, Kubeconfig, APIServer, NodeName, Permissions, VersionSkew, ServingCertificate, Restart}
+	// Room for two reports of each: a later one replaces the first.
+	e := &exam{Options: o, now: time.Now(), results: make(chan Check, 2*len(order))}
+	timeUp := time.After(limit)
+	ctx, cancel := context.WithTimeout(ctx, lastAnswer)
+	defer cancel()
+
+	parts := []func(){
+		func() { e.report(Hooks, e.hooks(ctx)...) },
+		func() { e.node(ctx) },
+	}
+	ended := make(chan struct{}, len(parts))
+	for _, part := range parts {
+		go func() { part(); ended <- struct{}{} }()
+	}
+	for range parts {
+		select {
+		case <-ended:
+		case <-timeUp:
+			timeUp = time.After(0)
+		}
+	}
+
+	checks := make([]Check, len(order))
+	for i, id := range order {
+		checks[i] = newCheck(id, check.Skip.Because("it did not finish within %s: a disk or a credential plugin may hang", limit))
+	}
+	for len(e.results) > 0 {
+		c := <-e.results
+		checks[slices.Index(order, c.ID)] = c
+	}
+	return checks
+}
+
+// node makes the checks that the cluster has a say in. Those that the files
+// answer in part come first, in case the rest hangs.
+func (e *exam) node(ctx context.Context) {
+	certificate := serving.Find(e.Settings)
+	judge := func(c cluster) {
+		e.report(ServingCertificate, certificate.Judge(e.now, c.addresses()).Finding)
+		e.report(Restart, e.restart(c)...)
+	}
+	judge(cluster{})
+	judge(e.cluster(ctx))
+}

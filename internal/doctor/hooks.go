@@ -1,0 +1,151 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/check"
+	"github.com/hook-sync/hook-sync/internal/lock"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/shipped"
+)
+
+const (
+	// few is how many findings of one kind are spelled out.
+	few           = 10
+	largestScript = 1 << 20
+)
+
+// fewOf sums up the findings past the first few.
+func fewOf(findings []check.Finding, noun string) []check.Finding {
+	if len(findings) <= few {
+		return findings
+	}
+	rest := findings[few:]
+	return append(findings[:few:few], check.Worst(rest).Because("and %s like that", report.Count(len(rest), "more "+noun)).Then("mend these, and look again"))
+}
+
+func (e *exam) hooks(ctx context.Context) []check.Finding {
+	var compared []check.Finding
+	done := make(chan struct{})
+	// The comparison may have to wait for a sync.
+	go func() { compared = e.compare(ctx); close(done) }()
+	installed := e.installed(ctx)
+	<-done
+	return append(compared, installed...)
+}
+
+func (e *exam) compare(ctx context.Context) []check.Finding {
+	plan, err := shipped.Plan(ctx, e.Settings, nil)
+	switch {
+	case errors.Is(err, lock.ErrBusy):
+		return []check.Finding{check.Skip.Of(err, "")}
+	case errors.Is(err, fs.ErrPermission):
+		return []check.Finding{check.Skip.Because("%v", err).Then("run as root")}
+	case err != nil:
+		return []check.Finding{check.Fail.Of(err, "mend that, and sync again")}
+	}
+	var conflicts, overwritten, findings []check.Finding
+	for _, item := range plan.Items {
+		if item.Conflict {
+			conflicts = append(conflicts, check.Warn.Because("%s is in conflict: %s", item.Path, item.Reason).
+				Then("see the difference, and settle it").Run(e.Command("resolve", item.Path)))
+		}
+		if item.Overwritten != 0 {
+			overwritten = append(overwritten, check.Warn.Because("another program overwrote your edit of %s", item.Path).
+				Then("bring it back").Run(e.Command("undo", strconv.Itoa(int(item.Overwritten)))))
+		}
+	}
+	if n := plan.Changes(); n > 0 {
+		findings = append(findings, check.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(e.Command("refresh")))
+	}
+	for _, note := range plan.Notes {
+		findings = append(findings, check.Warn.Because("%s", note).Then("a sync settles that").Run(e.Command("sync")))
+	}
+	return slices.Concat(fewOf(conflicts, "hook"), fewOf(overwritten, "hook"), findings,
+		[]check.Finding{check.OK.Because("%s in sync", report.Count(len(plan.Items), "shipped hook"))})
+}
+
+// installed looks at all that lies in the event folders, the operator's own hooks too.
+func (e *exam) installed(ctx context.Context) (findings []check.Finding) {
+	folders, err := rootfs.Names(afero.NewOsFs(), e.Settings.Hooks+"/")
+	if err != nil {
+		return []check.Finding{check.Skip.Because("cannot list %q: %v", e.Settings.Hooks, rootfs.Cause(err))}
+	}
+	var broken, strays, unfiltered []check.Finding
+	scriptSelects := e.scriptSelectsNode()
+	for _, folder := range folders {
+		event, isEvent := strings.CutSuffix(folder, ".d")
+		if !isEvent || strings.HasPrefix(folder, ".") {
+			continue
+		}
+		entries, err := hooks.List(e.Settings.Hooks, event)
+		if err != nil {
+			findings = append(findings, check.Skip.Because("%v", err))
+		}
+		for _, entry := range entries {
+			if ctx.Err() != nil {
+				return slices.Concat(fewOf(broken, "hook"), []check.Finding{check.Skip.Because("there was no time to read every hook")})
+			}
+			if entry.Skip != "" {
+				strays = append(strays, e.stray(entry)...)
+				continue
+			}
+			if err := hooks.CheckShebang(e.file(entry)); err != nil {
+				f := check.Fail.Of(err, "")
+				f.Message = entry.Path + " cannot start: " + f.Message
+				broken = append(broken, f)
+			}
+			if line := unfilteredList(e.read(entry), scriptSelects); line > 0 {
+				unfiltered = append(unfiltered, check.Warn.Because("%s lists pods with no node selector, on line %d", entry.Path, line).
+					Then("from Kubernetes 1.32 a node gets Forbidden for that: add --field-selector spec.nodeName=NODE, or take the shipped hook"))
+			}
+		}
+	}
+	return slices.Concat(fewOf(broken, "hook"), fewOf(strays, "file"), fewOf(unfiltered, "hook"), findings)
+}
+
+// stray finds a file that we skip, but MicroK8s's runner would not: that one
+// executes whatever its owner may.
+func (e *exam) stray(entry hooks.Entry) []check.Finding {
+	info, err := os.Stat(e.file(entry))
+	switch {
+	case err != nil || !info.Mode().IsRegular() || info.Mode()&0o100 == 0:
+		return nil
+	case entry.Skip == hooks.WorldWritable:
+		return []check.Finding{check.Warn.Because("%s is world-writable: hook-sync skips it, but another runner would execute it", entry.Path).
+			Then("check its content, and then run").Run("chmod o-w " + report.ShellWord(e.file(entry)))}
+	}
+	return []check.Finding{check.Warn.Because("%s is a leftover that another runner would execute: %s", entry.Path, entry.Skip).
+		Then("move it out of the folder, or run").Run("chmod a-x " + report.ShellWord(e.file(entry)))}
+}
+
+func (e *exam) file(entry hooks.Entry) string { return filepath.Join(e.Settings.Hooks, entry.Path) }
+
+// read returns nothing for a file that is unreadable, or too large for a script.
+func (e *exam) read(entry hooks.Entry) []byte {
+	script, _ := rootfs.ReadFile(afero.NewOsFs(), e.file(entry), largestScript)
+	return script
+}
+
+// scriptSelectsNode reports whether the snap's kill-host-pods.py sets the node
+// selector itself, as hook-sync does in its place.
+func (e *exam) scriptSelectsNode() bool {
+	if e.Settings.Snap == nil {
+		return false
+	}
+	script, err := rootfs.ReadFile(afero.NewOsFs(), filepath.Join(e.Settings.Snap.Mount, "scripts/kill-host-pods.py"), largestScript)
+	_, isBinary := errors.AsType[rootfs.TooLargeError](err)
+	return isBinary || bytes.Contains(script, []byte(nodeField)) || bytes.Contains(script, []byte("hook-sync"))
+}

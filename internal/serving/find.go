@@ -1,0 +1,186 @@
+// Package serving finds and judges the certificate with which the kubelet serves
+// logs, exec and metrics. A node without one is still Ready.
+package serving
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/afero"
+	"gopkg.in/yaml.v3"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+const (
+	rotatedName = "kubelet-server-current.pem"
+	staticName  = "kubelet.crt"
+	largestFile = 1 << 20
+)
+
+// Certificate is what the kubelet's files say.
+type Certificate struct {
+	// Path is where the certificate is, or has to be. It is empty if the files do not tell.
+	Path string
+	// Rotation is set if the kubelet asks the cluster for its certificates.
+	Rotation bool
+	// Leaf is nil after an Err.
+	Leaf *x509.Certificate
+	Err  error
+	// preferred is the API server's --kubelet-preferred-address-types, if it runs beside us.
+	preferred []string
+}
+
+// kubelet is the part of a KubeletConfiguration that matters here, with the flags laid over it.
+type kubelet struct {
+	CertFile string `yaml:"tlsCertFile"`
+	Rotation bool   `yaml:"serverTLSBootstrap"`
+
+	certDir string
+	// configured is set if we saw the settings, and so know whether rotation is off.
+	configured bool
+}
+
+// Find reads the kubelet's settings, and the certificate that it would serve.
+// It opens no connection.
+func Find(s *layout.Settings) Certificate {
+	k, err := readKubelet(s)
+	if err != nil {
+		return Certificate{Err: err}
+	}
+	c := Certificate{Rotation: k.Rotation, preferred: preferredTypes(s)}
+	if c.Path, c.Err = k.choose(s); c.Err == nil {
+		c.Leaf, c.Err = readLeaf(c.Path)
+	}
+	return c
+}
+
+// choose follows the kubelet's own order.
+func (k kubelet) choose(s *layout.Settings) (string, error) {
+	dir := cmp.Or(k.certDir, filepath.Join(s.Root, "var/lib/kubelet/pki"))
+	rotated, static := filepath.Join(dir, rotatedName), filepath.Join(dir, staticName)
+	switch {
+	case k.Rotation && (exists(rotated) || !exists(k.CertFile)):
+		return rotated, nil
+	case k.CertFile != "":
+		return k.CertFile, nil
+	}
+	candidates := []string{rotated, static}
+	if k.configured {
+		candidates = []string{static, rotated}
+	}
+	if k.certDir == "" {
+		if s.Snap != nil {
+			candidates = append(candidates, filepath.Join(s.Snap.Data, "certs", staticName))
+		}
+		for _, distribution := range []string{"k3s", "rke2"} {
+			candidates = append(candidates, filepath.Join(s.Root, "var/lib/rancher", distribution, "agent/serving-kubelet.crt"))
+		}
+	}
+	for _, path := range candidates {
+		if exists(path) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("found no serving certificate of a kubelet in %s", dir)
+}
+
+func readKubelet(s *layout.Settings) (k kubelet, err error) {
+	args, err := kube.ReadKubeletArgs(s)
+	if err == nil && args.Flags == nil && s.Snap != nil {
+		// This snap has no kubelet, so it is the host's.
+		args, err = kube.ReadKubeletArgs(&layout.Settings{Root: s.Root, Process: s.Process})
+	}
+	if err != nil {
+		return k, err
+	}
+	flag := func(name string) string { return locate(s.Root, args.Flags[name]) }
+	configs := []string{cmp.Or(flag("config"), filepath.Join(s.Root, "var/lib/kubelet/config.yaml"))}
+	if dir := flag("config-dir"); dir != "" {
+		dropIns, _ := filepath.Glob(filepath.Join(dir, "*.conf")) // A folder that is no pattern has none.
+		configs = append(configs, dropIns...)
+	}
+	k.configured = args.Flags != nil
+	for _, file := range configs {
+		if err := k.readConfig(s.Root, file); err != nil {
+			return k, fmt.Errorf("cannot read the kubelet's config %q: %w", file, rootfs.Cause(err))
+		}
+	}
+	k.certDir, k.CertFile = flag("cert-dir"), cmp.Or(flag("tls-cert-file"), k.CertFile)
+	if value, given := args.Flags["rotate-server-certificates"]; given {
+		k.Rotation, _ = strconv.ParseBool(cmp.Or(value, "true")) // The kubelet would not start with another word.
+	}
+	return k, nil
+}
+
+func (k *kubelet) readConfig(root, file string) error {
+	data, err := read(file)
+	if rootfs.Absent(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	before := k.CertFile
+	if err := yaml.Unmarshal(data, k); err != nil {
+		return err
+	}
+	k.configured = true
+	switch {
+	case k.CertFile == before || k.CertFile == "":
+	case filepath.IsAbs(k.CertFile):
+		k.CertFile = locate(root, k.CertFile)
+	default:
+		k.CertFile = filepath.Join(filepath.Dir(file), k.CertFile)
+	}
+	return nil
+}
+
+// locate finds a path from the kubelet's settings when the node's files are
+// mounted under root.
+func locate(root, path string) string {
+	below := filepath.Join(root, path)
+	if path == "" || strings.HasPrefix(path, root+"/") || !exists(below) && exists(path) {
+		return path
+	}
+	return below
+}
+
+func preferredTypes(s *layout.Settings) []string {
+	if s.Snap == nil {
+		return nil
+	}
+	text, _ := read(filepath.Join(s.Snap.Data, "args/kube-apiserver")) // Most snaps have none.
+	list := kube.ParseArgs(string(text), s.Process.Getenv)["kubelet-preferred-address-types"]
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+// readLeaf returns the first certificate. A rotated file holds the key too.
+func readLeaf(path string) (*x509.Certificate, error) {
+	data, err := read(path)
+	if err != nil {
+		return nil, rootfs.Cause(err)
+	}
+	for block, more := pem.Decode(data); block != nil; block, more = pem.Decode(more) {
+		if block.Type == "CERTIFICATE" {
+			return x509.ParseCertificate(block.Bytes)
+		}
+	}
+	return nil, errors.New("it holds no PEM certificate")
+}
+
+func read(path string) ([]byte, error) { return rootfs.ReadFile(afero.NewOsFs(), path, largestFile) }
+
+// exists counts a file that we may not look at, so that the refusal is reported.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !rootfs.Absent(err)
+}

@@ -1,0 +1,149 @@
+package serving
+
+import (
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/check"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
+)
+
+// Reason names a verdict, as the reason of a Node's condition.
+type Reason string
+
+// The reasons.
+const (
+	Valid         Reason = "Valid"
+	ExpiringSoon  Reason = "ExpiringSoon"
+	Expired       Reason = "Expired"
+	NotYetValid   Reason = "NotYetValid"
+	Missing       Reason = "Missing"
+	Damaged       Reason = "Damaged"
+	AddressAbsent Reason = "AddressNotCovered"
+	NotChecked    Reason = "NotChecked"
+)
+
+// Verdict is the gravest thing to say about a certificate.
+type Verdict struct {
+	check.Finding
+	Reason Reason
+}
+
+const notice = 30 * 24 * time.Hour
+
+// Overdue reports whether a certificate that renews itself is near its end. A
+// kubelet renews at 70% to 90% of the lifetime, however short that is.
+func Overdue(leaf *x509.Certificate, now time.Time) bool {
+	return leaf.NotAfter.Sub(now) < min(notice, leaf.NotAfter.Sub(leaf.NotBefore)/10)
+}
+
+// Judge gives the verdict at a time, for a Node with these addresses. Its
+// message changes only when the verdict does.
+func (c Certificate) Judge(now time.Time, addresses []corev1.NodeAddress) Verdict {
+	if c.Leaf == nil {
+		return c.judgeAbsence()
+	}
+	end := check.Date(c.Leaf.NotAfter)
+	uncovered, certain := c.uncovered(addresses)
+	lacks := func(status check.Status) Verdict {
+		return Verdict{status.Because("the serving certificate lacks the node's address %s: %s names %s", uncovered, c.Path, Names(c.Leaf)).
+			Then("an API server that verifies kubelets cannot get logs or exec by that address; %s", c.renewal()), AddressAbsent}
+	}
+	switch {
+	case now.After(c.Leaf.NotAfter):
+		return Verdict{check.Fail.Because("the serving certificate expired on %s: %s", end, c.Path).Then("%s", c.renewal()), Expired}
+	case now.Before(c.Leaf.NotBefore):
+		return Verdict{check.Fail.Because("the serving certificate is not yet valid: %s starts on %s", c.Path, check.Date(c.Leaf.NotBefore)).
+			Then("set this machine's clock, or the signer's"), NotYetValid}
+	case certain:
+		return lacks(check.Fail)
+	case c.Rotation && Overdue(c.Leaf, now), !c.Rotation && c.Leaf.NotAfter.Sub(now) < notice:
+		return Verdict{check.Warn.Because("the serving certificate expires soon, on %s: %s", end, c.Path).Then("%s", c.renewal()), ExpiringSoon}
+	case uncovered != "":
+		return lacks(check.Warn)
+	case c.selfMade():
+		return Verdict{check.OK.Because("%s is valid until %s; the kubelet signed it itself, so no API server checks its addresses", c.Path, end), Valid}
+	case len(addresses) == 0:
+		return Verdict{check.OK.Because("%s is valid until %s; no address of the Node is known to compare", c.Path, end), Valid}
+	}
+	return Verdict{check.OK.Because("%s is valid until %s", c.Path, end), Valid}
+}
+
+func (c Certificate) judgeAbsence() Verdict {
+	switch {
+	case c.Path == "":
+		return Verdict{check.Skip.Because("%v", c.Err), NotChecked}
+	case errors.Is(c.Err, fs.ErrPermission):
+		return Verdict{check.Skip.Because("cannot read %s: %v", c.Path, c.Err).Then("run as root"), NotChecked}
+	case rootfs.Absent(c.Err) && c.Rotation:
+		return Verdict{check.Fail.Because("the serving certificate is missing while rotation is on, so logs and exec fail: there is no %s", c.Path).
+			Then("%s", c.renewal()), Missing}
+	case rootfs.Absent(c.Err):
+		return Verdict{check.Fail.Because("the serving certificate is missing: the kubelet's settings name %s", c.Path).Then("%s", c.renewal()), Missing}
+	}
+	return Verdict{check.Fail.Because("the serving certificate is damaged: %s: %v", c.Path, c.Err).Then("%s", c.renewal()), Damaged}
+}
+
+func (c Certificate) renewal() string {
+	switch {
+	case c.Rotation:
+		return `find this node's kubelet-serving request with "kubectl get csr", check it, and approve it with "kubectl certificate approve"`
+	case c.selfMade():
+		return "remove it and its key, and restart the kubelet, which makes a new one"
+	}
+	return "issue a new certificate, and restart the kubelet"
+}
+
+// selfMade recognises what a kubelet makes when it is given no certificate: its
+// issuer is "HOST-ca@TIME". It names the host alone, and nothing can verify it.
+func (c Certificate) selfMade() bool {
+	return c.Leaf != nil && strings.Contains(c.Leaf.Issuer.CommonName, "-ca@")
+}
+
+// uncovered returns an address that the API server may dial and the certificate
+// lacks. The server dials the first address of the type that it prefers: with
+// most installers InternalIP, but Hostname if left to itself.
+func (c Certificate) uncovered(addresses []corev1.NodeAddress) (address string, certain bool) {
+	lacking := func(types ...string) string {
+		for _, kind := range types {
+			i := slices.IndexFunc(addresses, func(a corev1.NodeAddress) bool { return string(a.Type) == kind })
+			if i < 0 {
+				continue
+			}
+			if c.Leaf.VerifyHostname(addresses[i].Address) == nil {
+				break
+			}
+			return addresses[i].Address + " (" + kind + ")"
+		}
+		return ""
+	}
+	if c.selfMade() {
+		return "", false
+	}
+	if len(c.preferred) > 0 {
+		address = lacking(c.preferred...)
+		return address, address != ""
+	}
+	if address = lacking("InternalIP", "ExternalIP", "Hostname", "InternalDNS", "ExternalDNS"); address != "" {
+		return address, true
+	}
+	return lacking("Hostname"), false
+}
+
+// Names lists the first few hosts that a certificate is good for.
+func Names(leaf *x509.Certificate) string {
+	names := slices.Clone(leaf.DNSNames)
+	for _, ip := range leaf.IPAddresses {
+		names = append(names, ip.String())
+	}
+	if len(names) == 0 {
+		return "no host"
+	}
+	return check.Some(names, 10, len(names))
+}
