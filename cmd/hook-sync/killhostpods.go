@@ -28,7 +28,9 @@ func (a *app) killHostPodsCommand() *cobra.Command {
 to hook-sync named kill-host-pods or kill-host-pods.py runs this command.
 
 Of the arguments of "kubectl get pod" it takes -A, -n, -l and --field-selector,
-and refuses any other. With neither -A nor -n, it covers kubectl's namespace.`,
+and refuses any other. With neither -A nor -n, it covers kubectl's namespace.
+
+Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Example: `  hook-sync kill-host-pods --with-snap-data-mounts --with-owner -- -A
   hook-sync kill-host-pods -- -n kube-system -l k8s-app=calico-node`,
 		Args: parseKubectlArgs,

@@ -19,7 +19,9 @@ func (a *app) drainCommand() *cobra.Command {
 		Use:   "drain",
 		Short: "Cordon this node and evict its pods",
 		Long: `Cordon this node and evict its pods, but for DaemonSet and mirror pods. The
-node's own credentials are enough. If the cordon fails, no pod is touched.`,
+node's own credentials are enough. If the cordon fails, no pod is touched.
+
+Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Example: `  hook-sync node drain --dry-run=server
   hook-sync node drain --delete-emptydir-data --timeout 10m`,
 		Args: arguments(0, 0),
@@ -41,7 +43,9 @@ func (a *app) uncordonCommand() *cobra.Command {
 		Use:   "uncordon",
 		Short: "Lift the cordon that hook-sync set",
 		Long: `Let new pods onto this node again. A cordon that someone else set is lifted
-only with --force.`,
+only with --force.
+
+Exit status: 0 done; 2 error; 75 the API server is down.`,
 		Example: "  hook-sync node uncordon",
 		Args:    arguments(0, 0),
 	}

@@ -24,7 +24,9 @@ func (a *app) restartCommand() *cobra.Command {
 bring them back with fresh mounts. One controller's pods go one at a time.
 
 With --if-pending, restart only the pods that the last refresh made stale,
-each of them once, and then remove the marker.`,
+each of them once, and then remove the marker.
+
+Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Example: `  hook-sync pods restart --if-pending --dry-run
   hook-sync pods restart -n kube-system -l k8s-app=calico-node`,
 		Args: arguments(0, 0),
@@ -50,7 +52,9 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Delete finished pods",
 		Long: `Delete this node's Succeeded and Failed pods, in all namespaces. The pods of a
-Job that is still running are spared.`,
+Job that is still running are spared.
+
+Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Example: `  hook-sync pods prune --dry-run
   hook-sync pods prune --phase Failed --older-than 24h --all-nodes`,
 		Args: arguments(0, 0),
