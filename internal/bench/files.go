@@ -1,0 +1,129 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// pastHistory is enough turns to fill hook-sync's history, so that each turn
+// that counts also prunes it.
+const pastHistory = 22
+
+// releases are two versions of a package, between which every turn switches.
+type releases struct {
+	*bench
+	dir   string
+	count int
+}
+
+// newReleases writes count hooks of 4 KiB twice. Every nth differs.
+func (b *bench) newReleases(count, nth int) releases {
+	r := releases{b, must(os.MkdirTemp(b.dir, "releases")), count}
+	for version := range 2 {
+		check(os.MkdirAll(r.tree(version)+"/event.d", 0o755))
+		for i := range count {
+			head := fmt.Sprintf("#!/bin/sh\n# hook %d, version %d\n", i, map[bool]int{true: version}[i%nth == 0])
+			check(os.WriteFile(r.hook(r.tree(version), i), []byte((head + strings.Repeat("echo some work\n", 300))[:4096]), 0o755))
+		}
+		b.run(b.binary, "manifest", "generate", r.tree(version), "--version", r.version(version))
+	}
+	return r
+}
+
+func (r releases) version(turn int) string      { return fmt.Sprint("1.", turn%2) }
+func (r releases) tree(turn int) string         { return filepath.Join(r.dir, r.version(turn)) }
+func (releases) hook(tree string, i int) string { return fmt.Sprintf("%s/event.d/%d", tree, i) }
+
+// installs returns a check that a turn put its version into dir.
+func (r releases) installs(dir string) func(int) {
+	return func(turn int) {
+		for _, i := range []int{0, r.count - 1} {
+			if string(must(os.ReadFile(r.hook(dir, i)))) != string(must(os.ReadFile(r.hook(r.tree(turn), i)))) {
+				check(fmt.Errorf("%s was not brought to %s", dir, r.version(turn)))
+			}
+		}
+	}
+}
+
+func (r releases) hookSync(command string) contestant {
+	root := filepath.Join(r.dir, command)
+	return contestant{"hook-sync " + command, func(turn int) []string {
+		return []string{r.binary, command, "--root", root, "--defaults", r.tree(turn), "--revision", r.version(turn)}
+	}, r.installs(root + "/etc/hook-sync/hooks")}
+}
+
+func (r releases) rpm() contestant {
+	target, top := filepath.Join(r.dir, "rpm"), filepath.Join(r.dir, "rpmbuild")
+	for v := range 2 {
+		spec := fmt.Sprintf("Name: hooks\nVersion: %s\nRelease: 1\nSummary: hooks\nLicense: none\nBuildArch: noarch\nAutoReqProv: no\n"+
+			"%%description\n%%install\nmkdir -p %%{buildroot}%[2]s\ncp -a %[3]s/event.d %%{buildroot}%[2]s\n%%files\n%%config(noreplace) %[2]s/event.d/*\n",
+			r.version(v), target, r.tree(v))
+		check(os.WriteFile(top+".spec", []byte(spec), 0o644))
+		r.run("rpmbuild", "-bb", "--define", "_topdir "+top, "--define", "_tmppath "+top, "--define", "__os_install_post %{nil}", top+".spec")
+	}
+	return contestant{"rpm -U", func(turn int) []string {
+		return []string{"rpm", "--dbpath", target + "-db", "-U", "--oldpackage", "--nodeps", top + "/RPMS/noarch/hooks-" + r.version(turn) + "-1.noarch.rpm"}
+	}, r.installs(target)}
+}
+
+func (r releases) dpkg() contestant {
+	root := filepath.Join(r.dir, "dpkg")
+	check(os.MkdirAll(root+"/var/lib/dpkg/updates", 0o755))
+	for v := range 2 {
+		build, conffiles := root+r.version(v), ""
+		for i := range r.count {
+			conffiles += r.hook("", i) + "\n"
+		}
+		check(os.MkdirAll(build+"/DEBIAN", 0o755))
+		check(os.CopyFS(build+"/event.d", os.DirFS(r.tree(v)+"/event.d")))
+		check(os.WriteFile(build+"/DEBIAN/conffiles", []byte(conffiles), 0o644))
+		check(os.WriteFile(build+"/DEBIAN/control", []byte("Package: hooks\nVersion: "+r.version(v)+"\nArchitecture: all\nMaintainer: none\nDescription: hooks\n"), 0o644))
+		r.run("dpkg-deb", "-Zgzip", "--build", build)
+	}
+	return contestant{"dpkg -i", func(turn int) []string {
+		return []string{"dpkg", "--root", root, "--log", root + "/log", "--force-not-root", "--force-confold", "-i", root + r.version(turn) + ".deb"}
+	}, r.installs(root)}
+}
+
+func (r releases) rsync() contestant {
+	target := filepath.Join(r.dir, "rsync")
+	return contestant{"rsync --checksum --fsync", func(turn int) []string {
+		return []string{"rsync", "-rp", "--checksum", "--fsync", r.tree(turn) + "/", target}
+	}, r.installs(target)}
+}
+
+func (b *bench) files() {
+	var thousand releases
+	for _, work := range []struct {
+		name              string
+		count, nth, turns int
+	}{{"upgrade of 8 hooks, all changed", 8, 1, 41}, {"upgrade of 1,000 hooks, 10% changed", 1000, 10, 15}} {
+		r := b.newReleases(work.count, work.nth)
+		got := b.race(work.name, pastHistory, work.turns, r.rpm(), r.hookSync("sync"), r.hookSync("refresh"), r.dpkg(), r.rsync())
+		b.target(work.name, got[1].times(got[0]) <= 1 && got[2].times(got[0]) <= 1, "no slower than rpm",
+			"sync %.2f and refresh %.2f times rpm", got[1].times(got[0]), got[2].times(got[0]))
+		thousand = r
+	}
+
+	work, sync := "1,000 hooks, nothing changed", thousand.hookSync("sync").command(0)
+	b.run(sync...)
+	sums := []string{"sha256sum"}
+	for i := range thousand.count {
+		sums = append(sums, thousand.hook(thousand.tree(0), i), thousand.hook(thousand.dir+"/sync/etc/hook-sync/hooks", i))
+	}
+	got := b.race(work, 3, 41, always("sha256sum", sums...), always("hook-sync sync", sync...))
+	writes, _ := b.effects(sync...)
+	b.target(work, got[1].times(got[0]) <= 1.5 && writes == 0, "at most 1.5 times sha256sum; no write", "%.2f times; %d writes", got[1].times(got[0]), writes)
+
+	small, large := thousand.hookSync("sync"), b.newReleases(10_000, 10).hookSync("sync")
+	small.name, large.name = "1,000 hooks", "10,000 hooks"
+	got = b.race("upgrade, 10% changed", pastHistory, 9, small, large)
+	b.target("10,000 hooks against 1,000", got[1].times(got[0]) <= 12 && got[1].mib < 64, "at most 12 times; under 64 MiB",
+		"%.1f times; %.1f MiB", got[1].times(got[0]), got[1].mib)
+}
+
+func always(name string, args ...string) contestant {
+	return contestant{name: name, command: func(int) []string { return args }}
+}

@@ -1,0 +1,6 @@
+# See docs/benchmark.md.
+
+.PHONY: bench
+
+bench: build ## Measure hook-sync beside rpm, dpkg, rsync and kubectl
+	@TOOLS='$(TOOLS)' internal/bench/run.sh bin/hook-sync $(PARTS)
