@@ -89,10 +89,7 @@ func Date(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 // Some lists the first few of total names, and counts the rest.
 func Some(names []string, few, total int) string {
 	names = names[:min(len(names), few)]
-	switch rest := total - len(names); {
-	case len(names) == 0:
-		return fmt.Sprint(total)
-	case rest > 0:
+	if rest := total - len(names); rest > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
 	}
 	return strings.Join(names, ", ")

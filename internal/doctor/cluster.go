@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"strings"
 	stdsync "sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/hook-sync/hook-sync/internal/check"
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -58,7 +60,7 @@ func (e *exam) cluster(ctx context.Context) (c cluster) {
 	server := e.apiServer(ctx, c.client)
 	e.report(APIServer, server)
 	if server.Status == check.Fail {
-		e.report(NodeName, e.nodeNameOffline(c.client)...)
+		e.report(NodeName, e.nodeNameOffline(ctx, credentials.Certificate)...)
 		e.skip("the API server cannot be asked", Permissions, VersionSkew)
 		return cluster{failed: APIServer}
 	}
@@ -123,10 +125,13 @@ func (e *exam) nodeName(ctx context.Context, c *cluster) []check.Finding {
 }
 
 // nodeNameOffline says what the files say.
-func (e *exam) nodeNameOffline(client *kube.Client) []check.Finding {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel() // No request is sent, so a token says nothing.
-	name, _ := client.NodeName(ctx, e.Settings)
+func (e *exam) nodeNameOffline(ctx context.Context, certificate *x509.Certificate) []check.Finding {
+	// With no token to ask about, this client sends nothing.
+	client := &kube.Client{Credentials: &kube.Credentials{Certificate: certificate, Config: &rest.Config{}}}
+	name, err := client.NodeName(ctx, e.Settings)
+	if err != nil {
+		return []check.Finding{check.Skip.Of(err, "")}
+	}
 	user, _ := client.User(ctx)
 	return append(otherNode(check.Warn, user, name), check.Skip.Because("the API server cannot be asked whether the Node exists (%s)", name.Explain()))
 }

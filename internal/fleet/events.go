@@ -41,8 +41,11 @@ func (a announced) with(news News) (announced, []event) {
 		count := max(len(fresh), status.ConflictCount-a.ConflictCount)
 		// Past the list's limit, a path may only have moved into view.
 		if count > 0 && (a.ConflictCount <= mostConflicts || status.ConflictCount > a.ConflictCount) {
-			events = append(events, event{corev1.EventTypeWarning, "HookConflict",
-				"Edited on this node, so the shipped change is not applied: " + check.Some(fresh, namesInAnEvent, count)})
+			which := report.Count(count, "hook")
+			if len(fresh) > 0 {
+				which = check.Some(fresh, namesInAnEvent, count)
+			}
+			events = append(events, event{corev1.EventTypeWarning, "HookConflict", "Edited on this node, so the shipped change is not applied: " + which})
 		}
 		a.Conflicts, a.ConflictCount = status.Conflicts, status.ConflictCount
 	}

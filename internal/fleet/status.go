@@ -102,7 +102,10 @@ func (s Status) condition() condition {
 	case s.Error != "":
 		status, reason, message = corev1.ConditionUnknown, "Error", s.Error
 	case s.ConflictCount > 0:
-		reason, message = "Conflict", report.Count(s.ConflictCount, "conflict")+": "+check.Some(s.Conflicts, 3, s.ConflictCount)
+		reason, message = "Conflict", report.Count(s.ConflictCount, "conflict")
+		if len(s.Conflicts) > 0 {
+			message += ": " + check.Some(s.Conflicts, 3, s.ConflictCount)
+		}
 	case s.Overwritten > 0:
 		reason, message = "EditOverwritten", "another program overwrote "+report.Count(s.Overwritten, "edit")
 	case s.Changes > 0:

@@ -95,16 +95,16 @@ func (k kubelet) choose(s *layout.Settings) (string, error) {
 }
 
 func readKubelet(s *layout.Settings) (k kubelet, err error) {
-	args, err := kube.ReadKubeletArgs(s)
-	if err == nil && args.Flags == nil && s.Snap != nil {
-		// This snap has no kubelet, so it is the host's.
-		args, err = kube.ReadKubeletArgs(&layout.Settings{Root: s.Root, Process: s.Process})
-	}
+	args, err := readArgs(s)
 	if err != nil {
 		return k, err
 	}
 	flag := func(name string) string { return locate(s.Root, args.Flags[name]) }
-	configs := []string{cmp.Or(flag("config"), filepath.Join(s.Root, "var/lib/kubelet/config.yaml"))}
+	configs := []string{flag("config")}
+	if s.Snap == nil || !strings.HasPrefix(args.Path, s.Snap.Data) {
+		// kubeadm names this file in the kubelet's unit.
+		configs[0] = cmp.Or(configs[0], filepath.Join(s.Root, "var/lib/kubelet/config.yaml"))
+	}
 	if dir := flag("config-dir"); dir != "" {
 		dropIns, _ := filepath.Glob(filepath.Join(dir, "*.conf")) // A folder that is no pattern has none.
 		configs = append(configs, dropIns...)
@@ -120,6 +120,24 @@ func readKubelet(s *layout.Settings) (k kubelet, err error) {
 		k.Rotation, _ = strconv.ParseBool(cmp.Or(value, "true")) // The kubelet would not start with another word.
 	}
 	return k, nil
+}
+
+// readArgs refuses a path that it cannot spell out, which would pass for a missing file.
+func readArgs(s *layout.Settings) (kube.KubeletArgs, error) {
+	args, err := kube.ReadKubeletArgs(s)
+	if err == nil && args.Flags == nil && s.Snap != nil {
+		// This snap has no kubelet, so it is the host's.
+		args, err = kube.ReadKubeletArgs(&layout.Settings{Root: s.Root, Process: s.Process})
+	}
+	for _, name := range []string{"config", "config-dir", "cert-dir", "tls-cert-file"} {
+		if s.Snap != nil && args.Flags[name] != "" {
+			args.Flags[name] = strings.NewReplacer("${SNAP_COMMON}", s.Snap.Common, "${SNAP}", s.Snap.Mount).Replace(args.Flags[name])
+		}
+		if strings.Contains(args.Flags[name], "${") {
+			return args, fmt.Errorf("the kubelet's --%s in %s has a variable that is not set: %s", name, args.Path, args.Flags[name])
+		}
+	}
+	return args, err
 }
 
 func (k *kubelet) readConfig(root, file string) error {
