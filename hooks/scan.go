@@ -1,12 +1,14 @@
 package hooks
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -17,16 +19,10 @@ import (
 
 // scan is a tree as it lies on disk.
 type scan struct {
-	fsys  afero.Fs
-	files []scanned
-	odd   []string
-}
-
-type scanned struct {
-	name string
-	link bool
-	sum  Sum
-	mode fs.FileMode
+	fsys              afero.Fs
+	files, links, odd []string
+	// found is what each of files holds, once the links have joined them.
+	found []rootfs.Probed
 }
 
 // scanTree lists the whole tree before it reads a file, so that a tree past
@@ -36,16 +32,41 @@ func scanTree(fsys afero.Fs) (*scan, error) {
 	if err := s.list("."); err != nil {
 		return nil, err
 	}
-	return s, rootfs.Each(len(s.files), func(i int) (err error) {
-		file, flag := &s.files[i], syscall.O_NOFOLLOW
-		if file.link {
-			flag = 0
+	var plain []string
+	if confined, ok := fsys.(rootfs.FS); ok {
+		slices.Sort(s.files)
+		s.found, plain = rootfs.Probe(confined, s.files, MaxSize), s.files
+	}
+	s.files = append(s.files, s.links...)
+	for _, name := range s.files[len(plain):] {
+		s.found = append(s.found, hashThroughLinks(fsys, name))
+	}
+	for i, file := range s.found {
+		if file.Err == nil && !file.Mode.IsRegular() {
+			file.Err = rootfs.ErrNotFile
 		}
-		if file.sum, file.mode, err = rootfs.Hash(fsys, file.name, flag, MaxSize); err != nil {
-			return fmt.Errorf("%q: %w", file.name, rootfs.Cause(err))
+		if file.Err != nil {
+			return nil, fmt.Errorf("%q: %w", s.files[i], rootfs.Cause(file.Err))
 		}
-		return nil
-	})
+	}
+	return s, nil
+}
+
+func hashThroughLinks(fsys afero.Fs, name string) rootfs.Probed {
+	f, err := fsys.Open(name)
+	if err != nil {
+		return rootfs.Probed{Err: err}
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return rootfs.Probed{Err: err}
+	} else if info.Size() > MaxSize {
+		return rootfs.Probed{Err: rootfs.TooLargeError(MaxSize)}
+	}
+	hash := sha256.New()
+	_, err = rootfs.Copy(hash, io.LimitReader(f, MaxSize))
+	return rootfs.Probed{Mode: info.Mode(), Sum: Sum(hash.Sum(nil)), Err: err}
 }
 
 func (s *scan) list(folder string) error {
@@ -91,12 +112,12 @@ func (s *scan) add(name string, kind fs.FileMode) error {
 		return errTooDeep(name)
 	case kind.IsDir():
 		return s.list(name)
-	case len(s.files)+len(s.odd) >= MaxHooks:
+	case len(s.files)+len(s.links)+len(s.odd) >= MaxHooks:
 		return errTooMany
 	case kind.IsRegular():
-		s.files = append(s.files, scanned{name: name})
+		s.files = append(s.files, name)
 	case kind&fs.ModeSymlink != 0 && s.leadsToFile(name):
-		s.files = append(s.files, scanned{name: name, link: true})
+		s.links = append(s.links, name)
 	default:
 		s.odd = append(s.odd, name)
 	}
@@ -106,12 +127,4 @@ func (s *scan) add(name string, kind fs.FileMode) error {
 func (s *scan) leadsToFile(name string) bool {
 	info, err := s.fsys.Stat(name)
 	return err == nil && info.Mode().IsRegular()
-}
-
-func (s *scan) hooks() map[string]Hook {
-	found := make(map[string]Hook, len(s.files))
-	for _, file := range s.files {
-		found[file.name] = Hook{Sum: file.sum, Executable: file.mode&0o100 != 0}
-	}
-	return found
 }

@@ -3,12 +3,14 @@ package hooks
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/afero"
 
@@ -108,13 +110,13 @@ func loadUnchecked(fsys afero.Fs) (*Tree, *Manifest, error) {
 		return nil, nil, err
 	}
 	t := &Tree{
-		Manifest: Manifest{Schema: manifestSchema, Hooks: s.hooks()},
+		Manifest: Manifest{Schema: manifestSchema, Hooks: make(map[string]Hook, len(s.files))},
 		Odd:      slices.Sorted(slices.Values(s.odd)),
 		fsys:     fsys,
 		modes:    make(map[string]fs.FileMode, len(s.files)),
 	}
-	for _, file := range s.files {
-		t.modes[file.name] = file.mode
+	for i, name := range s.files {
+		t.Hooks[name], t.modes[name] = Hook{Sum: s.found[i].Sum, Executable: s.found[i].Mode&0o100 != 0}, s.found[i].Mode
 	}
 	return t, m, nil
 }
@@ -140,8 +142,12 @@ func (t *Tree) Mode(name string) fs.FileMode {
 // Digest sums up every hook's name, content and execute bit.
 func (t *Tree) Digest() Sum {
 	hash := sha256.New()
+	var line []byte
 	for _, name := range slices.Sorted(maps.Keys(t.Hooks)) {
-		fmt.Fprintf(hash, "%s %t %s\x00", t.Hooks[name].Sum, t.Hooks[name].Executable, name)
+		hook := t.Hooks[name]
+		line = append(hex.AppendEncode(line[:0], hook.Sum[:]), ' ')
+		line = append(append(append(strconv.AppendBool(line, hook.Executable), ' '), name...), 0)
+		hash.Write(line)
 	}
 	return Sum(hash.Sum(nil))
 }

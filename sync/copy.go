@@ -43,32 +43,25 @@ func (c Copy) holds(sum hooks.Sum) bool { return c.Kind == File && c.Sum == sum 
 
 // inspect follows no link. With an error, it returns an Unreadable copy.
 func inspect(fsys rootfs.FS, name string) (Copy, error) {
-	kind, err := fsys.Type(name)
-	var c Copy
+	return copyOf(rootfs.Probe(fsys, []string{name}, hooks.MaxSize)[0])
+}
+
+func copyOf(p rootfs.Probed) (Copy, error) {
 	switch {
-	case err != nil:
-	case kind.IsRegular():
-		var mode fs.FileMode
-		c.Sum, mode, err = rootfs.Hash(fsys, name, syscall.O_NOFOLLOW, hooks.MaxSize)
-		c.Kind, c.Executable = File, mode&0o100 != 0
-	case kind == fs.ModeSymlink:
-		var target string
-		target, err = fsys.ReadlinkIfPossible(name)
-		c = Copy{Kind: Link, Sum: sha256.Sum256([]byte(target))}
-	case kind.IsDir():
-		c.Kind = Folder
-	default:
-		c.Kind = Special
-	}
-	switch {
-	case err == nil:
-		return c, nil
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(p.Err, fs.ErrNotExist):
 		return Copy{}, nil
-	case errors.Is(err, syscall.ENOTDIR):
+	case errors.Is(p.Err, syscall.ENOTDIR):
 		return Copy{Kind: Blocked}, nil
+	case p.Err != nil:
+		return Copy{Kind: Unreadable}, p.Err
+	case p.Mode.IsRegular():
+		return Copy{File, p.Sum, p.Mode&0o100 != 0}, nil
+	case p.Mode.Type() == fs.ModeSymlink:
+		return Copy{Kind: Link, Sum: p.Sum}, nil
+	case p.Mode.IsDir():
+		return Copy{Kind: Folder}, nil
 	}
-	return Copy{Kind: Unreadable}, rootfs.Cause(err)
+	return Copy{Kind: Special}, nil
 }
 
 // withExecute switches the execute bits on wherever mode may read, or all off.

@@ -171,7 +171,7 @@ type diskFS struct {
 }
 
 func (f *diskFS) entry(name string) (entry, error) {
-	folder, err := f.Folder(path.Dir(name))
+	folder, err := f.FS.Folder(path.Dir(name))
 	if err != nil {
 		return entry{}, err
 	}
@@ -303,7 +303,7 @@ func (f *diskFS) Move(name string, to rootfs.FS, toName string, how rootfs.MoveM
 	}
 	stashed := f.d.stashName()
 	overwrites := how == rootfs.Overwrite && unix.Linkat(b.fd(), b.name, unix.AT_FDCWD, stashed, 0) == nil
-	if err := f.FS.Move(name, to, toName, how); err != nil {
+	if err := f.FS.Move(name, to.(*diskFS).FS, toName, how); err != nil {
 		return err
 	}
 	f.d.remember(func() error {
@@ -333,6 +333,14 @@ func (f *diskFS) Flush(names ...string) error {
 		})
 	}
 	return nil
+}
+
+// Folder stands for all the reads of a rootfs.Probe.
+func (f *diskFS) Folder(name string) (*os.File, error) {
+	if err := f.d.call("open", false); err != nil {
+		return nil, err
+	}
+	return f.FS.Folder(name)
 }
 
 func (f *diskFS) Type(name string) (fs.FileMode, error) {

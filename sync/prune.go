@@ -7,15 +7,19 @@ import (
 	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
-// keptChanges is how many of the latest entries stay, whatever they hold.
-const keptChanges = 20
+const (
+	// keptChanges is how many of the latest entries stay, whatever they hold.
+	keptChanges = 20
+	// pruneEvery spreads the cost of reading them all over several changes.
+	pruneEvery = 10
+)
 
 // prune drops older entries, and the objects that only they needed. An entry
 // stays if it cannot be read, or has the only copy of an operator's content.
 func (s *session) prune() error {
 	const trash = historyFolder + "/pruned"
 	ids, err := s.ids()
-	if err != nil || len(ids) <= keptChanges {
+	if err != nil || len(ids) <= keptChanges || ids[len(ids)-1]%pruneEvery != 0 {
 		return err
 	}
 	needed, copied := map[hooks.Sum]bool{}, map[Copy]bool{}

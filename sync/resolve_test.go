@@ -157,7 +157,7 @@ func TestHistoryIsBoundedButKeepsTheOnlyCopyOfAnEdit(t *testing.T) {
 	opened, err := os.OpenFile(n.file(h), os.O_WRONLY|os.O_APPEND, 0)
 	must(t, err)
 	defer opened.Close()
-	for i := range 2 * keptChanges {
+	for i := range 4*pruneEvery - 2 {
 		if n.ship(tree{h: fmt.Sprint("v", i)}).sync(); i == 0 { // 3
 			_, err = opened.WriteString("saved late")
 			must(t, err)

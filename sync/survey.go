@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
 // facts are the three copies of one hook.
@@ -63,18 +62,17 @@ func (s *session) survey() []*facts {
 	})
 
 	all := make([]*facts, len(names))
-	_ = rootfs.Each(len(names), func(i int) error {
-		f := &facts{path: names[i], shipped: s.shipped(names[i])}
-		if s.view.fs != nil {
-			f.recorded = s.state.records[f.path]
+	for i, name := range names {
+		if all[i] = (&facts{path: name, shipped: s.shipped(name)}); s.view.fs != nil {
+			all[i].recorded = s.state.records[name]
 		}
-		f.installed, f.unreadable = s.view.inspect(f.path)
+	}
+	s.view.inspectAll(all)
+	for _, f := range all {
 		if !f.recorded.exists() && f.installed.Kind == File {
 			f.adopt(s.earlier(f, heirs[f.path]))
 		}
-		all[i] = f
-		return nil
-	})
+	}
 	return all
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
@@ -39,6 +40,19 @@ func (v view) inspect(name string) (Copy, error) {
 		return Copy{}, nil
 	}
 	return inspect(v.fs, name)
+}
+
+// inspectAll fills in the installed copies.
+func (v view) inspectAll(all []*facts) {
+	present, names := make([]*facts, 0, len(all)), make([]string, 0, len(all))
+	for _, f := range all {
+		if name := v.locate(f.path); name != "" {
+			present, names = append(present, f), append(names, name)
+		}
+	}
+	for i, probed := range rootfs.Probe(v.fs, names, hooks.MaxSize) {
+		present[i].installed, present[i].unreadable = copyOf(probed)
+	}
 }
 
 // typeOf reports fs.ErrNotExist for a name that is absent from the view.

@@ -19,8 +19,8 @@ func (a *app) historyCommand() *cobra.Command {
 		Long: `List the changes that were made to the hooks, the oldest first. With an ID, show
 that change in full, and where the files that it replaced are saved.
 
-The last 20 changes are kept, and any older one that has the only copy of an
-edit.
+At least the last 20 changes are kept, and any older one that has the only copy
+of an edit.
 
 Exit status: 0 done; 2 error.`,
 		Example:           "  hook-sync history\n  hook-sync history 2",

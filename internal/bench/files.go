@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// pastHistory is enough turns to fill hook-sync's history, so that each turn
-// that counts also prunes it.
+// pastHistory is enough turns to fill hook-sync's history, so that the turns
+// that count pay for pruning it.
 const pastHistory = 22
 
 // releases are two versions of a package, between which every turn switches.
@@ -99,7 +99,7 @@ func (b *bench) files() {
 	for _, work := range []struct {
 		name              string
 		count, nth, turns int
-	}{{"upgrade of 8 hooks, all changed", 8, 1, 41}, {"upgrade of 1,000 hooks, 10% changed", 1000, 10, 15}} {
+	}{{"upgrade of 8 hooks, all changed", 8, 1, 100}, {"upgrade of 1,000 hooks, 10% changed", 1000, 10, 20}} {
 		r := b.newReleases(work.count, work.nth)
 		got := b.race(work.name, pastHistory, work.turns, r.rpm(), r.hookSync("sync"), r.hookSync("refresh"), r.dpkg(), r.rsync())
 		b.target(work.name, got[1].times(got[0]) <= 1 && got[2].times(got[0]) <= 1, "no slower than rpm",
@@ -119,7 +119,7 @@ func (b *bench) files() {
 
 	small, large := thousand.hookSync("sync"), b.newReleases(10_000, 10).hookSync("sync")
 	small.name, large.name = "1,000 hooks", "10,000 hooks"
-	got = b.race("upgrade, 10% changed", pastHistory, 9, small, large)
+	got = b.race("upgrade, 10% changed", pastHistory, 10, small, large)
 	b.target("10,000 hooks against 1,000", got[1].times(got[0]) <= 12 && got[1].mib < 64, "at most 12 times; under 64 MiB",
 		"%.1f times; %.1f MiB", got[1].times(got[0]), got[1].mib)
 }

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,7 +21,7 @@ type contestant struct {
 	verify func(i int)
 }
 
-// figures are medians, but for the memory, which has a turn of its own.
+// figures are means, but for the memory, which has a turn of its own.
 type figures struct {
 	wall, cpu time.Duration
 	mib       float64
@@ -72,14 +71,20 @@ func (b *bench) race(work string, warm, turns int, contestants ...contestant) []
 	var rows []string
 	for j, c := range contestants {
 		r := &results[j]
-		r.wall, r.cpu = median(walls[j]), median(cpus[j])
+		r.wall, r.cpu = mean(walls[j]), mean(cpus[j])
 		rows = append(rows, fmt.Sprintf("  %s\t%.1f ms\t%.1f ms\t%.1f MiB\t%.2f", c.name, r.wall.Seconds()*1e3, r.cpu.Seconds()*1e3, r.mib, r.times(results[0])))
 	}
 	table(work+"\ttime\tCPU\tmemory\tratio", rows)
 	return results
 }
 
-func median(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
+// mean counts the one turn in ten that prunes the history, as a median would not.
+func mean(all []time.Duration) (sum time.Duration) {
+	for _, d := range all {
+		sum += d
+	}
+	return sum / time.Duration(len(all))
+}
 
 // peak goes by way of time(1), since Linux counts a parent's peak as its child's.
 func (b *bench) peak(args []string) float64 {
@@ -97,7 +102,7 @@ func (b *bench) effects(args ...string) (writes, sockets int) {
 		return err
 	}))
 	b.run(append([]string{"strace", "--follow-forks", "--output", file, "--trace", "%file,%network,%desc,sync"}, args...)...)
-	changes := regexp.MustCompile(`^\d+ +(mkdir|rename|unlink|rmdir|link|symlink|f?chmod|[fl]?chown|utime|f?truncate|f?(data)?sync|[fl]?setxattr)|O_WRONLY|O_RDWR|O_TRUNC`)
+	changes := regexp.MustCompile(`^\d+ +(mkdir|rename|unlink|rmdir|link|symlink|f?chmod|[fl]?chown|utime|f?truncate|f?(data)?sync|[fl]?setxattr)|open.*(O_WRONLY|O_RDWR|O_TRUNC)`)
 	creates := regexp.MustCompile(`"([^"]*)", [A-Z_|]*O_CREAT`)
 	for line := range strings.Lines(string(must(os.ReadFile(file)))) {
 		if created := creates.FindStringSubmatch(line); changes.MatchString(line) || created != nil && !before[created[1]] {

@@ -71,6 +71,7 @@ type job struct {
 	Options
 	tracker revision.Tracker
 	files   sync.Options
+	digest  string
 	report  *Report
 	started time.Time
 }
@@ -140,13 +141,19 @@ func (j *job) look(ctx context.Context) (s sighting, err error) {
 	} else if err != nil {
 		return s, err
 	}
-	synced, err := sync.Last(ctx, j.files)
-	if err != nil {
-		return s, err
+	// A second look at the state is needed only for what it alone can tell.
+	var synced sync.Synced
+	if j.digest == "" || s.last.Step == "" || j.Settings.Revision == "" {
+		if synced, err = sync.Last(ctx, j.files); err != nil {
+			return s, err
+		}
+	}
+	if j.digest == "" {
+		j.digest = j.files.Shipped.Digest().String()
 	}
 	s.now = revision.Record{
 		Revision: cmp.Or(j.Settings.Revision, synced.Revision, s.last.Revision),
-		Digest:   j.files.Shipped.Digest().String(),
+		Digest:   j.digest,
 	}
 	s.now.Step = nextStep(s.last, s.now, j.tracker.Stamped(s.last), synced.Never && s.damaged == nil)
 	j.report.FirstInstall = s.now.Step == revision.Installing

@@ -252,15 +252,7 @@ func (r *root) Type(name string) (fs.FileMode, error) {
 	err := r.at("lstat", name, func(parent int, base string) error {
 		return unix.Fstatat(parent, base, &st, unix.AT_SYMLINK_NOFOLLOW)
 	})
-	switch st.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-		return 0, err
-	case unix.S_IFDIR:
-		return fs.ModeDir, err
-	case unix.S_IFLNK:
-		return fs.ModeSymlink, err
-	}
-	return fs.ModeIrregular, err
+	return typeOf(&st), err
 }
 
 func (r *root) LstatIfPossible(name string) (fs.FileInfo, bool, error) {
