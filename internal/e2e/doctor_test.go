@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -154,6 +155,8 @@ func TestDoctorFindsWhatIsWrongWithHooks(t *testing.T) {
 	if c := w.run(1, "doctor"); strings.Contains(c.stdout.String(), "\x1b") {
 		c.fatalf("a file's name reached the terminal raw")
 	}
+	w.check(os.RemoveAll(w.mount("1/default-hooks")))
+	w.doctor(1).want("hooks", "fail", "cannot use the shipped hooks").want("api-server", "ok")
 }
 
 func TestDoctorJudgesTheServingCertificate(t *testing.T) {
@@ -192,4 +195,57 @@ func TestDoctorSaysWhatBlocksARestart(t *testing.T) {
 	w.check(os.Remove(w.marker()))
 	w.do(http.MethodPatch, "/api/v1/nodes/"+w.name, `{"metadata":{"annotations":{"hook-sync/cordon":"restart"}},"spec":{"unschedulable":true}}`, nil)
 	w.doctor(0).want("restart", "warn", "left this node cordoned", "node uncordon")
+}
+
+func TestDoctorNamesThePodsThatWillNotGo(t *testing.T) {
+	w := newWorld(t).settle()
+	w.pod("held", finalized)
+	w.pod("refused")
+	w.setMarker()
+	answer := func(path string, status int) {
+		w.proxy.Reset(func(_ int, out http.ResponseWriter, r *http.Request, server http.Handler) {
+			if strings.HasSuffix(r.URL.Path, path) {
+				out.WriteHeader(status)
+				return
+			}
+			server.ServeHTTP(out, r)
+		})
+	}
+	answer("/eviction", http.StatusServiceUnavailable)
+	w.restart(75, "--timeout", "3s")
+	w.doctor(0).want("restart", "warn", "2 pods left")
+	answer("/refused/eviction", http.StatusForbidden)
+	w.restart(2, "--timeout", "3s")
+	w.doctor(1).want("restart", "fail", "refuses to remove pod "+w.name+"/refused", "/held is still terminating")
+}
+
+func TestAnOverwrittenEditIsReported(t *testing.T) {
+	w := newWorld(t).settle()
+	hook := w.data("common/hooks", restartHook)
+	shipped := w.read(hook)
+	w.write(hook, shipped+"# Mine.\n")
+	daemon := w.command("daemon", "--every", "20ms").start()
+	w.eventually(func() error {
+		if !strings.Contains(w.read(w.data("common/hook-sync/state.json")), `"seen"`) {
+			return errors.New("the edit is not saved")
+		}
+		return nil
+	})
+	w.write(hook+".new", shipped)
+	w.check(os.Rename(hook+".new", hook))
+	w.eventually(func() error { return w.published(`"overwritten":1`) })
+	w.check(daemon.Process.Signal(os.Interrupt))
+	daemon.wantExit(0)
+	w.doctor(0).want("hooks", "warn", "overwrote your edit", "undo")
+	w.run(0, "refresh")
+	w.wantCondition("HooksInSync", "False EditOverwritten")
+}
+
+func TestCheckHealthNeverFails(t *testing.T) {
+	w := newWorld(t).settle()
+	w.conflict("other.d/10-a")
+	w.run(0, "check-health").wantSaid("only a snap")
+	w.write(w.root+"/bin/snapctl", "#!/bin/sh\necho \"$*\"; exit 1\n")
+	w.env = []string{"PATH=" + w.root + "/bin", "HOOK_SYNC_SNAP=", "SNAP=" + w.mount("1"), "SNAP_DATA=" + w.data("1"), "SNAP_COMMON=" + w.data("common")}
+	w.run(0, "check-health").wantSaid("set-health blocked 1 hook conflict")
 }

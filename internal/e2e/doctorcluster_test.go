@@ -27,6 +27,13 @@ func (w *world) connectTo(server string, user *clientcmdapi.AuthInfo) {
 
 func (w *world) ownUser() *clientcmdapi.AuthInfo { return w.lab.CA.Node(w.name).AuthInfo() }
 
+func plugin(script string) *clientcmdapi.AuthInfo {
+	return &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+		Command: "sh", Args: []string{"-c", script},
+	}}
+}
+
 // closedPort returns the address of a server that has stopped.
 func closedPort() string {
 	server := httptest.NewTLSServer(nil)
@@ -35,13 +42,15 @@ func closedPort() string {
 }
 
 // serverWith starts a server that has nothing but a certificate.
-func (w *world) serverWith(template *x509.Certificate) string {
+func (w *world) serverWith(clients tls.ClientAuthType, template *x509.Certificate) string {
 	w.Helper()
 	pair := w.lab.CA.Sign(template)
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	w.check(err)
 	server := httptest.NewUnstartedServer(nil)
-	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{certificate}}, log.New(io.Discard, "", 0)
+	// With TLS 1.3, the refusal of a client would race with the closing of its connection.
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: clients, MaxVersion: tls.VersionTLS12}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	w.Cleanup(server.Close)
 	return server.URL
@@ -56,6 +65,7 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, NotBefore: now.Add(from), NotAfter: now.Add(to),
 		}).AuthInfo()
 	}
+	loopback := []net.IP{net.IPv4(127, 0, 0, 1)}
 	plain := httptest.NewServer(nil)
 	defer plain.Close()
 	faults := []struct {
@@ -64,10 +74,17 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 		kubeconfig    string
 	}{
 		{"connection refused", closedPort(), w.ownUser(), "ok"},
-		{"lacks the name", w.serverWith(&x509.Certificate{DNSNames: []string{"kubernetes.default"}}), w.ownUser(), "ok"},
-		{"is out of date", w.serverWith(&x509.Certificate{
-			IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: now.Add(-2 * time.Hour), NotAfter: now.Add(-time.Hour),
+		{"lacks the name", w.serverWith(tls.NoClientCert, &x509.Certificate{DNSNames: []string{"kubernetes.default"}}), w.ownUser(), "ok"},
+		{"is out of date", w.serverWith(tls.NoClientCert, &x509.Certificate{
+			IPAddresses: loopback, NotBefore: now.Add(-2 * time.Hour), NotAfter: now.Add(-time.Hour),
 		}), w.ownUser(), "ok"},
+		{"cannot be verified", w.serverWith(tls.NoClientCert, &x509.Certificate{
+			IPAddresses: loopback, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		}), w.ownUser(), "ok"},
+		{"broke off the TLS handshake", w.serverWith(tls.RequireAnyClientCert, &x509.Certificate{IPAddresses: loopback}), &clientcmdapi.AuthInfo{Token: "t"}, "ok"},
+		{"cannot get a version", w.serverWith(tls.NoClientCert, &x509.Certificate{IPAddresses: loopback}), w.ownUser(), "ok"},
+		{"does not resolve", "https://no..name", w.ownUser(), "ok"}, // Too malformed to be sent to a resolver.
+		{"plugin fails", api, plugin("exit 1"), "ok"},
 		{"does not speak TLS", strings.Replace(plain.URL, "http", "https", 1), w.ownUser(), "ok"},
 		{"certificate has expired", api, validFor(-2*time.Hour, -time.Hour), "fail"},
 		{"is not yet valid", api, validFor(time.Hour, 2*time.Hour), "fail"},
@@ -97,6 +114,15 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 
 	w.connectTo(api, validFor(-100*time.Hour, time.Hour))
 	w.doctor(0).want("kubeconfig", "warn", "expires soon")
+	w.connectTo(api, &clientcmdapi.AuthInfo{ClientCertificateData: w.lab.CA.Node(w.name).Cert, ClientKeyData: w.lab.CA.Key})
+	w.doctor(1).want("kubeconfig", "fail", "does not match")
+	anonymous := func(cluster string) {
+		w.write(w.kubeconfig(), `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {`+cluster+`}}]}`)
+	}
+	anonymous(`server: "` + api + `", insecure-skip-tls-verify: true`)
+	w.doctor(1).want("kubeconfig", "warn", "holds no credential", "is not checked")
+	anonymous(`server: "` + api + `", proxy-url: "` + closedPort() + `"`)
+	w.doctor(1).want("api-server", "fail", "the proxy cannot be reached")
 	w.write(w.kubeconfig(), "{")
 	w.doctor(1).want("kubeconfig", "fail", "kubelet.config").want("api-server", "skip")
 	w.check(os.Remove(w.kubeconfig()))
@@ -128,11 +154,9 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 	})
 	t.Run("a credential plugin", func(t *testing.T) {
 		w := newWorld(t).settle()
-		w.connectTo(w.lab.API.URL, &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
-			APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
-			Command: "sh", Args: []string{"-c", "exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"},
-		}})
+		w.connectTo(w.lab.API.URL, plugin("exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"))
 		w.doctor(0).want("api-server", "skip", "did not finish").want("serving-certificate", "ok").wantWithin(promised)
+		w.run(0, "refresh").wantWithin(promised).wantSaid("gave no answer")
 	})
 }
 
