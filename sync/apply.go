@@ -166,6 +166,9 @@ func (s *session) transact(ctx context.Context, c *change, changed map[string]re
 			return err
 		}
 	}
+	if err := s.setDamageAside(); err != nil {
+		return err
+	}
 	return s.store.Rename(nextStateFile, stateFile)
 }
 

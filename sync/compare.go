@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -133,6 +134,9 @@ func (s *session) texts(f *facts) (Comparison, error) {
 	case c.Shipped.Data == nil || c.Installed.Data == nil:
 		return c, errors.New("it is over 4 MiB, or cannot be read")
 	case c.Recorded.Data == nil:
+		if _, err := s.readObject(f.recorded.Sum); errors.Is(err, fs.ErrPermission) {
+			return c, errors.New("only root may read the copy that was edited")
+		}
 		return c, errors.New("the copy that was edited is not known")
 	}
 	return c, nil

@@ -168,9 +168,10 @@ func TestEventFoldersHoldOnlyWholeHooksAtEveryInstant(t *testing.T) {
 		if plan := n.sync(); plan.Changes() > 0 || len(plan.Notes) > 0 {
 			u.t.Errorf("%+v", plan)
 		}
-		n.mustWork(n.undo(""))
-		if got := n.installed()["a.d/merge"]; got != u.old["a.d/merge"] {
-			u.t.Errorf("undo gave %q", got)
+		entries, err := History(context.Background(), n.Options)
+		must(n.t, err)
+		if len(entries) != 2 || entries[1].Problem != "" || !n.keeps(u.old["a.d/merge"]) {
+			u.t.Errorf("history: %+v", entries)
 		}
 	})
 }

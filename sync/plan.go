@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-version"
-
-	"github.com/hook-sync/hook-sync/hooks"
 )
 
 // Action is what a plan does with a hook.
@@ -116,6 +114,7 @@ func (s *session) newPlan(command Command) *Plan {
 		records:  map[string]record{},
 		outcome:  map[string]outcome{},
 		dir:      s.Hooks,
+		afresh:   s.view.fs == nil && len(s.state.records) > 0,
 	}
 	for name := range maps.Keys(s.view.moved) {
 		c, _ := s.view.inspect(name)
@@ -125,9 +124,9 @@ func (s *session) newPlan(command Command) *Plan {
 }
 
 // label notes the tree that a sync is about to record.
-func (p *Plan) label(tree *hooks.Tree) {
-	last := p.labels
-	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir)}
+func (p *Plan) label(o Options) {
+	last, tree := p.labels, o.Shipped
+	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir), text(o.Hooks), text(o.State)}
 	p.Version, p.LastVersion = tree.Version, string(last.Version)
 	if p.Version == "" {
 		p.Version, p.LastVersion = p.Revision, string(last.Revision)

@@ -22,8 +22,8 @@ func (j *judged) moves() bool {
 
 func (s *session) planSync() (*Plan, error) {
 	p := s.newPlan(Syncing)
-	p.label(s.Shipped)
-	if p.afresh = s.view.fs == nil && len(s.state.records) > 0; p.afresh {
+	p.label(s.Options)
+	if p.afresh {
 		p.Notes = append(p.Notes, fmt.Sprintf("the hooks folder %s is gone: every hook is installed afresh", s.Hooks))
 	}
 	for _, name := range s.Shipped.Odd {
@@ -56,7 +56,7 @@ func (s *session) judge() []*judged {
 			}
 		}
 		if taken[source.path] = true; stuck[f.path] == nil {
-			f.takeOver(source, s.Shipped.Hooks[f.path].RenamedFrom)
+			f.takeOver(source)
 		}
 	}
 
@@ -177,6 +177,7 @@ func (j *judged) item() Item {
 
 // add puts a verdict into the plan.
 func (s *session) add(p *Plan, j *judged) {
+	s.remember(j)
 	if p.afresh || !j.record.equal(s.state.records[j.path]) {
 		p.records[j.path] = j.record
 	}

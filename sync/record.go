@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -30,6 +31,9 @@ type record struct {
 	Sum        hooks.Sum `json:"sha256,omitzero"`
 	Executable bool      `json:"executable,omitempty"`
 	Fate       fate      `json:"retired,omitempty"`
+	// Unsettled is the shipped copy as of the last sync, if that is not the
+	// recorded one. A rename is recognised by it.
+	Unsettled hooks.Sum `json:"unsettled,omitzero"`
 	// Aliases are the hook's other names, so that a revert can rename it back.
 	Aliases []text `json:"aliases,omitempty"`
 	// Held is set by an undo: while this copy is shipped, no sync changes the
@@ -48,6 +52,11 @@ type seen struct {
 
 func (r record) exists() bool { return r.Sum != hooks.Sum{} }
 func (r record) live() bool   { return r.exists() && r.Fate == stillShipped }
+
+// lastShipped returns the sum that the last sync saw shipped, if it saw one.
+func (r record) lastShipped() (hooks.Sum, bool) {
+	return cmp.Or(r.Unsettled, r.Sum), r.live() || r.Unsettled != hooks.Sum{}
+}
 
 func (r record) copy() Copy {
 	if !r.exists() {
@@ -70,7 +79,7 @@ func (r record) objects() []hooks.Sum {
 }
 
 func (r record) equal(o record) bool {
-	return r.copy() == o.copy() && r.Fate == o.Fate && slices.Equal(r.Aliases, o.Aliases) &&
+	return r.copy() == o.copy() && r.Fate == o.Fate && r.Unsettled == o.Unsettled && slices.Equal(r.Aliases, o.Aliases) &&
 		(r.Held == o.Held || r.Held != nil && o.Held != nil && *r.Held == *o.Held) &&
 		r.Seen == o.Seen && r.Overwritten == o.Overwritten
 }

@@ -16,8 +16,8 @@ func findRenames(all []*facts, manifest map[string]hooks.Hook) map[string]*facts
 		switch r := f.recorded; {
 		case f.shipped.Kind == Absent && r.Fate != renamed && (r.exists() || f.installed.Kind != Absent):
 			leaving[f.path] = f
-			if r.live() {
-				leftSums[f.path] = r.Sum
+			if sum, ok := r.lastShipped(); ok {
+				leftSums[f.path] = sum
 			}
 		case f.shipped.Kind == File && !r.live() && !r.heldAt(f.shipped):
 			arriving[f.path], arrivedSums[f.path] = f, f.shipped.Sum
@@ -60,16 +60,34 @@ func findRenames(all []*facts, manifest map[string]hooks.Hook) map[string]*facts
 	return sources
 }
 
-// takeOver gives f the record and the installed copy of source. A hook's other
-// declared names are remembered too, for a revert to a revision that has one.
-func (f *facts) takeOver(source *facts, declared []string) {
+// takeOver gives f the record and the installed copy of source.
+func (f *facts) takeOver(source *facts) {
 	f.from, f.installed, f.unreadable, f.adopted = source.path, source.installed, source.unreadable, source.adopted
 	f.recorded = source.recorded
-	f.recorded.Held = nil
-	aliases := append(slices.Clone(source.recorded.Aliases), text(source.path))
-	for _, name := range declared {
-		aliases = append(aliases, text(name))
+	f.recorded.Aliases = withAliases(f.path, source.recorded.Aliases, source.path)
+}
+
+// withAliases adds to the other names of the hook at name.
+func withAliases(name string, aliases []text, more ...string) []text {
+	aliases = slices.Clone(aliases)
+	for _, alias := range more {
+		aliases = append(aliases, text(alias))
 	}
 	slices.Sort(aliases)
-	f.recorded.Aliases = slices.DeleteFunc(slices.Compact(aliases), func(alias text) bool { return string(alias) == f.path })
+	return slices.DeleteFunc(slices.Compact(aliases), func(alias text) bool { return string(alias) == name })
+}
+
+// remember notes in the verdict's record what a later rename is recognised by:
+// today's shipped copy, and the former names that a revert may bring back.
+func (s *session) remember(j *judged) {
+	if j.record.Unsettled = (hooks.Sum{}); j.record.Sum != j.shipped.Sum {
+		j.record.Unsettled = j.shipped.Sum
+	}
+	for _, former := range s.Shipped.Hooks[j.path].RenamedFrom {
+		if s.shipped(former).Kind == Absent {
+			j.record.Aliases = withAliases(j.path, j.record.Aliases, former)
+		} else if j.action == Install && s.state.records[former].live() {
+			j.reason, j.warn = j.reason+"; nothing follows from "+former+", which is still shipped", true
+		}
+	}
 }

@@ -78,7 +78,7 @@ func (o Options) resolve(ctx context.Context, names []string, settle func(*sessi
 			if err := s.resolveOne(j, settle); err != nil {
 				return nil, fmt.Errorf("cannot resolve %q: %w", j.path, err)
 			}
-			if !j.moves() && j.record.equal(s.state.records[j.path]) {
+			if s.remember(j); !j.moves() && j.record.equal(s.state.records[j.path]) {
 				p.Items = append(p.Items, j.item())
 			} else {
 				s.add(p, j)
@@ -88,11 +88,16 @@ func (o Options) resolve(ctx context.Context, names []string, settle func(*sessi
 	})
 }
 
+// errNoConflict leaves a hook exactly as a sync would.
+var errNoConflict = errors.New("there is nothing to merge")
+
 func (s *session) resolveOne(j *judged, settle func(*session, *judged) error) error {
 	if j.from != "" {
 		return hint.With(fmt.Errorf("it is still to be renamed from %q", j.from), `run "hook-sync sync" first`)
 	}
-	if err := settle(s, j); err != nil {
+	if err := settle(s, j); errors.Is(err, errNoConflict) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	j.record.Held, j.record.Seen, j.record.Overwritten, j.warn = nil, seen{}, 0, false
@@ -151,7 +156,7 @@ func (s *session) mergeEdit(j *judged) error {
 		if j.action == unlisted {
 			j.action, j.reason = Keep, "no longer shipped"
 		}
-		return nil
+		return errNoConflict
 	}
 	return hint.With(s.merge(j), "merge it by hand with --edit, or choose --keep or --take-default")
 }

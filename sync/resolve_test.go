@@ -215,3 +215,60 @@ func TestWatchBringsBackAnOverwrittenEdit(t *testing.T) {
 		t.Errorf("%+v", plan.Items)
 	}
 }
+
+func TestWatchTakesNoOtherRevisionsCopyForAnEdit(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.Earlier = map[string][]Copy{h: {{File, sumOf("v2"), true}}}
+	n.ship(tree{h: "v1"}).sync()
+	for _, content := range []string{"mine", "v2", "v1"} {
+		n.write(tree{h: content})
+		n.mustWork(Watch(context.Background(), n.Options))
+	}
+	n.mustWork(n.undo(""))
+	n.holds(tree{h: "mine"})
+}
+
+func TestResolveWithTheFolderGoneDeletesNoOtherHook(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	files := tree{h: "v1", "a.d/other": "other"}
+	n.ship(files).sync()
+	must(t, os.RemoveAll(n.Hooks))
+	n.mustWork(n.resolve(TakeDefault, h))
+	n.sync()
+	n.holds(files)
+}
+
+func TestHoldOutlastsAnIdleMergeAndARename(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v1"}).sync()
+	n.ship(tree{h: "v2"}).sync()
+	n.mustWork(n.undo(""))
+	n.mustWork(n.resolve(MergeEdit, h))
+	n.sync()
+	n.ship(tree{"a.d/new": "v2"}).sync()
+	n.holds(tree{"a.d/new": "v1"})
+}
+
+func TestUndoOfAnOvertakenChangeInventsNothing(t *testing.T) {
+	for name, before := range map[string]func(n *node){
+		"a keep, since replaced": func(n *node) {
+			n.write(tree{h: "mine"})
+			n.ship(tree{h: "v2"}).sync()
+			n.mustWork(n.resolve(KeepEdit, h))
+			n.mustWork(n.resolve(TakeDefault, h))
+		},
+		"a rename, since retired": func(n *node) {
+			n.ship(tree{"a.d/new": "v1"}).sync()
+			n.ship(tree{}).sync()
+		},
+		"a file that became a folder": func(n *node) { n.ship(tree{h + "/x": "x"}).sync() },
+	} {
+		n := newNode(at{t, name}, t.TempDir())
+		n.ship(tree{h: "v1"}).sync()
+		before(n)
+		_, err := n.undo("2")
+		wantError(n.t, err, "cannot undo")
+		n.ship(tree{h: "v1"}).sync()
+		n.holds(tree{h: "v1"})
+	}
+}

@@ -277,3 +277,32 @@ func TestVersionsOnlyLabel(t *testing.T) {
 		n.holds(tree{h: "new"})
 	}
 }
+
+func TestRenameIsSeenThoughTheRecordLags(t *testing.T) {
+	for _, row := range []struct{ recorded, operator string }{{"v1", "mine"}, {"v1", gone}, {gone, "mine"}} {
+		n := newNode(t, t.TempDir())
+		n.ship(only(h, row.recorded)).sync()
+		n.operate(row.operator)
+		n.ship(tree{h: "v2"}).sync()
+		if item := n.ship(tree{"a.d/new": "v2"}).sync().item("a.d/new"); item.Action != Rename || item.Conflict != (row.operator != gone) {
+			t.Errorf("%+v: %+v", row, item)
+		}
+		n.holds(only("a.d/new", row.operator))
+	}
+}
+
+func TestDowngradeReversesARenameThatThisNodeNeverMade(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{"a.d/new": "v2"}, renamedFrom("a.d/new", h)).sync()
+	n.write(tree{"a.d/new": "-x v2"})
+	n.ship(tree{h: "v1"}).sync()
+	n.holds(tree{h: "-x v1"})
+}
+
+func TestRenameFromANameThatIsStillShippedWarns(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v1"}).sync()
+	if item := n.ship(tree{h: "another", "a.d/new": "v1"}, renamedFrom("a.d/new", h)).sync().item("a.d/new"); !item.Warning {
+		t.Errorf("%+v", item)
+	}
+}

@@ -22,6 +22,7 @@ type session struct {
 	store    rootfs.FS // the state folder; nil if a dry run finds none
 	state    state
 	hadState bool
+	damage   error // why the state file counts as no record
 	// unfiled is a committed change that a dry run found outside the history.
 	unfiled *change
 	// overwrites is the plan of fileOverwrites, if it had anything to look at.
@@ -58,6 +59,9 @@ func (o Options) begin(ctx context.Context) (s *session, err error) {
 	}
 	if err := s.loadState(); err != nil {
 		return s, fmt.Errorf("cannot read %q: %w", filepath.Join(o.State, stateFile), err)
+	}
+	if err := s.checkPairing(); err != nil {
+		return s, err
 	}
 	note, err := s.settle()
 	if note != "" {
@@ -98,14 +102,47 @@ func (s *session) loadState() error {
 	case !s.hadState:
 	case !errors.Is(err, stored.ErrDamaged):
 		return err
-	case s.DryRun:
-		s.note("%s counts as no record, and a sync sets it aside: %v", stateFile, err)
 	default:
-		aside, asideErr := stored.SetAside(s.store, stateFile)
-		s.note("%s counts as no record, and was set aside as %s: %v", stateFile, filepath.Join(s.State, aside), err)
-		return asideErr
+		s.damage = err
 	}
 	return nil
+}
+
+// checkPairing refuses to let a second hooks folder move the records of the
+// first, whose hooks would then look edited. Either folder may move.
+func (s *session) checkPairing() error {
+	paired := string(s.state.Hooks)
+	if paired == s.Hooks || string(s.state.State) != s.State {
+		return nil
+	}
+	theirs, theirErr := os.Stat(paired)
+	if ours, err := os.Stat(s.Hooks); theirErr != nil || err == nil && os.SameFile(ours, theirs) {
+		return nil //nolint:nilerr // The folder has moved.
+	}
+	return hint.With(fmt.Errorf("the state in %q is that of the hooks in %q, not %q", s.State, paired, s.Hooks),
+		"give these hooks a --state of their own; if they have moved, remove the old folder")
+}
+
+// setDamageAside moves a damaged state file out of the way of a new one. Until
+// there is one to write it stays, so that every command reports it.
+func (s *session) setDamageAside() error {
+	if s.damage == nil {
+		return nil
+	}
+	aside, err := stored.SetAside(s.store, stateFile)
+	if err == nil {
+		s.note("%s counts as no record, and was set aside as %s: %v", stateFile, filepath.Join(s.State, aside), s.damage)
+		s.damage = nil
+	}
+	return err
+}
+
+// allNotes returns what the session has to tell.
+func (s *session) allNotes() []string {
+	if s.damage != nil {
+		return append(s.notes, fmt.Sprintf("%s counts as no record, and a sync sets it aside: %v", stateFile, s.damage))
+	}
+	return s.notes
 }
 
 func (s *session) note(format string, args ...any) {

@@ -20,11 +20,14 @@ const (
 	journalFolder = "journal"
 )
 
-// labels describe the tree that was last synced from.
+// labels describe the last sync.
 type labels struct {
 	Revision text `json:"revision,omitempty"`
 	Version  text `json:"version,omitempty"`
 	Source   text `json:"source,omitempty"`
+	// Hooks and State are the folders as they were named.
+	Hooks text `json:"hooksFolder,omitempty"`
+	State text `json:"stateFolder,omitempty"`
 }
 
 type state struct {
@@ -94,6 +97,9 @@ func (s state) with(changed map[string]record) state {
 func (s *session) save(next state) error {
 	if !s.DryRun {
 		data, err := next.encode()
+		if err == nil {
+			err = s.setDamageAside()
+		}
 		if err != nil {
 			return err
 		}

@@ -124,3 +124,26 @@ func FuzzState(f *testing.F) {
 		}
 	})
 }
+
+func TestDamageIsReportedEvenAfterACommandThatFailed(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v1"}).sync()
+	writeTree(t, n.State, tree{stateFile: "junk"})
+	_, err := n.undo("99")
+	wantError(t, err, "no history entry")
+	if notes := n.sync().Notes; len(notes) != 1 {
+		t.Errorf("%q", notes)
+	}
+}
+
+func TestStateServesOneHooksFolder(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v1"}).sync()
+	first := n.Hooks
+	n.Hooks += "-second"
+	_, err := n.ship(tree{h: "v2"}).do(Run)
+	wantError(t, err, "is that of the hooks in")
+
+	must(t, os.Rename(first, n.Hooks))
+	n.expect(n.sync(), h, Update)
+}

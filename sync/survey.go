@@ -22,6 +22,10 @@ type facts struct {
 	from string
 }
 
+func (f *facts) unedited() bool {
+	return f.installed.holds(f.shipped.Sum) || f.installed.holds(f.recorded.Sum)
+}
+
 // source is where the installed copy lies now.
 func (f *facts) source() string {
 	if f.from != "" {

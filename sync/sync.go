@@ -68,7 +68,7 @@ func Recover(ctx context.Context, o Options, settled func() error) (notes []stri
 	if err != nil && !errors.Is(err, errUntidy) {
 		return nil, err
 	}
-	return s.notes, settled()
+	return s.allNotes(), settled()
 }
 
 // List returns the entries of an event as they are once an interrupted change
@@ -132,7 +132,7 @@ func (o Options) change(ctx context.Context, plan func(*session) (*Plan, error))
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot change the hooks in %q: %w", o.Hooks, err)
 		}
-		p.Notes = append(s.notes, p.Notes...)
+		p.Notes = append(s.allNotes(), p.Notes...)
 		return p, nil
 	}
 }

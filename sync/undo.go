@@ -22,6 +22,10 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
+		if name, ok := c.reshapes(); ok {
+			return nil, hint.With(fmt.Errorf("cannot undo change %d: the package turned %q from a file into a folder, or back", c.ID, name),
+				`go back to the earlier package; "hook-sync history %d" shows where the files are saved`, c.ID)
+		}
 		p := s.newPlan(Undoing)
 		p.undoes = c.ID
 		for _, st := range c.Steps {
@@ -78,6 +82,22 @@ func (s *session) findEntry(name string) (*change, error) {
 	return c, nil
 }
 
+// reshapes finds a path that one step has as a hook, and another as its folder.
+func (c *change) reshapes() (string, bool) {
+	paths := map[string]bool{}
+	for _, st := range c.Steps {
+		paths[string(st.Path)] = true
+	}
+	for _, st := range c.Steps {
+		for _, folder := range foldersAbove(string(st.Path)) {
+			if paths[folder] {
+				return folder, true
+			}
+		}
+	}
+	return "", false
+}
+
 var errUndone = errors.New("it is as before the change already")
 
 // planUndo adds the reverse of one step to p, or says why it cannot be.
@@ -88,15 +108,18 @@ func (s *session) planUndo(p *Plan, c *change, done *step) error {
 		return fmt.Errorf("cannot be read: %w", f.unreadable)
 	}
 	j := &judged{facts: f, verdict: verdict{reason: fmt.Sprintf("as before change %d", c.ID), after: f.installed, record: done.Recorded}}
+	if !done.replaces() && f.installed != done.After && f.installed.holds(f.recorded.Sum) {
+		j.record = f.recorded // under the old record, this shipped copy would look edited
+	}
 	j.record.Held, j.record.Seen, j.record.Overwritten = &f.shipped.Sum, seen{}, 0
 	if done.From != "" {
 		if taken, _ := s.view.has(target); taken {
 			return fmt.Errorf("its former name %s is taken", target)
-		} else if f.recorded.Fate == renamed && f.installed.Kind == Absent {
-			return errors.New("renamed since")
+		} else if f.recorded.Fate != stillShipped && f.installed.Kind == Absent {
+			return errors.New("renamed or retired since")
 		}
 		f.from = name
-		j.record.Aliases = append(slices.DeleteFunc(slices.Clone(j.record.Aliases), func(a text) bool { return a == done.From }), done.Path)
+		j.record.Aliases = withAliases(target, j.record.Aliases, name)
 	}
 	var saved string
 	if done.replaces() {

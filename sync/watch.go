@@ -22,7 +22,7 @@ func Watch(ctx context.Context, o Options) (*Plan, error) {
 		p := s.newPlan(Syncing)
 		for _, f := range s.survey() {
 			r := s.state.records[f.path]
-			if f.shipped.Kind == File && f.installed.Kind == File && !f.unedited() && r.Seen.Edit != f.installed && !s.beingOverwritten(f) {
+			if f.shipped.Kind == File && f.installed.Kind == File && !s.everShipped(f) && r.Seen.Edit != f.installed && !s.beingOverwritten(f) {
 				r.Seen, r.Overwritten = seen{f.installed, r.copy()}, 0
 				p.records[f.path] = r
 			}
@@ -35,8 +35,10 @@ func Watch(ctx context.Context, o Options) (*Plan, error) {
 	return p, err
 }
 
-func (f *facts) unedited() bool {
-	return f.installed.holds(f.shipped.Sum) || f.installed.holds(f.recorded.Sum)
+// everShipped also knows other revisions' copies, which a refresh that is
+// rolled back leaves behind.
+func (s *session) everShipped(f *facts) bool {
+	return f.unedited() || slices.ContainsFunc(s.earlier(f, ""), func(c Copy) bool { return f.installed.holds(c.Sum) })
 }
 
 // beingOverwritten reports whether cp has got only part of the way through a
@@ -66,7 +68,7 @@ func (s *session) fileOverwrites(ctx context.Context) error {
 	for _, f := range s.survey() {
 		r := s.state.records[f.path]
 		edit := r.Seen.Edit
-		if edit.Kind == Absent || !f.unedited() {
+		if edit.Kind == Absent || !s.everShipped(f) {
 			continue
 		}
 		switch kept, err := inspect(s.store, objectFile(edit.Sum)); {
