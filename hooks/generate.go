@@ -3,7 +3,6 @@ package hooks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,8 +49,8 @@ func generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, 
 	var last map[string]Hook
 	for _, older := range opts.Previous {
 		t, m, err := readUnchecked(older)
-		if err == nil && m == nil && len(t.Hooks) == 0 {
-			err = errors.New("it holds no hook and no manifest")
+		if err == nil && m == nil && !t.hasHook() {
+			err = errNoHook
 		}
 		if err != nil {
 			return Manifest{}, fmt.Errorf("older tree %q: %w", older, err)

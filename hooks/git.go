@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path"
 	"strings"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
@@ -66,7 +67,10 @@ func (p past) readLog(log string) []blob {
 		}
 		blobs = append(blobs, blob{name, change[3]})
 		delete(p.renamedTo, name)
-		if former != name && CheckPath(former) == nil {
+		// Short scripts with one licence header look alike to git. A hook that
+		// changed its event, its name and its content all at once is a new one.
+		related := change[4] == "R100" || path.Dir(former) == path.Dir(name) || path.Base(former) == path.Base(name)
+		if former != name && related && CheckPath(former) == nil {
 			p.renamedTo[former] = name
 		}
 	}

@@ -41,7 +41,9 @@ type Hook struct {
 // ParseManifest decodes and checks a manifest.
 func ParseManifest(data []byte) (Manifest, error) {
 	// Counted on the text, since parsing that many would take hundreds of MiB.
-	if bytes.Count(data, []byte("sha256:"))+bytes.Count(data, []byte(`sha256":`)) > MaxHooks {
+	// A hook has at most five keys, and any others are those of retired hooks.
+	shipped := bytes.Count(data, []byte("sha256:")) + bytes.Count(data, []byte(`sha256":`))
+	if shipped > MaxHooks || bytes.Count(data, []byte(":"))-5*shipped > MaxHooks+4 {
 		return Manifest{}, errTooMany
 	}
 	var m Manifest
@@ -142,7 +144,7 @@ func (m Manifest) compare(found map[string]Hook, hasModes bool) MismatchError {
 		case hook.Sum != listed.Sum:
 			add(name, "its checksum differs")
 		case hasModes && hook.Executable != listed.Executable:
-			add(name, "its execute bit differs")
+			add(name, fmt.Sprintf(`its execute bit differs; it needs "executable: %t"`, hook.Executable))
 		}
 	}
 	for name := range found {

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,6 +98,8 @@ func badManifests() map[string]string {
 		`"a" has no sha256`:                head + "  a:\n",
 		`"hooks" must be a set of`:         "schema: 1\nhooks: [a]\n",
 		`lacks the line "schema: 1"`:       "",
+		`line 2 has a non-breaking space`:  "schema: 1\nversion:\u00a0a\nhooks: {}\n",
+		`limit of 100000`:                  "schema: 1\nretired: {" + strings.Repeat("a: [], ", MaxHooks+9),
 		`schema 2`:                         "schema: 2\n",
 		`both shipped and retired`:         head + entry("a") + "retired: {a: []}\n",
 		`aliases expand past the limit`:    bomb,
@@ -145,10 +148,13 @@ func TestBrokenPackageIsRefused(t *testing.T) {
 	for want, spoil := range map[string]func(dir string) error{
 		"no such file":            os.RemoveAll,
 		"no hook and no manifest": func(dir string) error { _ = os.Remove(dir + "/a.d/x"); return os.Remove(dir + "/" + ManifestName) },
-		"missing from the tree":   func(dir string) error { return os.Remove(dir + "/a.d/x") },
-		"not listed":              func(dir string) error { return os.WriteFile(dir+"/a.d/y", nil, 0o644) },
-		"checksum differs":        func(dir string) error { return os.WriteFile(dir+"/a.d/x", nil, 0o755) },
-		"execute bit differs":     func(dir string) error { return os.Chmod(dir+"/a.d/x", 0o644) },
+		"holds no hook": func(dir string) error {
+			return errors.Join(os.Rename(dir+"/a.d/x", dir+"/a.d/.gitkeep"), os.Rename(dir+"/"+ManifestName, dir+"/.README"))
+		},
+		"missing from the tree": func(dir string) error { return os.Remove(dir + "/a.d/x") },
+		"not listed":            func(dir string) error { return os.WriteFile(dir+"/a.d/y", nil, 0o644) },
+		"checksum differs":      func(dir string) error { return os.WriteFile(dir+"/a.d/x", nil, 0o755) },
+		"execute bit differs":   func(dir string) error { return os.Chmod(dir+"/a.d/x", 0o644) },
 		"not a regular file": func(dir string) error {
 			_ = os.Remove(dir + "/" + ManifestName)
 			return syscall.Mkfifo(dir+"/"+ManifestName, 0o644)

@@ -3,7 +3,6 @@ package hooks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -18,8 +17,7 @@ import (
 // DefaultTimeout is the time that a hook has unless the Runner says otherwise.
 const DefaultTimeout = 120 * time.Second
 
-// grace is how long a hook has between SIGTERM and SIGKILL, and how long the
-// children that it leaves behind may hold its output open.
+// grace is how long a hook has between SIGTERM and SIGKILL.
 const grace = time.Second
 
 // Runner runs installed hooks.
@@ -28,6 +26,7 @@ type Runner struct {
 	Timeout time.Duration // for each hook; 0 means DefaultTimeout
 	Env     []string      // nil means this process's
 	// Stdout and Stderr receive the hook's output as it comes; nil drops it.
+	// Two goroutines write to them.
 	Stdout, Stderr io.Writer
 }
 
@@ -43,8 +42,12 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, file, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = r.Env, piped(r.Stdout), piped(r.Stderr)
-	cmd.WaitDelay = grace
+	cmd.Env, cmd.WaitDelay = r.Env, grace
+	output, err := relayOutput(cmd, r.Stdout, r.Stderr)
+	if err != nil {
+		return err
+	}
+	defer output.finish(ctx)
 	// Pdeathsig ends the hook even if we get SIGKILL. It fires when the starting
 	// thread ends, so that thread is held until the hook has.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
@@ -61,20 +64,11 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 	case stopped:
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		return fmt.Errorf("%w, and was killed", context.Cause(ctx))
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+	case err == nil:
 		return nil
 	}
 	if cause := CheckShebang(file); cause != nil {
 		return fmt.Errorf("%w (%w)", cause, rootfs.Cause(err))
 	}
 	return rootfs.Cause(err)
-}
-
-// piped makes os/exec copy through a pipe of its own even for an *os.File.
-// Otherwise a child left behind would hold our caller's pipe, and hang it.
-func piped(w io.Writer) io.Writer {
-	if w == nil {
-		return nil
-	}
-	return struct{ io.Writer }{w}
 }

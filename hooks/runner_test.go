@@ -114,3 +114,28 @@ func TestBadShebangIsSaidInWords(t *testing.T) {
 		wantError(t, r.Run(t.Context(), "h"), want)
 	}
 }
+
+func TestReaderThatStallsDoesNotDefeatTheTimeout(t *testing.T) {
+	r, _ := runner(t, "#!/bin/sh\nexec yes\n")
+	r.Timeout = 200 * time.Millisecond
+	wantError(t, r.Run(t.Context(), "h"), "timed out")
+}
+
+func TestSlowReaderGetsAllTheOutput(t *testing.T) {
+	r, _ := runner(t, "#!/bin/sh\necho first; sleep 0.1; head -c 50000 /dev/zero\n")
+	out, total := make(output), make(chan int)
+	r.Stdout = out
+	go func() {
+		<-time.After(3 * linger)
+		n := 0
+		for part := range out {
+			n += len(part)
+		}
+		total <- n
+	}()
+	must(t, r.Run(t.Context(), "h"))
+	close(out)
+	if n := <-total; n != 50006 {
+		t.Errorf("%d bytes", n)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 
@@ -78,8 +79,8 @@ func load(fsys afero.Fs, hasModes bool) (*Tree, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case m == nil && len(t.Hooks) == 0:
-		return nil, errors.New("it holds no hook and no manifest")
+	case m == nil && !t.hasHook():
+		return nil, errNoHook
 	case m == nil:
 		return t, nil
 	}
@@ -91,6 +92,18 @@ func load(fsys afero.Fs, hasModes bool) (*Tree, error) {
 		t.modes = nil
 	}
 	return t, nil
+}
+
+var errNoHook = errors.New("it holds no hook and no manifest")
+
+// hasHook reports whether the tree holds more than a README or a .gitkeep.
+func (t *Tree) hasHook() bool {
+	for name, hook := range t.Hooks {
+		if folder, base := path.Split(name); base[0] != '.' && (folder != "" || hook.Executable) {
+			return true
+		}
+	}
+	return false
 }
 
 // loadUnchecked returns the tree as it is, and its manifest if it has one.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/layout"
 )
@@ -31,6 +32,7 @@ func run() int {
 	// A reader that goes away must not kill us between two steps. Unlike
 	// signal.Ignore, this is not inherited by hooks.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go endAfterSIGTERM()
 	executable, _ := os.Executable()
 	a := &app{
 		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
@@ -47,4 +49,14 @@ func run() int {
 	}
 	a.complain("error", err)
 	return int(exitError)
+}
+
+// endAfterSIGTERM ends a process that has had ample time to stop, as one that
+// writes to a pipe which no one reads never would.
+func endAfterSIGTERM() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM)
+	<-signals
+	<-time.After(20 * time.Second)
+	os.Exit(int(exitError))
 }

@@ -46,6 +46,11 @@ Exit status: 0 done; 2 error.`,
 				return err
 			}
 			r.Shipped, r.Retired = append([]string{}, slices.Sorted(maps.Keys(m.Hooks))...), slices.Sorted(maps.Keys(m.Retired))
+			for _, name := range r.Shipped {
+				for _, former := range m.Hooks[name].RenamedFrom {
+					r.Renames = append(r.Renames, rename{former, name})
+				}
+			}
 			return a.print(r)
 		},
 	}
@@ -62,6 +67,12 @@ type generateReport struct {
 	Version string   `json:"version,omitempty"`
 	Shipped []string `json:"shipped"`
 	Retired []string `json:"retired,omitempty"`
+	Renames []rename `json:"renames,omitempty"`
+}
+
+type rename struct {
+	From string `json:"from"`
+	Path string `json:"path"`
 }
 
 func (r generateReport) Text(page *report.Page) {
@@ -70,6 +81,9 @@ func (r generateReport) Text(page *report.Page) {
 		verb = "Would write"
 	}
 	page.Line("%s %s: %s, %d retired.", verb, r.File, report.Count(len(r.Shipped), "hook"), len(r.Retired))
+	for _, r := range r.Renames {
+		page.Line("%s is renamed from %s.", r.Path, r.From)
+	}
 }
 
 func (a *app) verifyCommand() *cobra.Command {
