@@ -73,6 +73,7 @@ func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
 		if !named[item.Overwritten] {
 			named[item.Overwritten] = true
 			page.Line("Bring the edit back: %s", a.command("undo", strconv.Itoa(int(item.Overwritten))))
+			page.Line("Or let it go:        %s", a.command("resolve", item.Path, "--take-default"))
 		}
 	}
 }

@@ -85,6 +85,6 @@ func (r refreshReport) Text(page *report.Page) {
 	case r.DryRun:
 		page.Line("Dry run: nothing was changed.")
 	case r.RestartPending:
-		page.Line("The restart is pending; the next reconcile pass carries on with it.")
+		page.Line("A restart is still pending; each reconcile pass tries it.")
 	}
 }

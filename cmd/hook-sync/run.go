@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,9 @@ Exit status: 0 done; 2 if a hook failed.`,
 			a.warn(result.Notes)
 			if err != nil {
 				return err
+			}
+			if len(result.Runs) == 0 && s.Event == "" && !verbose && !dryRun {
+				a.say("%s has no hooks", filepath.Join(s.Hooks, pass.Event+".d"))
 			}
 			return a.printRuns(runReport{report.NewHeader(dryRun), result, verbose || dryRun})
 		},

@@ -21,8 +21,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Show what a sync would do, whether a restart is pending, and the last refresh
 that changed something or failed. It changes nothing.
 
-Exit status: 0 done; 1 with --check, for a conflict, an overwritten edit or a
-change still to make, but not for a kept edit; 2 error.`,
+Exit status: 0 done; 1 with --check, for a conflict, an overwritten edit, an
+unfinished refresh or a change still to make, but not for a kept edit; 2 error.`,
 		Example: "  hook-sync status\n  hook-sync status --check -o json",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -37,10 +37,15 @@ change still to make, but not for a kept edit; 2 error.`,
 			if r.LastRefresh, err = refresh.Last(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
-			_, r.RestartPending = revision.Tracker{Settings: s}.Pending()
+			tracker := revision.Tracker{Settings: s}
+			record, err := tracker.Read()
+			if r.RefreshUnfinished = record.Unfinished(); err != nil {
+				r.Notes = append(r.Notes, err.Error())
+			}
+			_, r.RestartPending = tracker.Pending()
 			r.restartOff = s.RestartOff()
 			a.warn(r.Notes)
-			if check && r.NeedsAttention() {
+			if check && (r.NeedsAttention() || r.RefreshUnfinished) {
 				return a.printThen(r, exitAttention)
 			}
 			return a.print(r)
@@ -54,8 +59,9 @@ change still to make, but not for a kept edit; 2 error.`,
 type statusReport struct {
 	report.Header
 	*sync.Plan
-	RestartPending bool          `json:"restartPending"`
-	LastRefresh    *refresh.Kept `json:"lastRefresh,omitempty"`
+	RestartPending    bool          `json:"restartPending"`
+	RefreshUnfinished bool          `json:"refreshUnfinished,omitempty"`
+	LastRefresh       *refresh.Kept `json:"lastRefresh,omitempty"`
 
 	app        *app
 	all        bool
@@ -69,6 +75,8 @@ func (r statusReport) Text(page *report.Page) {
 	}
 	r.app.nextSteps(page, r.Plan)
 	switch {
+	case r.RefreshUnfinished:
+		page.Line("A refresh has not finished: %s", r.app.command("refresh"))
 	case r.RestartPending && r.restartOff != "":
 		page.Line("A restart is pending, but switched off: %s.", r.restartOff)
 	case r.RestartPending:

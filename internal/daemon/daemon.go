@@ -10,6 +10,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/refresh"
+	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/shipped"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -39,6 +40,8 @@ type daemon struct {
 	mount string
 	// retry is when to refresh again; zero if there is no need.
 	retry time.Time
+	// foreign is set if the retry is for another process's refresh.
+	foreign bool
 }
 
 // Run returns nil once ctx ends. Only bad settings or a broken package at the
@@ -75,6 +78,13 @@ func (d *daemon) pass(ctx context.Context) *layout.Settings {
 		return nil
 	}
 	d.log.outcome("the config", s.ConfigErr)
+	// Another process may have been killed in its refresh. One that lives has
+	// ended, or holds the locks, by the time of the retry.
+	if record, err := (revision.Tracker{Settings: s}).Read(); err == nil && record.Unfinished() && d.retry.IsZero() {
+		d.retry, d.foreign = time.Now().Add(retryRefresh), true
+	} else if d.foreign && !record.Unfinished() {
+		d.retry, d.foreign = time.Time{}, false
+	}
 	if mountOf(s) != d.mount || !d.retry.IsZero() && time.Now().After(d.retry) {
 		if err := d.refresh(ctx, s); ctx.Err() == nil {
 			d.log.outcome("the refresh", err)
@@ -91,7 +101,7 @@ func (d *daemon) pass(ctx context.Context) *layout.Settings {
 }
 
 func (d *daemon) refresh(ctx context.Context, s *layout.Settings) error {
-	d.mount, d.retry = mountOf(s), time.Time{}
+	d.mount, d.retry, d.foreign = mountOf(s), time.Time{}, false
 	report, err := refresh.Run(ctx, refresh.Options{Settings: s, HookTimeout: d.HookTimeout})
 	if err != nil || report.Unfinished {
 		d.retry = time.Now().Add(retryRefresh)

@@ -6,18 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/spf13/afero"
-
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/lock"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/internal/shipped"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -202,8 +200,8 @@ func (p Pass) judge(ctx context.Context, hook string, err error) (Outcome, strin
 	case hint.Of(err) != "":
 		return Failed, fmt.Sprintf("%v; %s", err, hint.Of(err))
 	}
-	if there, _ := rootfs.Exists(afero.NewOsFs(), filepath.Join(p.Settings.Hooks, hook)); !ran && !there && rootfs.Absent(err) {
-		return Skipped, "it was removed during the pass"
+	if info, statErr := os.Stat(filepath.Join(p.Settings.Hooks, hook)); !ran && (statErr != nil || hooks.SkipFor(hook, info.Mode()) != "") {
+		return Skipped, "it was removed or disabled during the pass"
 	}
 	return Failed, err.Error()
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
+// HostDefaults is where a host package ships its hooks, below the root.
+const HostDefaults = "/usr/share/hook-sync/default-hooks"
+
 // Flags holds the settings given on the command line. Empty means not given.
 type Flags struct {
 	Root, Snap                     string
@@ -92,18 +95,19 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 		Unattended: p.Getenv(unattendedVariable) != "",
 		given:      given,
 	}
-	if err := checkHostPaths("--host-path", given.HostPaths); err != nil {
+	if err := checkHostPaths("--host-path", flags.orVariables(Process{}).HostPaths); err != nil {
 		return nil, err
 	}
 	if err := s.findPaths(); err != nil {
 		return nil, err
 	}
+	s.Revision = strings.ToValidUTF8(s.Revision, "?")
 	if err := s.checkPaths(); err != nil {
 		return nil, err
 	}
 	config, err := readConfig(s.ConfigFile, given.Config != "")
 	if err == nil {
-		err = config.applyVariables(p)
+		err = cmp.Or(config.applyVariables(p), checkHostPaths("$"+hostPathVariable, given.HostPaths))
 	}
 	if err != nil {
 		config, s.ConfigErr = DefaultConfig(), err
@@ -143,7 +147,7 @@ func (s *Settings) findPaths() (err error) {
 		s.OptOut = filepath.Join(snap.Data, "var/lock/no-cni-reload")
 		return nil
 	}
-	s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(s.Root, "usr/share/hook-sync/default-hooks"))
+	s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(s.Root, HostDefaults))
 	s.MayEmbed = s.given.Defaults == ""
 	s.Hooks = cmp.Or(s.given.Hooks, filepath.Join(s.Root, "etc/hook-sync/hooks"))
 	s.State = cmp.Or(s.given.State, filepath.Join(s.Root, "var/lib/hook-sync"))

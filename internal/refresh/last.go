@@ -46,7 +46,9 @@ func Last(s *layout.Settings) (*Kept, error) {
 func (j *job) keepReport(ctx context.Context) {
 	r := j.report
 	changed := r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
-	if !changed && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) {
+	last, _ := Last(j.Settings)
+	news := slices.ContainsFunc(r.Notes, func(note string) bool { return last == nil || !slices.Contains(last.Notes, note) })
+	if !changed && !news && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) {
 		return
 	}
 	kept := &Kept{
@@ -84,7 +86,9 @@ func (j *job) store(ctx context.Context, kept *Kept, changed bool) error {
 	case last != nil && !changed && last.Revision == kept.Revision:
 		// snapd calls us three times for one refresh. What the first call did
 		// must outlast a later one that only found the API server down.
-		kept.Hooks, kept.Notes = last.Hooks, last.Notes
+		const mostNotes = 100
+		notes := slices.DeleteFunc(last.Notes, func(note string) bool { return slices.Contains(kept.Notes, note) })
+		kept.Hooks, kept.Notes = last.Hooks, append(notes[max(0, len(notes)-mostNotes):], kept.Notes...)
 		for _, run := range slices.Backward(last.Runs) {
 			if !slices.ContainsFunc(kept.Runs, func(again events.Run) bool { return again.Path == run.Path }) {
 				kept.Runs = slices.Insert(kept.Runs, 0, run)

@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+
+	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -34,7 +34,7 @@ func (j *job) preview(ctx context.Context, s sighting) error {
 			j.previewEvent(events.PostRefresh, func(hook string) bool { return s.now.Step == revision.Running && s.last.HasRun(hook) })
 		}
 		j.previewEvent(events.Reconcile, func(string) bool { return false })
-		restarts = slices.ContainsFunc(j.report.Runs, j.restartsPods)
+		restarts = slices.ContainsFunc(j.report.Runs, func(run events.Run) bool { return j.restartsPods(ctx, run) })
 	}
 	switch off := j.Settings.RestartOff(); {
 	case !j.report.RestartPending:
@@ -60,29 +60,26 @@ func (j *job) previewEvent(event string, hasRun func(hook string) bool) {
 
 // restartsPods reports whether a hook that would run asks for the restart. It is
 // a hook's job, so with that hook disabled or deleted no pod restarts.
-func (j *job) restartsPods(run events.Run) bool {
+func (j *job) restartsPods(ctx context.Context, run events.Run) bool {
 	if run.Outcome != events.WouldRun {
 		return false
 	}
-	installed, fromPackage := run.Path, false
-	if i := slices.IndexFunc(j.report.Items, func(item sync.Item) bool { return item.Path == run.Path }); i >= 0 {
-		item := j.report.Items[i]
-		if fromPackage = item.Action.Changes(); item.From != "" {
-			installed = item.From
-		}
+	if !slices.ContainsFunc(j.report.Items, func(item sync.Item) bool { return item.Path == run.Path && item.Action.Changes() }) {
+		script, _ := rootfs.ReadFile(afero.NewOsFs(), filepath.Join(j.Settings.Hooks, run.Path), 1<<20)
+		return asksForRestart(script)
 	}
-	if fromPackage {
-		return asksForRestart(j.files.Shipped.Content(run.Path))
-	}
-	return asksForRestart(os.OpenFile(filepath.Join(j.Settings.Hooks, installed), os.O_RDONLY|syscall.O_NONBLOCK, 0))
-}
-
-func asksForRestart(file io.ReadCloser, err error) bool {
+	compared, err := sync.Compare(ctx, j.files, run.Path)
 	if err != nil {
 		return false
 	}
-	defer file.Close()
-	script, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	c := compared[0]
+	if edited := c.Installed.Kind == sync.File && c.Installed.Sum != c.Recorded.Sum; edited {
+		return asksForRestart(c.Installed.Data)
+	}
+	return asksForRestart(c.Shipped.Data)
+}
+
+func asksForRestart(script []byte) bool {
 	for line := range bytes.Lines(script) {
 		line = bytes.TrimSpace(line)
 		if !bytes.HasPrefix(line, []byte("#")) && (bytes.Contains(line, []byte("pods restart")) || bytes.Contains(line, []byte("kill-host-pods"))) {

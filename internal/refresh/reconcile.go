@@ -37,6 +37,9 @@ func restartOnWorker(ctx context.Context, s *layout.Settings) error {
 func (j *job) reconcile(ctx context.Context) {
 	j.collect(Reconcile(ctx, j.Options))
 	_, j.report.RestartPending = j.tracker.Pending()
+	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
+		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
+	}
 	// The restart ran in a hook. What it did is in the round.
 	round, err := pods.ReadRound(j.Settings)
 	if err != nil || round == nil {

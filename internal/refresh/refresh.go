@@ -152,7 +152,7 @@ func (j *job) look(ctx context.Context) (s sighting, err error) {
 		j.digest = j.files.Shipped.Digest().String()
 	}
 	s.now = revision.Record{
-		Revision: cmp.Or(j.Settings.Revision, synced.Revision, s.last.Revision),
+		Revision: cmp.Or(j.Settings.Revision, s.last.Next, synced.Revision, s.last.Revision),
 		Digest:   j.digest,
 	}
 	s.now.Step = nextStep(s.last, s.now, j.tracker.Stamped(s.last), synced.Never && s.damaged == nil)

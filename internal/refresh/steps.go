@@ -41,6 +41,7 @@ func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
 	case revision.Installing:
 		err = j.tracker.Write(s.now)
 	case revision.Syncing:
+		intent.Next = s.now.Revision
 		err = j.tracker.Write(intent)
 	default:
 	}
@@ -48,9 +49,6 @@ func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
 		return revision.Record{}, err
 	}
 	if err := j.sync(ctx, s.now); err != nil {
-		if s.last.Step != "" && s.last.Step != intent.Step {
-			_ = j.tracker.Write(s.last) // if this fails too, the next refresh sees a change
-		}
 		return revision.Record{}, err
 	}
 	record, err := j.mark(s)

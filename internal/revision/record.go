@@ -34,9 +34,14 @@ type Record struct {
 	Digest   string    `json:"digest"`
 	Since    time.Time `json:"since,omitzero"`
 	Step     Step      `json:"step"`
+	// Next is the revision that is being synced, while Step is Syncing.
+	Next string `json:"next,omitempty"`
 	// Ran lists the post-refresh hooks that have run, while Step is Running.
 	Ran []stored.Text `json:"ran,omitempty"`
 }
+
+// Unfinished reports whether a refresh is under way, or was cut short.
+func (r *Record) Unfinished() bool { return r.Step != "" && r.Step != Done }
 
 // HasRun reports whether a post-refresh hook has had its turn.
 func (r *Record) HasRun(hook string) bool { return slices.Contains(r.Ran, stored.Text(hook)) }

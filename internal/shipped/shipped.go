@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	hooksync "github.com/hook-sync/hook-sync"
 	"github.com/hook-sync/hook-sync/hooks"
@@ -53,7 +54,7 @@ func embedded(ctx context.Context, s *layout.Settings, o sync.Options) (*hooks.T
 	if err != nil {
 		return nil, err
 	}
-	if last.Source == s.Defaults {
+	if strings.HasSuffix(last.Source, layout.HostDefaults) {
 		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: the folder is gone", s.Defaults),
 			"reinstall the package, or name the right folder with --defaults")
 	}

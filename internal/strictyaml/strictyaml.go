@@ -37,7 +37,7 @@ func Decode[T any](data []byte, into *T) error {
 		case errors.Is(err, io.EOF):
 			return new(walk).decode(document, reflect.ValueOf(into).Elem(), "the file")
 		case err != nil:
-			return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return syntaxError(data, err)
 		case next.Content[0].ShortTag() == "!!null":
 		case document != nil:
 			return hint.With(fmt.Errorf("line %d: a second document begins", next.Line), `keep one document, and remove the "---"`)
@@ -45,6 +45,18 @@ func Decode[T any](data []byte, into *T) error {
 			document = next.Content[0]
 		}
 	}
+}
+
+// syntaxError points at what pasting leaves in a file, which the parser only
+// trips over some lines away.
+func syntaxError(data []byte, err error) error {
+	err = errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	for _, suspect := range [][2]string{{"```", "a Markdown fence"}, {"\u00a0", "a non-breaking space"}, {"\n\t", "a tab in place of spaces"}} {
+		if at := bytes.Index(data, []byte(suspect[0])); at >= 0 {
+			return fmt.Errorf("%w (line %d has %s)", err, 1+bytes.Count(data[:at+1], []byte("\n")), suspect[1])
+		}
+	}
+	return err
 }
 
 // untab turns tabs that indent a line into spaces, since YAML forbids them.
