@@ -95,7 +95,7 @@ func (r podsReport) cordonLine() string {
 		return "Node %s would be cordoned."
 	case r.Cordon == pods.CordonSet:
 		return "Node %s is cordoned."
-	case r.Cordon == pods.CordonLifted && r.DryRun && r.verb != "":
+	case r.WouldCordon:
 		return "Node %s would be cordoned meanwhile."
 	case r.Cordon == pods.CordonLifted && r.DryRun:
 		return "Node %s would be uncordoned."

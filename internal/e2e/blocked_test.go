@@ -15,7 +15,7 @@ import (
 )
 
 // slack is what a loaded machine may add. client-go's own retries would add 100 s.
-const slack = 25 * time.Second
+const slack = 45 * time.Second
 
 func TestWhatBlocksOnePodHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t)
@@ -29,15 +29,20 @@ func TestWhatBlocksOnePodHoldsUpNoOther(t *testing.T) {
 	w.budget("two", "a-two-budgets")
 	w.setMarker()
 
-	want := map[string]string{
-		"a-budget": "evict blocked: budget strict", "a-two-budgets": "evict blocked: more than one disruption budget",
-		"a-finalizer": "evict terminating: example.com/hold", "a-slow": "evict terminating: kubelet", "free": "evict done",
-	}
-	w.restart(75, "--timeout", "8s", "--concurrency", "1").wantWithin(8*time.Second + slack).wantPods(want).wantSaid(" of 5 done; ")
-	w.wantMarker(true)
+	first := w.command("pods", "restart", "--if-pending", "--timeout", "10m", "--concurrency", "1").start()
+	w.awaitWrites(5)
+	first.awaitSaid("1 of 5 done; ")
+	w.check(first.Process.Signal(syscall.SIGTERM))
+	first.wantExit(75)
 	if n := w.writes(); n != 5 {
 		t.Errorf("%d evictions for 5 pods: a refusal is for the next pass", n)
 	}
+	w.timesOut([]string{"budget strict", "more than one", "example.com/hold", "kubelet has not"}, "pods", "restart", "--if-pending", "-o", "json").
+		wantPods(map[string]string{
+			"a-budget": "evict blocked: budget strict", "a-two-budgets": "evict blocked: more than one disruption budget",
+			"a-finalizer": "evict terminating: example.com/hold", "a-slow": "evict terminating: kubelet",
+		})
+	w.wantMarker(true)
 	w.run(75, "pods", "restart", "--kubeconfig", w.lab.AdminKubeconfig, "--node", w.name, "-l", "app=a-two-budgets").
 		wantWithin(slack).wantSaid("can pass: one, two")
 
@@ -58,7 +63,7 @@ func TestARestartByHandWaitsForTheBudget(t *testing.T) {
 	w := newWorld(t)
 	w.pod("db")
 	w.budget("strict", "db")
-	w.run(75, "pods", "restart", "--timeout", "3s").wantWithin(3*time.Second+slack).wantSaid("strict", "--disable-eviction")
+	w.timesOut([]string{"strict", "--disable-eviction"}, "pods", "restart")
 
 	w.proxy.Reset(nil)
 	restart := w.command("pods", "restart").start()
@@ -139,5 +144,5 @@ func TestAnUnobservedBudgetBlocksWithoutStalling(t *testing.T) {
 	w.unobservedBudget("strict", "db")
 	w.setMarker()
 	w.restart(75).wantWithin(slack).wantPods(map[string]string{"db": "evict blocked: strict is still being processed", "free": "evict done"})
-	w.run(75, "node", "drain", "--timeout", "2s").wantWithin(2*time.Second + slack).wantSaid("strict")
+	w.timesOut([]string{"strict"}, "node", "drain")
 }

@@ -131,6 +131,7 @@ func TestTheMarkerStaysUntilTheCordonIsLifted(t *testing.T) {
 	w.restart(75, "--cordon").wantSaid("may still be cordoned")
 	w.wantMarker(true)
 	w.proxy.Reset(nil)
+	w.run(0, "pods", "restart", "--if-pending", "--dry-run").wantSaid("would be uncordoned")
 	w.restart(0)
 	w.wantCordon(false)
 	w.wantMarker(false)
@@ -144,6 +145,8 @@ func TestOnlyOurOwnCordonIsLifted(t *testing.T) {
 		w.run(0, "pods", "restart", "--cordon")
 		w.wantLeft(w.name)
 	}
+	w.pod("previewed")
+	w.run(0, "pods", "restart", "--cordon", "--dry-run").wantSaid("would be cordoned meanwhile")
 	w.setCordon(true)
 	restart()
 	w.run(0, "node", "drain")
@@ -210,7 +213,10 @@ func TestDrainRefusesFirstAndThenEmptiesTheNode(t *testing.T) {
 			w.wantCordon(false)
 			w.wantLeft(w.name, "web", "db", "bare", "cache", "finished", "daemon", "mirror", "myself")
 
-			drain(75, "--timeout", "6s").wantPods(map[string]string{
+			blocked := w.command("node", "drain", "-o", "json", "--force", "--delete-emptydir-data", "--timeout", "10m").start()
+			blocked.awaitSaid("4 of 5 done; " + w.name + "/db: the disruption budget strict")
+			w.check(blocked.Process.Signal(syscall.SIGTERM))
+			blocked.wantExit(75).wantPods(map[string]string{
 				"web": "evict done", "bare": "evict done", "cache": "evict done", "finished": "evict done", "db": "evict blocked: strict",
 				"daemon": "skip: DaemonSet", "mirror": "skip: mirror", "myself": "skip: runs in it",
 			})

@@ -34,6 +34,7 @@ func TestPruneDeletesOnlyFinishedPodsOfThisNode(t *testing.T) {
 		"succeeded": "delete planned: Succeeded", "failed": "delete planned: Failed",
 		"just-failed": "skip: less than 1h", "mirror": "skip: mirror", "first-try": "skip: Job retrying is still running",
 	})
+	w.run(0, "pods", "prune", "-o", "json", "-l", "app=first-try").wantPods(map[string]string{"first-try": "skip: still running"})
 	w.run(0, "pods", "prune", "--dry-run=server").wantSaid("3 pods to delete")
 	w.wantLeft(w.name, "succeeded", "failed", "just-failed", "mirror", "first-try", "second-try", "pending")
 	w.run(0, "pods", "prune", "-o", "json", "--phase", "Failed", "--older-than", "1h").wantSaid(`"done"`)

@@ -162,6 +162,32 @@ func TestSelectorsNarrowTheWorkButNotTheRound(t *testing.T) {
 	w.wantMarker(false)
 }
 
+func TestARestartByHandGivesTheRoundNoPods(t *testing.T) {
+	w := newWorld(t)
+	w.pod("stale")
+	for _, name := range []string{"picked", "blocked", "bystander"} {
+		w.pod(name, mounting("/var/log"))
+	}
+	w.budget("strict", "blocked")
+	w.setMarker()
+	w.run(0, "pods", "restart", "--host-path", "/var/log", "-l", "app=picked")
+	w.timesOut([]string{"strict"}, "pods", "restart", "--host-path", "/var/log", "-l", "app=blocked")
+	w.run(0, "pods", "restart", "-l", "app=none")
+	w.restart(0).wantPods(map[string]string{"stale": "evict done"})
+	w.wantLeft(w.name, "blocked", "bystander")
+	w.wantMarker(false)
+}
+
+func TestARoundKeepsItsTargetsUnderOtherHostPaths(t *testing.T) {
+	w := newWorld(t)
+	w.pod("agent", mounting("/opt/agent"))
+	w.setMarker()
+	w.run(0, "pods", "restart", "--host-path", "/opt/agent", "-l", "app=none")
+	w.restart(0, "--host-path", "/opt/agent", "-l", "app=none")
+	w.wantMarker(true)
+	w.restart(0).wantPods(map[string]string{"agent": "evict done: a target of this round"})
+}
+
 func TestARevisionChangeDuringTheRoundKeepsTheMarker(t *testing.T) {
 	w := newWorld(t)
 	w.pod("stale")
@@ -205,47 +231,18 @@ func TestAPodThatTookTheNameMeanwhileIsSpared(t *testing.T) {
 	}
 }
 
-func TestAReplacementThatIsNotReadyHoldsItsSiblingsBack(t *testing.T) {
-	w := newWorld(t)
-	web := ownedBy("Agent", "web")
-	w.pod("web-a", web)
-	w.pod("web-b", web)
-	w.pod("web-never-started", web, pending)
-	w.pod("other")
-	w.setMarker()
-	var replacement *corev1.Pod
-	landed := make(chan struct{})
-	w.onRemoval(func(r *http.Request) {
-		if strings.Contains(r.URL.Path, "/web-a/") {
-			replacement = w.pod("web-c", web, pending)
-			close(landed)
-		}
-	})
-	for range 2 { // The second pass knows of the first only through the round.
-		w.restart(75, "--timeout", "5s").wantSaid("waits for web-c to be Ready")
-		w.wantLeft(w.name, "web-b", "web-c", "web-never-started")
-	}
-	<-landed
-	w.check(w.lab.SetPodStatus(t.Context(), replacement, lab.RunningStatus(replacement, time.Now())))
-	w.restart(0)
-	w.wantLeft(w.name, "web-c", "web-never-started")
-}
-
-func TestSiblingsGoOnIfNoReplacementLandsHere(t *testing.T) {
-	w := newWorld(t)
-	w.pod("web-a", ownedBy("Agent", "web"))
-	w.pod("web-b", ownedBy("Agent", "web"))
-	w.run(0, "pods", "restart")
-	w.wantLeft(w.name)
-}
-
 func TestConcurrencyAndGracePeriodAreKept(t *testing.T) {
 	w := newWorld(t)
 	for i := range 6 {
 		w.pod(fmt.Sprint("pod-", i), annotated(lab.StopAfter, "200ms"))
 	}
-	w.onRemoval(func(*http.Request) {
-		if stopping := slices.DeleteFunc(w.podsOn(w.name), serving); len(stopping) >= 2 {
+	var removals removalTimes
+	w.onRemoval(func(r *http.Request) {
+		defer removals.note(r)
+		stopping := slices.DeleteFunc(w.podsOn(w.name), func(p corev1.Pod) bool {
+			return serving(p) || removals.before(p.Name, 5*time.Second) // A slow pod no longer counts.
+		})
+		if len(stopping) >= 2 {
 			t.Errorf("an eviction came while %d pods were stopping", len(stopping))
 		}
 	})

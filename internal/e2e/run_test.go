@@ -1,22 +1,47 @@
 package e2e_test
 
 import (
-	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os/exec"
+	"slices"
 	"strings"
+	stdsync "sync"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/lab"
 )
 
 // command is a run of the binary inside the world's snap.
 type command struct {
 	*exec.Cmd
 	w              *world
-	stdout, stderr bytes.Buffer
+	stdout, stderr output
 	began          time.Time
 	took           time.Duration
 }
+
+// output may be read while the command runs.
+type output struct {
+	mu   stdsync.Mutex
+	text strings.Builder
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(data)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+func (o *output) Bytes() []byte { return []byte(o.String()) }
+func (o *output) Len() int      { return len(o.String()) }
 
 func (w *world) command(args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(w.Context(), binary, args...), w: w}
@@ -46,7 +71,13 @@ func (c *command) fatalf(format string, args ...any) {
 
 func (c *command) wantExit(want int) *command {
 	c.w.Helper()
-	if got := c.wait(); got != want {
+	c.wait()
+	return c.wantStatus(want)
+}
+
+func (c *command) wantStatus(want int) *command {
+	c.w.Helper()
+	if got := c.ProcessState.ExitCode(); got != want {
 		c.fatalf("exit status %d, want %d", got, want)
 	}
 	return c
@@ -63,12 +94,42 @@ func (w *world) restart(exit int, args ...string) *command {
 	return w.run(exit, append([]string{"pods", "restart", "--if-pending", "-o", "json"}, args...)...)
 }
 
+// timesOut runs a command that must sit out its --timeout and give 75, having
+// said the words. On a loaded machine a short timeout may end it before it has
+// got that far, so it is run again with longer ones.
+func (w *world) timesOut(words []string, args ...string) *command {
+	w.Helper()
+	for timeout := 2 * time.Second; ; timeout *= 3 {
+		c := w.command(slices.Concat(args, []string{"--timeout", timeout.String()})...).start()
+		if c.wait() == 0 || c.lacks(words...) == nil || timeout > 30*time.Second {
+			c.wantStatus(75).wantWithin(timeout + slack).wantSaid(words...)
+			return c
+		}
+	}
+}
+
+func (c *command) lacks(words ...string) error {
+	said := c.stdout.String() + c.stderr.String()
+	for _, word := range words {
+		if !strings.Contains(said, word) {
+			return fmt.Errorf("it did not say %q", word)
+		}
+	}
+	return nil
+}
+
 func (c *command) wantSaid(words ...string) {
 	c.w.Helper()
-	for _, word := range words {
-		if !strings.Contains(c.stdout.String()+c.stderr.String(), word) {
-			c.fatalf("it did not say %q", word)
-		}
+	if err := c.lacks(words...); err != nil {
+		c.fatalf("%v", err)
+	}
+}
+
+// awaitSaid waits for a command that is still running to say the words.
+func (c *command) awaitSaid(words ...string) {
+	c.w.Helper()
+	if err := lab.Eventually(c.w.Context(), func() error { return c.lacks(words...) }); err != nil {
+		c.fatalf("%v", err)
 	}
 }
 

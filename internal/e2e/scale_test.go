@@ -51,11 +51,14 @@ func TestTheClustersSizeCostsANodeNothing(t *testing.T) {
 		w.manyPods(110, "stale-")
 		w.beginRound()
 		w.proxy.Reset(nil)
-		memory = w.peakMemory("pods", "restart", "--if-pending")
+		memory = w.peakMemory("pods", "restart", "--if-pending", "--timeout", "10m")
 		w.wantLeft(w.name)
 		for _, r := range w.proxy.Requests() {
-			if r.URL.Path != "/version" { // On a loaded machine, the skew check gives up early.
-				requests = append(requests, r.Method+" "+r.URL.Path)
+			// On a loaded machine the skew check gives up early, and the same list
+			// and watch may be sent again. A further page would have its own token.
+			request := fmt.Sprintln(r.Method, r.URL.Path, r.URL.Query().Get("fieldSelector"), r.URL.Query().Get("continue"))
+			if r.URL.Path != "/version" && (r.URL.Path != "/api/v1/pods" || !slices.Contains(requests, request)) {
+				requests = append(requests, request)
 			}
 		}
 		slices.Sort(requests)

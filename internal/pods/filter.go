@@ -48,13 +48,13 @@ type restartRule struct {
 }
 
 func (r restartRule) judge(p *pod) verdict {
-	target := r.round != nil && r.round.target(p.uid) != nil
+	target := r.round.target(p.uid)
 	reason := "runs on this node"
 	if r.paths != nil {
 		switch mount := r.paths.match(p); {
 		case mount != "":
 			reason = "mounts " + mount
-		case target: // An earlier pass had other host paths.
+		case target != nil && target.Action != Skip: // An earlier pass had other host paths.
 			reason = "a target of this round"
 		case r.paths.pinned(p) != "":
 			return skip("pinned to an old revision")
@@ -67,7 +67,7 @@ func (r restartRule) judge(p *pod) verdict {
 		return skip(reasonSelf)
 	case p.mirror:
 		return skip(reasonMirror)
-	case p.terminating && target:
+	case p.terminating && target != nil:
 		return remove(reason) // An earlier pass began it. This one waits for it.
 	case p.terminating:
 		return skip(reasonTerminating)
@@ -87,7 +87,7 @@ func (r restartRule) judge(p *pod) verdict {
 		return remove(reason)
 	case p.startedAt.After(r.round.Since):
 		return skip("fresh: started after the refresh")
-	case !target && r.round.mayHaveReplaced(p):
+	case target == nil && r.round.mayHaveReplaced(p):
 		return skip("fresh: came after the round began")
 	}
 	return remove(reason)

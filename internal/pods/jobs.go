@@ -18,19 +18,18 @@ import (
 // jobTracking stays on a pod until its Job has counted it.
 const jobTracking = "batch.kubernetes.io/job-tracking"
 
-// runningJobs finds which Jobs of the pods that judge would remove are still
-// running. A listed pod that is unfinished or not yet counted shows it. So does
-// the Job itself, if we may read it, which a node may not.
-func (s *session) runningJobs(ctx context.Context, pods []*pod, judge filter) (map[controller]bool, error) {
+// runningJobs finds which Jobs of the selected pods that judge would remove are
+// still running. A present pod that is unfinished or not yet counted shows it.
+// So does the Job itself, if we may read it, which a node may not.
+func (s *session) runningJobs(ctx context.Context, present podSet, selected []*pod, judge filter) (map[controller]bool, error) {
 	running, toAsk := map[controller]bool{}, map[controller]string{}
-	for _, p := range pods {
-		if p.controller.kind != "Job" {
-			continue
-		}
-		if !p.finished() || slices.Contains(p.finalizers, jobTracking) {
+	for _, p := range present {
+		if p.controller.kind == "Job" && (!p.finished() || slices.Contains(p.finalizers, jobTracking)) {
 			running[p.controller] = true
 		}
-		if judge(p).remove {
+	}
+	for _, p := range selected {
+		if p.controller.kind == "Job" && judge(p).remove {
 			toAsk[p.controller] = p.namespace
 		}
 	}

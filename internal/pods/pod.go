@@ -32,6 +32,10 @@ type pod struct {
 	ready, terminating bool
 	// stopped means that the kubelet is done with a terminating pod.
 	stopped bool
+	// evicted means that a terminating pod went through the eviction API.
+	evicted bool
+	// deletedAt is when a terminating pod was asked to go.
+	createdAt, deletedAt time.Time
 	// startedAt is the start of the oldest container, and zero if none has started.
 	startedAt time.Time
 	// finishedAt means something only if the pod has finished.
@@ -56,6 +60,11 @@ func (p *pod) String() string { return p.namespace + "/" + p.name }
 
 func (p *pod) finished() bool { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
 
+// siblingOf reports whether two pods are different ones of one controller.
+func (p *pod) siblingOf(other *pod) bool {
+	return p.controller.kind != "" && p.controller == other.controller && p.namespace == other.namespace && p.uid != other.uid
+}
+
 func byName(a, b *pod) int {
 	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 }
@@ -71,7 +80,14 @@ func newPod(from *corev1.Pod) *pod {
 		hostPaths:    hostPathsOf(&from.Spec),
 		phase:        from.Status.Phase, ready: isReady(&from.Status),
 		terminating: from.DeletionTimestamp != nil, stopped: grace != nil && *grace == 0,
-		startedAt: oldestStart(from), finishedAt: finishTime(from),
+		startedAt: oldestStart(from), finishedAt: finishTime(from), createdAt: from.CreationTimestamp.Time,
+	}
+	if p.terminating {
+		// The timestamp is the end of the grace period.
+		p.deletedAt = from.DeletionTimestamp.Add(-time.Duration(*cmp.Or(grace, new(int64))) * time.Second)
+		p.evicted = slices.ContainsFunc(from.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.DisruptionTarget && c.Reason == "EvictionByEvictionAPI"
+		})
 	}
 	if owner := metav1.GetControllerOfNoCopy(from); owner != nil {
 		p.controller = controller{owner.Kind, owner.Name, owner.UID}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -72,5 +73,15 @@ func TestOurPodIsFoundInTheMountTable(t *testing.T) {
 	}
 	if got := podInMounts(ofAnother); got != "" {
 		t.Errorf("outside a pod, got %q", got)
+	}
+}
+
+func TestALeavingPodIsWaitedForUntilItIsStuck(t *testing.T) {
+	deleted := time.Now()
+	p := newPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		DeletionTimestamp: new(metav1.NewTime(deleted.Add(time.Hour))), DeletionGracePeriodSeconds: new(int64(3600)),
+	}})
+	if !leaving(p, deleted.Add(9*time.Minute)) || leaving(p, deleted.Add(11*time.Minute)) {
+		t.Errorf("deleted at %s, it counts from %s", deleted, p.deletedAt)
 	}
 }

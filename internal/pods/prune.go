@@ -42,13 +42,13 @@ func Prune(ctx context.Context, settings *layout.Settings, o PruneOptions) (*Res
 		if err != nil {
 			return err
 		}
-		listed, _, err := s.list(ctx, s.query)
+		// A selector may hide the running pod that shows a Job to be unfinished.
+		view, pods, err := s.survey(ctx, s.Namespace)
 		if err != nil {
 			return err
 		}
-		pods := listed.sorted()
 		rule.self = s.self
-		if rule.runningJobs, err = s.runningJobs(ctx, pods, rule.judge); err != nil {
+		if rule.runningJobs, err = s.runningJobs(ctx, view.pods, pods, rule.judge); err != nil {
 			return err
 		}
 		e := &engine{session: s, judge: rule.judge}

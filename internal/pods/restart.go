@@ -187,13 +187,14 @@ func (r *restart) joinRound(present podSet) (*Round, error) {
 	if err != nil {
 		return nil, err
 	}
-	filters := []filter{r.roundRule(round).judge}
+	// A restart by hand may have other host paths, so it picks no work for the round.
+	action, filters := Skip, []filter{r.roundRule(round).judge}
 	if r.onlyStale {
 		r.rule.round = round
-		filters = append(filters, r.rule.judge)
+		action, filters = r.action(), append(filters, r.rule.judge)
 	}
 	round.settle(present)
-	round.admit(present.sorted(), r.action(), filters...)
+	round.admit(present.sorted(), action, filters...)
 	if r.DryRun != RealRun {
 		return round, nil
 	}
@@ -223,9 +224,9 @@ func (r *restart) warnOfSkew(ctx context.Context, round *Round) {
 func (r *restart) liftCordon(ctx context.Context, e *engine) error {
 	wouldRemove := slices.ContainsFunc(e.tasks, func(t *task) bool { return t.outcome.State == Planned && !t.pod.terminating })
 	if r.DryRun != RealRun && r.wantsCordon && wouldRemove && r.node != nil {
-		r.result.Cordon = CordonLifted
+		r.result.Cordon, r.result.WouldCordon = CordonLifted, true
 		if h := holderOf(r.node); h != nobody && h != byRestart {
-			r.result.Cordon = CordonKept
+			r.result.Cordon, r.result.WouldCordon = CordonKept, false
 		}
 		return nil
 	}

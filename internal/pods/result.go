@@ -74,7 +74,9 @@ type Result struct {
 	Node   string      `json:"node,omitempty"`
 	Pods   []Outcome   `json:"pods"`
 	Cordon CordonState `json:"cordon,omitempty"`
-	Marker MarkerState `json:"marker,omitempty"`
+	// WouldCordon tells a dry run's own cordon from one that it would only lift.
+	WouldCordon bool        `json:"-"`
+	Marker      MarkerState `json:"marker,omitempty"`
 	// Note says why the command did nothing, or did not finish.
 	Note     string   `json:"note,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

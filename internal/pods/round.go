@@ -37,7 +37,8 @@ type Round struct {
 	saved []byte
 }
 
-// Target is one pod of a round. Its Action is Skip if it turned out to need no restart.
+// Target is one pod of a round. Its Action is Skip if it turned out to need no
+// restart, or if only a restart by hand has seen it.
 type Target struct {
 	Outcome
 	// Controller is equal for the targets of one controller.
@@ -100,7 +101,11 @@ func (r *Round) save(s *layout.Settings) error {
 	return nil
 }
 
+// target gives nil if the pod is no target, or there is no round.
 func (r *Round) target(uid types.UID) *Target {
+	if r == nil {
+		return nil
+	}
 	for i := range r.Targets {
 		if r.Targets[i].UID == uid {
 			return &r.Targets[i]
@@ -109,21 +114,23 @@ func (r *Round) target(uid types.UID) *Target {
 	return nil
 }
 
-// admit makes a target of each pod that one of the filters would remove.
+// admit makes a target of each pod that one of the filters would remove. With
+// the action Skip it only remembers them, so that their replacements are known.
 func (r *Round) admit(pods []*pod, action Action, filters ...filter) {
-	// The filters consult the round, so it changes only after they all have.
+	// The filters consult the round, so it grows only after they all have.
 	var admitted []Target
 	var others []*pod
 	for _, p := range pods {
-		switch {
-		case r.target(p.uid) != nil:
-		case slices.ContainsFunc(filters, func(judge filter) bool { return judge(p).remove }):
-			admitted = append(admitted, Target{
-				Outcome:    Outcome{Namespace: p.namespace, Name: p.name, UID: p.uid, Action: action, State: Waiting, Reason: reasonNotYet},
-				Controller: p.controller.key(), At: time.Now().UTC(),
-			})
-		default:
+		stale := slices.ContainsFunc(filters, func(judge filter) bool { return judge(p).remove })
+		t := r.target(p.uid)
+		if t == nil && !stale {
 			others = append(others, p)
+		} else if t == nil {
+			admitted = append(admitted, Target{Outcome: p.skipped("seen by a restart by hand"), Controller: p.controller.key(), At: time.Now().UTC()})
+			t = &admitted[len(admitted)-1]
+		}
+		if stale && t.Action == Skip && action != Skip {
+			t.update(action, Waiting, reasonNotYet)
 		}
 	}
 	for _, p := range others {
@@ -138,10 +145,11 @@ func (t *Target) sharesController(p *pod) bool {
 	return t.Controller != "" && t.Namespace == p.namespace && t.Controller == p.controller.key()
 }
 
-// record takes over what a pass found out.
+// record takes over what a pass found out. What a restart by hand failed to
+// remove does not become the round's work.
 func (r *Round) record(outcomes []Outcome) {
 	for _, o := range outcomes {
-		if t := r.target(o.UID); t != nil && o.State != Planned {
+		if t := r.target(o.UID); t != nil && (t.Action != Skip || o.State == Done || o.State == Terminating) {
 			t.update(o.Action, o.State, o.Reason)
 		}
 	}

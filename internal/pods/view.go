@@ -31,6 +31,9 @@ type view struct {
 // that the operator's selectors cover.
 func (s *session) survey(ctx context.Context, namespace string) (v *view, selected []*pod, err error) {
 	v = &view{query: kube.PodQuery{Node: s.query.Node, Namespace: namespace}, changed: make(chan struct{})}
+	if s.query.AllNodes {
+		v.query = s.query // A whole cluster's pods are too many to list for context.
+	}
 	if v.pods, v.version, err = s.list(ctx, v.query); err != nil {
 		return nil, nil, err
 	}
