@@ -60,7 +60,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Args: arguments(0, 0),
 	}
 	f := c.Flags()
-	f.StringSliceVar(&o.Phases, "phase", nil, "only this `PHASE`: Succeeded or Failed")
+	f.StringArrayVar(&o.Phases, "phase", nil, "only this `PHASE`: Succeeded or Failed")
 	f.DurationVar(&o.OlderThan, "older-than", 0, "only pods that finished this `TIME` ago")
 	f.BoolVar(&o.AllNodes, "all-nodes", false, "every node's pods, not only this one's")
 	_ = c.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions([]string{"Succeeded", "Failed"}, cobra.ShellCompDirectiveNoFileComp))

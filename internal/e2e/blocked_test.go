@@ -43,6 +43,7 @@ func TestWhatBlocksOnePodHoldsUpNoOther(t *testing.T) {
 			"a-finalizer": "evict terminating: example.com/hold", "a-slow": "evict terminating: kubelet",
 		})
 	w.wantMarker(true)
+	w.restart(0, "--dry-run", "-l", "app=a-slow").wantPods(map[string]string{"a-slow": "evict planned: already terminating"})
 	w.run(75, "pods", "restart", "--kubeconfig", w.lab.AdminKubeconfig, "--node", w.name, "-l", "app=a-two-budgets").
 		wantWithin(slack).wantSaid("can pass: one, two")
 

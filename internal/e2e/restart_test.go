@@ -287,6 +287,8 @@ func TestBadArgumentsAreRefusedAndChangeNothing(t *testing.T) {
 		"pods restart --field-selector spec.nodeName=b": "rules out this node",
 		"pods restart --node a,b":                       "no Node can have that name",
 		"pods prune --phase Running":                    `phase "Running"`,
+		"pods prune --phase=":                           `phase ""`,
+		"pods prune --phase Failed,Pending":             `phase "Pending"`,
 		"pods prune --older-than -1h":                   "--older-than",
 		"kill-host-pods -- -A -o wide":                  "kubectl arguments",
 		"kill-host-pods -- -A --context other":          "--context",

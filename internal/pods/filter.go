@@ -68,7 +68,7 @@ func (r restartRule) judge(p *pod) verdict {
 	case p.mirror:
 		return skip(reasonMirror)
 	case p.terminating && target != nil:
-		return remove(reason) // An earlier pass began it. This one waits for it.
+		return remove(reasonTerminating) // An earlier pass began it. This one waits for it.
 	case p.terminating:
 		return skip(reasonTerminating)
 	case p.finished():

@@ -17,7 +17,7 @@ import (
 // PruneOptions are the options of Prune.
 type PruneOptions struct {
 	Options
-	// Phases is empty for both Succeeded and Failed.
+	// Phases is empty for both Succeeded and Failed. Commas may part the names in one.
 	Phases []string
 	// OlderThan counts from when a pod finished.
 	OlderThan time.Duration
@@ -72,16 +72,17 @@ func (o PruneOptions) rule() (*pruneRule, error) {
 	}
 	finished := []corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}
 	rule := &pruneRule{olderThan: o.OlderThan, now: time.Now()}
-	for _, name := range o.Phases {
+	if len(o.Phases) == 0 {
+		rule.phases = finished
+		return rule, nil
+	}
+	for name := range strings.SplitSeq(strings.Join(o.Phases, ","), ",") {
 		i := slices.IndexFunc(finished, func(phase corev1.PodPhase) bool { return strings.EqualFold(string(phase), name) })
 		if i < 0 {
 			return nil, hint.With(fmt.Errorf("cannot prune phase %q: it is not that of a finished pod", name),
 				"use --phase Succeeded or --phase Failed")
 		}
 		rule.phases = append(rule.phases, finished[i])
-	}
-	if len(rule.phases) == 0 {
-		rule.phases = finished
 	}
 	return rule, nil
 }
