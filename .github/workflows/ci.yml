@@ -22,6 +22,6 @@ jobs:
           go-version-file: go.mod
       # The runner's conda fetches the test lab's Kubernetes.
       - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
-      # The package tests are root only inside a user namespace.
+      # Some tests are root only inside a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

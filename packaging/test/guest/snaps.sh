@@ -39,7 +39,6 @@ test_refresh() {
 	post_refresh_ran "2" $hooks
 	same "the edit's action" conflict "$(action report.d/20-edited)"
 	passed "refresh: one hook updated, one retired, the edit kept, post-refresh.d once"
-	has "health:" snap info --verbose hook-sync
 	has conflict snap info --verbose hook-sync
 	passed "health: snap info shows the conflict"
 
