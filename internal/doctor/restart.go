@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/fleet"
 	"github.com/hook-sync/hook-sync/internal/health"
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
@@ -73,10 +73,6 @@ func (e *exam) blockers(r health.Restart, c cluster) (findings []check.Finding) 
 func (e *exam) hookRestarts() bool {
 	entries, _ := hooks.List(e.Settings.Hooks, events.Reconcile) // The hooks check reports a folder that cannot be listed.
 	return slices.ContainsFunc(entries, func(entry hooks.Entry) bool {
-		if entry.Skip != "" {
-			return false
-		}
-		script := e.read(entry)
-		return bytes.Contains(script, []byte("pods restart")) || bytes.Contains(script, []byte("kill-host-pods"))
+		return entry.Skip == "" && refresh.AsksForRestart(e.read(entry))
 	})
 }

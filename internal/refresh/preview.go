@@ -66,7 +66,7 @@ func (j *job) restartsPods(ctx context.Context, run events.Run) bool {
 	}
 	if !slices.ContainsFunc(j.report.Items, func(item sync.Item) bool { return item.Path == run.Path && item.Action.Changes() }) {
 		script, _ := rootfs.ReadFile(afero.NewOsFs(), filepath.Join(j.Settings.Hooks, run.Path), 1<<20)
-		return asksForRestart(script)
+		return AsksForRestart(script)
 	}
 	compared, err := sync.Compare(ctx, j.files, run.Path)
 	if err != nil {
@@ -74,12 +74,13 @@ func (j *job) restartsPods(ctx context.Context, run events.Run) bool {
 	}
 	c := compared[0]
 	if edited := c.Installed.Kind == sync.File && c.Installed.Sum != c.Recorded.Sum; edited {
-		return asksForRestart(c.Installed.Data)
+		return AsksForRestart(c.Installed.Data)
 	}
-	return asksForRestart(c.Shipped.Data)
+	return AsksForRestart(c.Shipped.Data)
 }
 
-func asksForRestart(script []byte) bool {
+// AsksForRestart reports whether a hook restarts pods, as far as its text shows.
+func AsksForRestart(script []byte) bool {
 	for line := range bytes.Lines(script) {
 		line = bytes.TrimSpace(line)
 		if !bytes.HasPrefix(line, []byte("#")) && (bytes.Contains(line, []byte("pods restart")) || bytes.Contains(line, []byte("kill-host-pods"))) {

@@ -58,6 +58,9 @@ func Write(w io.Writer, format Format, r Report) error {
 	if format == Text {
 		var page Page
 		r.Text(&page)
+		if bytes.HasSuffix(page.text.Bytes(), []byte("\n\n")) {
+			page.text.Truncate(page.text.Len() - 1) // a gap that nothing follows
+		}
 		_, err := page.text.WriteTo(w)
 		return err
 	}
