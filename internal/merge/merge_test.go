@@ -26,8 +26,11 @@ func TestClean(t *testing.T) {
 		"same line":        {"a b ", "A b ", "Z b ", "", ErrTouching},
 		"next line":        {"a b ", "A b ", "a B ", "", ErrTouching},
 		"both append":      {"a ", "a b ", "a c ", "", ErrTouching},
-		"line ends":        {"a b c ", "a\r b\r c\r ", "a b C ", "", ErrTouching},
-		"binary":           {"a b c\x00", "A b c\x00", "a b C\x00", "", ErrBinary},
+		// Either block can be seen as the one that moved.
+		"in one swapped block":   {"a b c d ", "c d a b ", "a new b c d ", "", ErrTouching},
+		"in other swapped block": {"a b c d ", "c d a b ", "a b c new d ", "", ErrTouching},
+		"line ends":              {"a b c ", "a\r b\r c\r ", "a b C ", "", ErrTouching},
+		"binary":                 {"a b c\x00", "A b c\x00", "a b C\x00", "", ErrBinary},
 	} {
 		got, err := Clean(text(row.recorded), text(row.installed), text(row.shipped))
 		if !errors.Is(err, row.err) || string(got) != string(text(row.want)) {
