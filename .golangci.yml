@@ -25,7 +25,7 @@ linters:
           files:
             - "**/hooks/*.go"
             - "**/sync/*.go"
-            - "**/internal/{hint,layout,lock,merge,report,revision,rootfs,stored,strictyaml}/*.go"
+            - "**/internal/{diff,editor,events,hint,layout,lock,merge,rename,report,revision,rootfs,shipped,stored,strictyaml}/*.go"
           deny:
             - pkg: k8s.io
               desc: the file side does not import Kubernetes
@@ -41,10 +41,22 @@ linters:
             - pkg: github.com/hook-sync/hook-sync/internal/report
               desc: the public packages do not print
         below-sync:
-          files: ["**/hooks/*.go", "**/internal/{kube,pods,revision,layout}/*.go"]
+          files: ["**/hooks/*.go", "**/internal/{fleet,kube,layout,pods,revision,serving,skew}/*.go"]
           deny:
             - pkg: github.com/hook-sync/hook-sync/sync
               desc: hooks and the Kubernetes side do not import sync
+        below-refresh:
+          files: ["**/hooks/*.go", "**/sync/*.go", "**/internal/{events,fleet,health,kube,pods,revision,shipped}/*.go"]
+          deny:
+            - pkg: github.com/hook-sync/hook-sync/internal/refresh
+              desc: only the daemon, doctor and cmd sit above refresh
+            - pkg: github.com/hook-sync/hook-sync/internal/doctor
+              desc: only cmd sits above doctor
+        product:
+          files: ["!$test", "!**/internal/{bench,demo,lab}/*.go"]
+          deny:
+            - pkg: github.com/hook-sync/hook-sync/internal/lab
+              desc: the lab stays out of the binary
         no-flags:
           files: ["!**/cmd/**"]
           deny:

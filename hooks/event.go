@@ -33,8 +33,8 @@ type Entry struct {
 	Skip Skip
 }
 
-// EventFolder returns "EVENT.d", or an error if event cannot name one.
-func EventFolder(event string) (string, error) {
+// eventFolder returns "EVENT.d", or an error if event cannot name one.
+func eventFolder(event string) (string, error) {
 	if event == "" || event[0] == '.' || len(event) > 200 || strings.ContainsAny(event, "/\x00") {
 		return "", hint.With(fmt.Errorf("%q is not an event's name", event), `name the event as in "reconcile" for the folder reconcile.d`)
 	}
@@ -44,7 +44,7 @@ func EventFolder(event string) (string, error) {
 // List returns the entries of an event's folder below the hooks folder dir, in
 // the order in which they run. An event with no folder has none.
 func List(dir, event string) ([]Entry, error) {
-	folder, err := EventFolder(event)
+	folder, err := eventFolder(event)
 	if err != nil {
 		return nil, err
 	}

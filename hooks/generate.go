@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/rename"
 )
 
 // GenerateOptions says where a package's past is to be found.
@@ -112,30 +113,7 @@ func (p past) addRenames(before, after map[string]Hook) {
 		}
 		return sums
 	}
-	maps.Copy(p.renamedTo, Renames(only(before, after), only(after, before)))
-}
-
-// Renames maps old names to new ones, wherever exactly one hook left and
-// exactly one arrived with the same checksum.
-func Renames(left, arrived map[string]Sum) map[string]string {
-	renamedTo := map[string]string{}
-	if len(left) == 0 {
-		return renamedTo
-	}
-	bySum := func(sums map[string]Sum) map[Sum][]string {
-		names := map[Sum][]string{}
-		for name, sum := range sums {
-			names[sum] = append(names[sum], name)
-		}
-		return names
-	}
-	targets := bySum(arrived)
-	for sum, sources := range bySum(left) {
-		if len(sources) == 1 && len(targets[sum]) == 1 {
-			renamedTo[sources[0]] = targets[sum][0]
-		}
-	}
-	return renamedTo
+	maps.Copy(p.renamedTo, rename.BySum(only(before, after), only(after, before)))
 }
 
 // heir follows renames to the hook of now that name has become.

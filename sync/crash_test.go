@@ -168,7 +168,7 @@ func TestEventFoldersHoldOnlyWholeHooksAtEveryInstant(t *testing.T) {
 		if plan := n.sync(); plan.Changes() > 0 || len(plan.Notes) > 0 {
 			u.t.Errorf("%+v", plan)
 		}
-		entries, err := History(context.Background(), n.Options)
+		entries, err := History(context.Background(), n.Options, "")
 		must(n.t, err)
 		if len(entries) != 2 || entries[1].Problem != "" || !n.keeps(u.old["a.d/merge"]) {
 			u.t.Errorf("history: %+v", entries)

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -35,8 +38,9 @@ type Past struct {
 	Edit bool `json:"edit,omitempty"`
 }
 
-// History returns the changes, the oldest first. It writes nothing.
-func History(ctx context.Context, o Options) ([]Entry, error) {
+// History returns the change that id names, or for "" all of them, the oldest
+// first. It writes nothing.
+func History(ctx context.Context, o Options, id string) ([]Entry, error) {
 	o.DryRun = true
 	s, err := o.begin(ctx)
 	defer s.end()
@@ -46,6 +50,13 @@ func History(ctx context.Context, o Options) ([]Entry, error) {
 	ids, err := s.ids()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the history in %q: %w", o.State, err)
+	}
+	if id != "" {
+		named, err := findID(id, ids)
+		if err != nil {
+			return nil, err
+		}
+		ids = []ID{named}
 	}
 	entries := make([]Entry, len(ids))
 	for i, id := range ids {
@@ -72,6 +83,46 @@ func (s *session) describe(id ID) Entry {
 		e.Hooks = append(e.Hooks, past)
 	}
 	return e
+}
+
+// findID returns the entry among ids that id names, or the last one for "". The
+// error for an unknown one names the nearest.
+func findID(id string, ids []ID) (ID, error) {
+	if len(ids) == 0 {
+		return 0, errors.New("the history is empty")
+	}
+	if id == "" {
+		return slices.Max(ids), nil
+	}
+	n, err := strconv.Atoi(id)
+	if err != nil {
+		n = int(slices.Max(ids))
+	} else if slices.Contains(ids, ID(n)) {
+		return ID(n), nil
+	}
+	distance := func(id ID) int { return max(int(id)-n, n-int(id)) }
+	var nearest []string
+	for _, near := range slices.SortedStableFunc(slices.Values(ids), func(a, b ID) int { return cmp.Compare(distance(a), distance(b)) })[:min(3, len(ids))] {
+		nearest = append(nearest, strconv.Itoa(int(near)))
+	}
+	return 0, hint.With(fmt.Errorf("no history entry has the ID %q; the nearest: %s", id, strings.Join(nearest, ", ")),
+		`"hook-sync history" lists them`)
+}
+
+func (s *session) findEntry(name string) (*change, error) {
+	ids, err := s.ids()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the history in %q: %w", s.State, err)
+	}
+	id, err := findID(name, ids)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.entry(id)
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot undo change %d: %w", id, err), "its files are still in %s/%s", s.State, entryFolder(id))
+	}
+	return c, nil
 }
 
 // ids lists the history, the oldest first.

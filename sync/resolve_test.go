@@ -163,7 +163,7 @@ func TestHistoryIsBoundedButKeepsTheOnlyCopyOfAnEdit(t *testing.T) {
 			must(t, err)
 		}
 	}
-	entries, err := History(context.Background(), n.Options)
+	entries, err := History(context.Background(), n.Options, "")
 	must(t, err)
 	objects, _ := os.ReadDir(filepath.Join(n.State, objectsFolder))
 	if len(entries) != keptChanges+2 || !entries[0].Hooks[0].Edit || !entries[1].Hooks[0].Edit || len(objects) > keptChanges+3 {

@@ -83,7 +83,7 @@ func TestFilesOfALostJournalAreSetAside(t *testing.T) {
 func TestSchema1Opens(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	must(t, os.CopyFS(n.dir, os.DirFS("testdata/schema1")))
-	entries, err := History(context.Background(), n.Options)
+	entries, err := History(context.Background(), n.Options, "")
 	must(t, err)
 	var commands []Command
 	for _, e := range entries {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
@@ -40,46 +39,6 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 		}
 		return p, nil
 	})
-}
-
-// FindID returns the entry among ids that id names, or the last one for "". The
-// error for an unknown one names the nearest.
-func FindID(id string, ids []ID) (ID, error) {
-	if len(ids) == 0 {
-		return 0, errors.New("the history is empty")
-	}
-	if id == "" {
-		return slices.Max(ids), nil
-	}
-	n, err := strconv.Atoi(id)
-	if err != nil {
-		n = int(slices.Max(ids))
-	} else if slices.Contains(ids, ID(n)) {
-		return ID(n), nil
-	}
-	distance := func(id ID) int { return max(int(id)-n, n-int(id)) }
-	var nearest []string
-	for _, near := range slices.SortedStableFunc(slices.Values(ids), func(a, b ID) int { return cmp.Compare(distance(a), distance(b)) })[:min(3, len(ids))] {
-		nearest = append(nearest, strconv.Itoa(int(near)))
-	}
-	return 0, hint.With(fmt.Errorf("no history entry has the ID %q; the nearest: %s", id, strings.Join(nearest, ", ")),
-		`"hook-sync history" lists them`)
-}
-
-func (s *session) findEntry(name string) (*change, error) {
-	ids, err := s.ids()
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the history in %q: %w", s.State, err)
-	}
-	id, err := FindID(name, ids)
-	if err != nil {
-		return nil, err
-	}
-	c, err := s.entry(id)
-	if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot undo change %d: %w", id, err), "its files are still in %s/%s", s.State, entryFolder(id))
-	}
-	return c, nil
 }
 
 // reshapes finds a path that one step has as a hook, and another as its folder.

@@ -41,7 +41,7 @@ func (a *app) completeEvents(_ *cobra.Command, given []string, prefix string) ([
 
 func (a *app) completeIDs(c *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var ids []cobra.Completion
-	if entries, err := a.history(c.Context()); err == nil && len(given) == 0 {
+	if entries, err := a.history(c.Context(), ""); err == nil && len(given) == 0 {
 		for _, e := range entries {
 			if id := fmt.Sprint(e.ID); strings.HasPrefix(id, prefix) {
 				ids = append(ids, cobra.CompletionWithDesc(id, report.Safe(fmt.Sprintf("%s of %s", e.Command, report.Count(len(e.Hooks), "hook")))))

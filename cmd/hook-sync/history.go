@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -27,36 +26,21 @@ Exit status: 0 done; 2 error.`,
 		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeIDs,
 		RunE: func(c *cobra.Command, args []string) error {
-			entries, err := a.history(c.Context())
+			entries, err := a.history(c.Context(), append(args, "")[0])
 			if err != nil {
 				return err
-			}
-			if len(args) == 1 {
-				id, err := sync.FindID(args[0], idsOf(entries))
-				if err != nil {
-					return err
-				}
-				entries = slices.DeleteFunc(entries, func(e sync.Entry) bool { return e.ID != id })
 			}
 			return a.print(historyReport{report.NewHeader(false), entries, a, len(args) == 1})
 		},
 	}
 }
 
-func (a *app) history(ctx context.Context) ([]sync.Entry, error) {
+func (a *app) history(ctx context.Context, id string) ([]sync.Entry, error) {
 	s, err := a.settings()
 	if err != nil {
 		return nil, err
 	}
-	return sync.History(ctx, shipped.Folders(s, a.waiting))
-}
-
-func idsOf(entries []sync.Entry) []sync.ID {
-	ids := make([]sync.ID, len(entries))
-	for i, e := range entries {
-		ids[i] = e.ID
-	}
-	return ids
+	return sync.History(ctx, shipped.Folders(s, a.waiting), id)
 }
 
 func (a *app) undoCommand() *cobra.Command {
