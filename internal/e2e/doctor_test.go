@@ -29,9 +29,14 @@ type diagnosis struct {
 // doctor runs doctor, and holds every report to the rules that all must keep.
 func (w *world) doctor(exit int, args ...string) diagnosis {
 	w.Helper()
+	return w.doctorWithin(shortestPatience, exit, args...)
+}
+
+func (w *world) doctorWithin(limit time.Duration, exit int, args ...string) diagnosis {
+	w.Helper()
 	before := w.files()
 	w.proxy.Reset(nil)
-	d := diagnosis{command: w.run(exit, append([]string{"doctor", "-o", "json"}, args...)...)}
+	d := diagnosis{command: w.unstalled(limit, append([]string{"doctor", "-o", "json"}, args...)...).wantStatus(exit)}
 	wrote := w.count(func(r lab.Request) bool {
 		return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "reviews")
 	})
@@ -86,7 +91,7 @@ func (w *world) settle() *world {
 	w.write(w.data("1/args/kubelet"), "--cert-dir=${SNAP_DATA}/certs\n")
 	w.patchStatus(`{"addresses":[{"type":"InternalIP","address":"192.0.2.7"},{"type":"Hostname","address":"NAME"}]}`)
 	w.serve("kubelet.crt", 365*24*time.Hour, "192.0.2.7")
-	w.run(0, "refresh")
+	w.refresh()
 	return w
 }
 
@@ -124,7 +129,7 @@ func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 	d.want("kubeconfig", "ok", w.data("1/credentials/kubelet.config"), "the snap's kubelet credentials")
 	d.want("node-name", "ok", `the credential: "`+w.name+`"`, "--hostname-override: none", "the hostname")
 
-	text := w.run(0, "doctor")
+	text := w.unstalled(shortestPatience, "doctor").wantStatus(0)
 	text.wantSaid("8 checks: 8 ok")
 	for line := range strings.Lines(text.stdout.String()) {
 		if len(line) > 81 && len(strings.Fields(line)) > 1 {
@@ -212,10 +217,10 @@ func TestDoctorNamesThePodsThatWillNotGo(t *testing.T) {
 		})
 	}
 	answer("/eviction", http.StatusServiceUnavailable)
-	w.restart(75, "--timeout", "3s")
+	w.timesOut([]string{"2 pods left; " + w.name + "/held: the server"}, "pods", "restart", "--if-pending")
 	w.doctor(0).want("restart", "warn", "2 pods left")
 	answer("/refused/eviction", http.StatusForbidden)
-	w.restart(2, "--timeout", "3s")
+	w.endsAtTimeout(2, []string{"example.com/hold", "failed"}, "pods", "restart", "--if-pending")
 	w.doctor(1).want("restart", "fail", "refuses to remove pod "+w.name+"/refused", "/held is still terminating")
 }
 
@@ -237,7 +242,7 @@ func TestAnOverwrittenEditIsReported(t *testing.T) {
 	w.check(daemon.Process.Signal(os.Interrupt))
 	daemon.wantExit(0)
 	w.doctor(0).want("hooks", "warn", "overwrote your edit", "undo")
-	w.run(0, "refresh")
+	w.refresh()
 	w.wantCondition("HooksInSync", "False EditOverwritten")
 }
 

@@ -137,7 +137,7 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 	t.Run("the handshake", func(t *testing.T) {
 		w := newWorld(t).settle()
 		w.connectTo(w.lab.NewBalancer().URL, w.ownUser())
-		w.doctor(1).want("api-server", "fail", "timed out").want("hooks", "ok").wantWithin(promised)
+		w.doctorWithin(promised, 1).want("api-server", "fail", "timed out").want("hooks", "ok").wantWithin(promised)
 	})
 	t.Run("every request after the first", func(t *testing.T) {
 		w := newWorld(t).settle()
@@ -150,12 +150,12 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 			<-r.Context().Done()
 		})
 		w.connectTo(proxy.URL, w.ownUser())
-		w.doctor(0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantWithin(promised)
+		w.doctorWithin(promised, 0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantWithin(promised)
 	})
 	t.Run("a credential plugin", func(t *testing.T) {
 		w := newWorld(t).settle()
 		w.connectTo(w.lab.API.URL, plugin("exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"))
-		w.doctor(0).want("api-server", "skip", "did not finish").want("serving-certificate", "ok").wantWithin(promised)
+		w.doctorWithin(promised, 0).want("api-server", "skip", "did not finish").want("serving-certificate", "ok").wantWithin(promised)
 		w.run(0, "refresh").wantWithin(promised).wantSaid("gave no answer")
 	})
 }
@@ -204,9 +204,13 @@ func TestDoctorSeesMixedServersAndABroadBinding(t *testing.T) {
 	w.connectTo(balancer.URL, w.ownUser())
 	w.doctor(1).want("version-skew", "fail", "more than 1 minor version apart", "v1.31.", "v1.34.", "kubelet is newer", "load balancer")
 
-	w.pod("stale")
-	w.write(w.mount("1/default-hooks/other.d/10-new"), "#!/bin/sh\n")
-	w.run(0, "refresh").wantSaid("version skew")
+	w.eventually(func() error { // On a loaded machine, the check may give up.
+		w.switchTo("1", time.Now())
+		w.connectTo(balancer.URL, w.ownUser())
+		w.pod("stale")
+		w.write(w.mount("1/default-hooks/other.d/10-new"), "#!/bin/sh\n# "+time.Now().String())
+		return w.run(0, "refresh").lacks("version skew")
+	})
 	w.read(w.data("common/hooks/other.d/10-new"))
 	w.wantLeft(w.name)
 

@@ -44,9 +44,9 @@ func refuse(reply http.ResponseWriter, code int, reason metav1.StatusReason) {
 }
 
 // Each fault strikes the first request of a round, then the second of the next
-// round, and so on until a round has no such request.
+// round, and so on until a round has no such request. That keeps the server too
+// busy for other tests to run alongside.
 func TestEachPodRestartsOnceWhateverBefallsARequest(t *testing.T) {
-	t.Parallel()
 	for name, fault := range map[string]struct {
 		fatal  bool
 		strike func(exchange)

@@ -57,7 +57,7 @@ func TestFleet(t *testing.T) {
 	l := ownLab(t, lab.Options{NoControllers: true})
 	w := worldIn(t, l, "edited").settle()
 	w.conflict("other.d/10-a")
-	w.run(0, "refresh")
+	w.refresh()
 	admin := l.NewProxy(l.CA.User("admin", "system:masters"))
 	home := t.TempDir()
 	w.check(l.CA.WriteKubeconfig(filepath.Join(home, ".kube/config"), admin.URL, w.ownUser()))

@@ -85,19 +85,19 @@ func TestRefreshPublishesOnlyWhatChanged(t *testing.T) {
 	w.wantQuiet("refresh")
 
 	w.conflict("other.d/10-a")
-	w.run(0, "refresh")
+	w.refresh()
 	w.check(w.published(`"conflicts":["other.d/10-a"]`))
 	w.wantCondition("HooksInSync", "False Conflict")
 	w.wantQuiet("refresh")
 	w.conflict("other.d/20-b")
-	w.run(0, "refresh")
+	w.refresh()
 	w.wantEvents("HookConflict: applied: other.d/10-a", "HookConflict: applied: other.d/20-b")
 
 	w.run(0, "resolve", "other.d/10-a", "other.d/20-b", "--keep")
 	w.serve("kubelet.crt", -time.Hour, "192.0.2.7")
 	w.wantQuiet("run", "reconcile")
 	w.wantQuiet("refresh", "--dry-run", "--metrics-file", w.root+"/m.prom")
-	w.run(0, "refresh")
+	w.refresh()
 	w.wantCondition("HooksInSync", "True InSync")
 	w.wantCondition("ServingCertificateValid", "False Expired")
 
@@ -122,13 +122,13 @@ func TestRestartsAreAnnouncedOnce(t *testing.T) {
 	w.pod("db")
 	w.budget("keep-db", "db")
 	w.upgrade()
-	w.run(0, "refresh")
-	w.run(0, "refresh")
+	w.refresh()
+	w.refresh()
 	w.check(w.published(`"revision":"2"`, `"restartPending":true`, `"restartBlocked":"pod `+w.name+`/db"`))
 	w.wantEvents("PodsRestarted: /cni", "RestartBlocked: keep-db")
 
 	w.do(http.MethodDelete, w.budgetPath("keep-db"), nil, nil)
-	w.run(0, "refresh")
+	w.refresh()
 	w.check(w.published(`"restartPending":false`))
 	w.wantEvents("PodsRestarted: /cni", "RestartBlocked: keep-db", "PodsRestarted: pod: "+w.name+"/db")
 }
@@ -146,7 +146,7 @@ func TestALostReplyMakesNoSecondEvent(t *testing.T) {
 	})
 	w.run(0, "refresh").wantSaid("cannot create an Event")
 	w.proxy.Reset(nil)
-	w.run(0, "refresh")
+	w.refresh()
 	if w.writes() != 1 {
 		t.Errorf("the second try sent %v", w.proxy.Requests())
 	}
@@ -178,7 +178,7 @@ func TestPublishingNeverFailsARefresh(t *testing.T) {
 	w.write(state, `{"schema": 2}`)
 	w.wantQuiet("refresh", "--metrics-file", w.root+"/m.prom")
 	w.write(state, ours)
-	w.run(0, "refresh")
+	w.refresh()
 	w.check(w.published(`"revision":"1"`))
 }
 
@@ -233,14 +233,14 @@ func TestANodeThatJoinsAgainIsToldAgain(t *testing.T) {
 	}
 	again()
 	w.connectTo(w.proxy.URL, w.ownUser())
-	w.run(0, "refresh")
+	w.refresh()
 	w.check(w.published(`"revision":"1"`))
 
 	// With the same credentials, only time tells.
 	again()
 	memory := w.data("common/hook-sync/published.json")
 	w.write(memory, strings.Replace(w.read(memory), `"time": "2`, `"time": "1`, 1))
-	w.run(0, "refresh")
+	w.refresh()
 	w.check(w.published(`"revision":"1"`))
 	w.wantCondition("HooksInSync", "True InSync")
 }
