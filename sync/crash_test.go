@@ -300,6 +300,27 @@ func TestEditAfterAKillSurvivesTheRecovery(t *testing.T) {
 	})
 }
 
+// node.sync compares the dry run with the real one.
+func TestDryRunKnowsWhatCannotBeTakenBack(t *testing.T) {
+	u := newUpgrade(t)
+	for _, deleted := range [][]string{{"a.d/carried", "b.d/carried"}, {"a.d"}} {
+		for k := 0; ; k++ {
+			n, d := u.interrupt(func(*disk) {}, k, fmt.Sprintf("write %d, and %s deleted", k, deleted))
+			if n == nil {
+				break
+			}
+			d.close()
+			for _, name := range deleted {
+				n.remove(name)
+			}
+			n.sync()
+			if got := n.installed()["b.d/carried"]; got != "" && got != "my carried" {
+				n.t.Fatalf("a deleted hook is back as %q", got)
+			}
+		}
+	}
+}
+
 func TestKillWhileInstallingAfreshDeletesNoHook(t *testing.T) {
 	t.Parallel()
 	files := tree{h: "v1", "b.d/other": "other"}

@@ -111,8 +111,7 @@ func (s *session) move(from, to string) error {
 	case taken:
 		return fs.ErrExist
 	case s.DryRun:
-		s.view.moved[to], s.view.moved[from] = s.view.locate(from), ""
-		return nil
+		return s.view.move(from, to)
 	}
 	return s.view.fs.Rename(from, to)
 }

@@ -1,12 +1,14 @@
 package sync
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/rootfs"
@@ -70,6 +72,18 @@ func (v view) has(name string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// move renames in the view alone, and fails where rename(2) would.
+func (v view) move(from, to string) error {
+	if _, err := v.typeOf(from); err != nil {
+		return err
+	}
+	if kind, err := v.typeOf(path.Dir(to)); err != nil || !kind.IsDir() {
+		return cmp.Or(err, error(syscall.ENOTDIR))
+	}
+	v.moved[to], v.moved[from] = v.locate(from), ""
+	return nil
 }
 
 // onlyHolds reports whether nothing but folders, and the names in going, lies
