@@ -93,11 +93,32 @@ func (m Manifest) check() error {
 
 // Encode returns the manifest as YAML. Equal manifests give equal bytes.
 func (m Manifest) Encode() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(m), encoder.Close())
-	return out.Bytes(), err
+	// yaml.v3 holds 8 KiB for each hook until it ends, so it gets a few at a
+	// time. Of each later document, only the entries are kept.
+	const batch = 500
+	var out []byte
+	add := func(part Manifest, after string) error {
+		var text bytes.Buffer
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		err := errors.Join(encoder.Encode(part), encoder.Close())
+		_, kept, _ := bytes.Cut(text.Bytes(), []byte(after))
+		out = append(out, kept...)
+		return err
+	}
+	names, part, after := slices.Sorted(maps.Keys(m.Hooks)), Manifest{Schema: m.Schema, Version: m.Version}, ""
+	for first := true; first || len(names) > 0; first = false {
+		part.Hooks = map[string]Hook{}
+		for ; len(names) > 0 && len(part.Hooks) < batch; names = names[1:] {
+			part.Hooks[names[0]] = m.Hooks[names[0]]
+		}
+		if err := add(part, after); err != nil {
+			return nil, err
+		}
+		part, after = Manifest{}, "hooks:\n"
+	}
+	err := add(Manifest{Retired: m.Retired}, "hooks: {}\n")
+	return out, err
 }
 
 // readManifest returns nil for a tree that has none.

@@ -76,6 +76,18 @@ func TestManifestOpensAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestLongManifestIsEncodedWhole(t *testing.T) {
+	m := Manifest{Schema: 1, Version: "1", Hooks: map[string]Hook{}, Retired: map[string][]Sum{"gone": {sumOf("")}}}
+	for i := range 1234 {
+		m.Hooks[fmt.Sprint("a.d/", i)] = Hook{Sum: sumOf(fmt.Sprint(i))}
+	}
+	data, err := m.Encode()
+	must(t, err)
+	if got, err := ParseManifest(data); err != nil || !reflect.DeepEqual(got, m) {
+		t.Errorf("%d hooks, %v", len(got.Hooks), err)
+	}
+}
+
 func badManifests() map[string]string {
 	entry := func(name string) string { return fmt.Sprintf("  %s: {sha256: %s}\n", name, sumOf("")) }
 	head := "schema: 1\nhooks:\n"
