@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
 
@@ -86,5 +87,14 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		if len(events) != min(len(step.want), 1) || !strings.Contains(fmt.Sprint(events), step.want) {
 			t.Errorf("%s: got %v, want %q", step.name, events, step.want)
 		}
+	}
+}
+
+// testdata/published.json is never regenerated: every later release has to open
+// it, or would send its Events again.
+func TestMemoryOfSchema1Opens(t *testing.T) {
+	m, err := recall(&layout.Settings{State: "testdata"})
+	if err != nil || len(m.Conditions) != 1 || m.Announced.ConflictCount != 1 || len(m.Announced.Restarted) != 1 {
+		t.Errorf("%+v, %v", m, err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/shipped"
+	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -130,4 +131,13 @@ func TestAFailedSnapctlIsTriedAgain(t *testing.T) {
 	n.check(os.Rename(snapctl+".good", snapctl))
 	n.check(n.pass(0)...)
 	n.wantSnapctl("set-health|okay")
+}
+
+// testdata/health.json is never regenerated: every later release has to open it.
+func TestHealthOfSchema1Opens(t *testing.T) {
+	var told toldSnapd
+	err := stored.ReadFile("testdata/health.json", &told)
+	if err != nil || told.Revision != "8205" || told.snapHealth != blocked("hook-conflict", "1 hook conflict", "status") {
+		t.Errorf("%+v, %v", told, err)
+	}
 }

@@ -22,7 +22,7 @@ import (
 
 // limit leaves time to stop a hook and to report within 4 minutes. snapd gives
 // "configure" 5, and then rolls the whole refresh back.
-const limit = 3*time.Minute + 40*time.Second
+const limit = 3*time.Minute + 30*time.Second
 
 // Options describes a refresh.
 type Options struct {
