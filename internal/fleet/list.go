@@ -74,7 +74,13 @@ func List(ctx context.Context, q Query) ([]Row, error) {
 		}
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(min(len(b.Problems), 1), min(len(a.Problems), 1)), strings.Compare(a.Name, b.Name))
+		switch {
+		case a.NeedsAttention == b.NeedsAttention:
+			return strings.Compare(a.Name, b.Name)
+		case a.NeedsAttention:
+			return -1
+		}
+		return 1
 	})
 	return rows, nil
 }
@@ -116,7 +122,7 @@ func newRow(node *corev1.Node) Row {
 	problem := func(text string) {
 		r.Problems, r.NeedsAttention = append(r.Problems, check.Clip(text, longestText)), true
 	}
-	switch hooks := status.condition(); {
+	switch hooks := status.condition(1); {
 	case !annotated:
 		problem("never reported")
 	case errors.Is(err, stored.ErrNewer):

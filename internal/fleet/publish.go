@@ -83,7 +83,7 @@ func (m memory) with(s *layout.Settings, news News, now time.Time) (next memory,
 	if info, err := os.Stat(m.Credentials); err == nil && info.Mode().IsRegular() {
 		m.Identity += " " + info.ModTime().UTC().Format(time.RFC3339Nano)
 	}
-	m.Conditions = []condition{news.Status.Bounded().condition(), certificateCondition(news.Certificate.Judge(now, m.Addresses))}
+	m.Conditions = []condition{news.Status.Bounded().condition(3), certificateCondition(news.Certificate.Judge(now, m.Addresses))}
 	m.Announced, _ = m.Announced.with(news)
 	m.Annotation, err = news.Status.encode()
 	return m, err

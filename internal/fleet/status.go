@@ -67,6 +67,9 @@ func (s Status) Bounded() Status {
 		*text = check.Clip(*text, longestText)
 	}
 	s.RestartSince = s.RestartSince.UTC().Truncate(time.Second)
+	if year := s.RestartSince.Year(); year < 0 || year > 9999 {
+		s.RestartSince = time.Time{} // JSON cannot spell it.
+	}
 	return s
 }
 
@@ -96,7 +99,8 @@ func newCondition(kind corev1.NodeConditionType, status corev1.ConditionStatus, 
 	return condition{kind, status, reason, check.Clip(report.Safe(message), longestMessage)}
 }
 
-func (s Status) condition() condition {
+// condition names at most so many of the hooks in conflict.
+func (s Status) condition(names int) condition {
 	status, reason, message := corev1.ConditionFalse, "", ""
 	switch {
 	case s.Error != "":
@@ -104,7 +108,7 @@ func (s Status) condition() condition {
 	case s.ConflictCount > 0:
 		reason, message = "Conflict", report.Count(s.ConflictCount, "conflict")
 		if len(s.Conflicts) > 0 {
-			message += ": " + check.Some(s.Conflicts, 3, s.ConflictCount)
+			message += ": " + check.Some(s.Conflicts, names, s.ConflictCount)
 		}
 	case s.Overwritten > 0:
 		reason, message = "EditOverwritten", "another program overwrote "+report.Count(s.Overwritten, "edit")

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
@@ -97,4 +99,27 @@ func TestMemoryOfSchema1Opens(t *testing.T) {
 	if err != nil || len(m.Conditions) != 1 || m.Announced.ConflictCount != 1 || len(m.Announced.Restarted) != 1 {
 		t.Errorf("%+v, %v", m, err)
 	}
+}
+
+// JSON can spell a time that, in UTC, it cannot. One such node must not cost the whole report.
+func TestARowAlwaysEncodes(t *testing.T) {
+	for _, since := range []string{"9999-12-31T23:59:59-23:00", "0000-01-01T00:00:00+23:00"} {
+		row := rowOf(`{"schema":1,"restartPending":true,"restartSince":"` + since + `"}`)
+		if _, err := json.Marshal(row); err != nil || !row.RestartPending {
+			t.Errorf("%s: %+v, %v", since, row, err)
+		}
+	}
+}
+
+func TestARowNamesOneConflictAndCountsTheRest(t *testing.T) {
+	row := rowOf(`{"schema":1,"conflicts":["x.d/1","x.d/2","x.d/3"],"conflictCount":4}`)
+	if got := strings.Join(row.Problems, "; "); got != "4 conflicts: x.d/1 and 3 more" || len(row.Conflicts) != 3 {
+		t.Errorf("the row is %+v", row)
+	}
+}
+
+func rowOf(annotation string) Row {
+	var node corev1.Node
+	node.Annotations = map[string]string{Annotation: annotation}
+	return newRow(&node)
 }
