@@ -66,10 +66,11 @@ func writeMetrics(ctx context.Context, s *layout.Settings, o observation) error 
 		return nil
 	}
 	text := o.metrics()
-	if old, err := rootfs.ReadFile(afero.NewOsFs(), s.MetricsFile, 1<<20); err == nil && bytes.Equal(old, text) {
+	old, _ := rootfs.ReadFile(afero.NewOsFs(), s.MetricsFile, 1<<20) // What cannot be read is not ours.
+	if bytes.Equal(old, text) {
 		return nil
 	}
-	err := checkMetricsFile(s)
+	err := checkMetricsFile(s, old)
 	if err == nil {
 		var release func()
 		if release, err = takeTurn(ctx, s); err != nil {
@@ -82,12 +83,16 @@ func writeMetrics(ctx context.Context, s *layout.Settings, o observation) error 
 	return hint.With(err, "give --metrics-file a file of its own, in the folder of a textfile collector")
 }
 
-// checkMetricsFile refuses a path where the rename would replace a hook, a
-// link or a device, or put our file where a runner looks.
-func checkMetricsFile(s *layout.Settings) error {
+// checkMetricsFile refuses a path where the rename would replace anything but
+// metrics, or put our file where a runner looks. old is what the file holds.
+func checkMetricsFile(s *layout.Settings, old []byte) error {
 	refuse := func(why error) error { return fmt.Errorf("cannot write the metrics to %q: %w", s.MetricsFile, why) }
-	if info, err := os.Lstat(s.MetricsFile); err == nil && !info.Mode().IsRegular() {
+	switch info, err := os.Lstat(s.MetricsFile); {
+	case err != nil:
+	case !info.Mode().IsRegular():
 		return refuse(errors.New("it is not a regular file"))
+	case info.Size() > 0 && filepath.Ext(s.MetricsFile) != ".prom" && !bytes.HasPrefix(old, []byte("# HELP hook_sync_")):
+		return refuse(errors.New("it holds something else"))
 	}
 	for _, folder := range []string{s.Hooks, s.Defaults} {
 		if strings.HasPrefix(resolved(s.MetricsFile), resolved(folder)+"/") || strings.HasPrefix(s.MetricsFile, folder+"/") {

@@ -91,7 +91,8 @@ func TestTheMetricsReplaceNothingElse(t *testing.T) {
 	n := newNode(t)
 	hook := filepath.Join(n.Hooks, "x.d/10-a")
 	n.check(os.Symlink(hook, n.Root+"/link"), os.Symlink(filepath.Dir(hook), n.Root+"/folder"))
-	for _, n.MetricsFile = range []string{hook, n.Root + "/link", n.Root + "/folder/m.prom", n.Root + "/bin"} {
+	n.write(n.Root+"/kubelet.conf", "kind: Config\n")
+	for _, n.MetricsFile = range []string{hook, n.Root + "/link", n.Root + "/folder/m.prom", n.Root + "/bin", n.Root + "/kubelet.conf"} {
 		if failures := n.pass(0); len(failures) != 1 || !strings.Contains(failures[0].Error(), "cannot write the metrics") {
 			t.Errorf("%s: got %v", n.MetricsFile, failures)
 		}
@@ -99,5 +100,17 @@ func TestTheMetricsReplaceNothingElse(t *testing.T) {
 	text, _ := os.ReadFile(hook)
 	if left, _ := os.ReadDir(filepath.Dir(hook)); len(left) != 1 || string(text) != "#!/bin/sh\n" {
 		t.Errorf("the event folder holds %v, and the hook %q", left, text)
+	}
+}
+
+func TestTheMetricsReplaceEarlierOnes(t *testing.T) {
+	n := newNode(t)
+	for name, earlier := range map[string]string{"m.prom": "junk", "m.txt": "# HELP hook_sync_info Earlier.\n", "empty": ""} {
+		n.MetricsFile = filepath.Join(n.Root, name)
+		n.write(n.MetricsFile, earlier)
+		n.check(n.pass(0)...)
+		if got := n.parse(n.openMetrics()); got["info 1"] != 1 {
+			t.Errorf("%s holds %v", name, got)
+		}
 	}
 }

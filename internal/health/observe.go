@@ -22,8 +22,8 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// StuckAfter is how long a restart may be pending with nothing known to block it.
-const StuckAfter = 10 * time.Minute
+// stuckAfter is how long a restart may be pending with nothing known to block it.
+const stuckAfter = 10 * time.Minute
 
 // Restart is the state of the restart.
 type Restart struct {
@@ -32,8 +32,6 @@ type Restart struct {
 	Since time.Time
 	// Off says why the restart is switched off, or is empty.
 	Off string
-	// Begun is set if a pass has picked this round's pods.
-	Begun bool
 	// Remaining are the round's pods that have still to go.
 	Remaining []pods.Target
 }
@@ -48,7 +46,6 @@ func ReadRestart(s *layout.Settings, round *pods.Round) (r Restart) {
 	if epoch, err := tracker.Epoch(); err != nil || round == nil || round.Epoch != epoch.Key {
 		return r
 	}
-	r.Begun = true
 	for _, t := range round.Targets {
 		if t.Remains() {
 			r.Remaining = append(r.Remaining, t)
@@ -72,7 +69,7 @@ func (r Restart) blocker() string {
 
 // stuck reports whether the restart needs a person. One that they switched off does not.
 func (r Restart) stuck(now time.Time) bool {
-	return r.Pending && r.Off == "" && (r.blocker() != "" || now.Sub(r.Since) > StuckAfter)
+	return r.Pending && r.Off == "" && (r.blocker() != "" || now.Sub(r.Since) > stuckAfter)
 }
 
 // observation is the node at one moment.
