@@ -61,6 +61,8 @@ func Find(s *layout.Settings) Certificate {
 	if c.Path, c.Err = k.choose(s); c.Err == nil {
 		c.Leaf, c.Err = readLeaf(c.Path)
 	}
+	// Only rotation makes this file, though the setting may lie where we do not look.
+	c.Rotation = c.Rotation || filepath.Base(c.Path) == rotatedName
 	return c
 }
 

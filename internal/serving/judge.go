@@ -19,14 +19,14 @@ type Reason string
 
 // The reasons.
 const (
-	Valid         Reason = "Valid"
-	ExpiringSoon  Reason = "ExpiringSoon"
-	Expired       Reason = "Expired"
-	NotYetValid   Reason = "NotYetValid"
-	Missing       Reason = "Missing"
-	Damaged       Reason = "Damaged"
-	AddressAbsent Reason = "AddressNotCovered"
-	NotChecked    Reason = "NotChecked"
+	Valid             Reason = "Valid"
+	ExpiringSoon      Reason = "ExpiringSoon"
+	Expired           Reason = "Expired"
+	NotYetValid       Reason = "NotYetValid"
+	Missing           Reason = "Missing"
+	Damaged           Reason = "Damaged"
+	AddressNotCovered Reason = "AddressNotCovered"
+	NotChecked        Reason = "NotChecked"
 )
 
 // Verdict is the gravest thing to say about a certificate.
@@ -53,7 +53,7 @@ func (c Certificate) Judge(now time.Time, addresses []corev1.NodeAddress) Verdic
 	uncovered, certain := c.uncovered(addresses)
 	lacks := func(status check.Status) Verdict {
 		return Verdict{status.Because("the serving certificate lacks the node's address %s: %s names %s", uncovered, c.Path, Names(c.Leaf)).
-			Then("an API server that verifies kubelets cannot get logs or exec by that address; %s", c.renewal()), AddressAbsent}
+			Then("an API server that verifies kubelets cannot get logs or exec by that address; %s", c.renewal()), AddressNotCovered}
 	}
 	switch {
 	case now.After(c.Leaf.NotAfter):

@@ -73,6 +73,7 @@ func TestTheKubeletsFiles(t *testing.T) {
 		"from the future":                 {files{static: issue(-day, 300*day, both...)}, "fail NotYetValid"},
 		"static, near its end":            {files{static: issue(day, 29*day, both...)}, "warn ExpiringSoon"},
 		"rotated, short-lived":            {files{config: on, rotated: issue(day, day, both...)}, "ok Valid"},
+		"rotated, with no settings seen":  {files{rotated: issue(20*day, 25*day, both...)}, "ok Valid"},
 		"rotated, overdue":                {files{config: on, rotated: issue(19*day, day, both...)}, "warn ExpiringSoon"},
 		"no InternalIP":                   {files{static: issue(day, 300*day, "node-a")}, "fail AddressNotCovered"},
 		"no Hostname":                     {files{static: issue(day, 300*day, "192.0.2.7")}, "warn AddressNotCovered"},
