@@ -29,7 +29,8 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			if err != nil {
 				return err
 			}
-			r := doctorReport{report.NewHeader(false), doctor.Run(c.Context(), doctor.Options{Settings: s, Command: a.command})}
+			checks := doctor.Run(c.Context(), doctor.Options{Settings: s, Command: a.command, ClusterCommand: a.clusterCommand})
+			r := doctorReport{report.NewHeader(false), checks}
 			if err := context.Cause(c.Context()); err != nil {
 				return err // A check that was cut short proves nothing.
 			}
@@ -39,6 +40,18 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			return a.print(r)
 		},
 	}
+}
+
+// clusterCommand spells out a next command, for the same cluster and node as this one.
+func (a *app) clusterCommand(args ...string) string {
+	var flags []string
+	if a.flags.Kubeconfig != "" {
+		flags = append(flags, "--kubeconfig", a.flags.Kubeconfig)
+	}
+	if a.flags.Node != "" {
+		flags = append(flags, "--node", a.flags.Node)
+	}
+	return a.command(append(flags, args...)...)
 }
 
 type doctorReport struct {

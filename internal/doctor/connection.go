@@ -19,7 +19,10 @@ import (
 	"github.com/hook-sync/hook-sync/internal/skew"
 )
 
-const renewClient = "renew it, or join the node to the cluster again"
+const (
+	renewClient  = "renew it, or join the node to the cluster again"
+	nameKubelets = "name the kubelet's with --kubeconfig"
+)
 
 func (e *exam) kubeconfig(c *kube.Credentials) []check.Finding {
 	chosen := fmt.Sprintf("%s (%s)", c.Path, c.Origin)
@@ -35,14 +38,11 @@ func (e *exam) kubeconfig(c *kube.Credentials) []check.Finding {
 }
 
 func (e *exam) credential(c *kube.Credentials, chosen string) check.Finding {
-	leaf, config := c.Certificate, c.Config
-	switch {
-	case leaf == nil && (config.BearerToken != "" || config.BearerTokenFile != ""):
-		return check.OK.Because("using %s, with a token", chosen)
-	case leaf == nil && (config.ExecProvider != nil || config.Username != ""):
-		return check.OK.Because("using %s, with a credential plugin or a password", chosen)
+	switch leaf := c.Certificate; {
+	case leaf == nil && secret(c) == "":
+		return check.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then(nameKubelets)
 	case leaf == nil:
-		return check.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then("name the kubelet's with --kubeconfig")
+		return check.OK.Because("using %s, with a %s", chosen, secret(c))
 	case e.now.After(leaf.NotAfter):
 		return check.Fail.Because("the client certificate expired on %s: %s", check.Date(leaf.NotAfter), chosen).Then(renewClient)
 	case e.now.Before(leaf.NotBefore):
@@ -50,8 +50,22 @@ func (e *exam) credential(c *kube.Credentials, chosen string) check.Finding {
 			chosen, check.Date(leaf.NotBefore), check.Date(e.now)).Then("set this machine's clock, or the signer's")
 	case serving.Overdue(leaf, e.now):
 		return check.Warn.Because("the client certificate expires soon, on %s: %s", check.Date(leaf.NotAfter), chosen).Then(renewClient)
+	default:
+		return check.OK.Because("using %s, with a certificate for %q that is valid until %s", chosen, leaf.Subject.CommonName, check.Date(leaf.NotAfter))
 	}
-	return check.OK.Because("using %s, with a certificate for %q that is valid until %s", chosen, leaf.Subject.CommonName, check.Date(leaf.NotAfter))
+}
+
+// secret names the kind of a credential that is no certificate. It is empty if there is none.
+func secret(c *kube.Credentials) string {
+	switch config := c.Config; {
+	case config.BearerToken != "" || config.BearerTokenFile != "":
+		return "token"
+	case config.ExecProvider != nil:
+		return "credential from a plugin"
+	case config.Username != "":
+		return "password"
+	}
+	return ""
 }
 
 // apiServer asks for the version. Anyone may, but a server still answers 401 to a bad credential.
@@ -79,8 +93,10 @@ func (e *exam) unauthorized(c *kube.Credentials) check.Finding {
 		return check.Fail.Because("the API server rejects the credential (401 Unauthorized) at %s: %s", c.Config.Host, why)
 	}
 	switch leaf := c.Certificate; {
+	case leaf == nil && secret(c) == "":
+		return rejected("the kubeconfig holds none").Then(nameKubelets)
 	case leaf == nil:
-		return rejected("it does not accept the token").Then("get a new credential, or join the node to the cluster again")
+		return rejected("it does not accept the " + secret(c)).Then("get a new credential, or join the node to the cluster again")
 	case e.now.After(leaf.NotAfter):
 		return rejected("the client certificate has expired").Then(renewClient)
 	case e.now.Before(leaf.NotBefore):

@@ -66,6 +66,8 @@ type Options struct {
 	Settings *layout.Settings
 	// Command spells out a hook-sync command that acts on the same folders.
 	Command func(args ...string) string
+	// ClusterCommand spells out one that also acts on the same cluster and node.
+	ClusterCommand func(args ...string) string
 }
 
 // exam is an examination under way.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -68,7 +69,7 @@ func (e *exam) compare(ctx context.Context) []check.Finding {
 		}
 	}
 	if n := plan.Changes(); n > 0 {
-		findings = append(findings, check.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(e.Command("refresh")))
+		findings = append(findings, check.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(e.ClusterCommand("refresh")))
 	}
 	for _, note := range plan.Notes {
 		findings = append(findings, check.Warn.Because("%s", note).Then("a sync settles that").Run(e.Command("sync")))
@@ -85,35 +86,61 @@ func (e *exam) installed(ctx context.Context) (findings []check.Finding) {
 	}
 	var broken, strays, unfiltered []check.Finding
 	scriptSelects := e.scriptSelectsNode()
+reading:
 	for _, folder := range folders {
 		event, isEvent := strings.CutSuffix(folder, ".d")
 		if !isEvent || strings.HasPrefix(folder, ".") {
 			continue
 		}
 		entries, err := hooks.List(e.Settings.Hooks, event)
-		if err != nil {
+		if err != nil && !rootfs.Absent(err) {
 			findings = append(findings, check.Skip.Because("%v", err))
 		}
 		for _, entry := range entries {
 			if ctx.Err() != nil {
-				return slices.Concat(fewOf(broken, "hook"), []check.Finding{check.Skip.Because("there was no time to read every hook")})
+				findings = append(findings, check.Skip.Because("there was no time to read every hook"))
+				break reading
 			}
 			if entry.Skip != "" {
 				strays = append(strays, e.stray(entry)...)
 				continue
 			}
-			if err := hooks.CheckShebang(e.file(entry)); err != nil {
-				f := check.Fail.Of(err, "")
-				f.Message = entry.Path + " cannot start: " + f.Message
-				broken = append(broken, f)
-			}
-			if line := unfilteredList(e.read(entry), scriptSelects); line > 0 {
+			script := e.read(entry)
+			broken = append(broken, e.shebang(entry, script)...)
+			if line := unfilteredList(script, scriptSelects); line > 0 {
 				unfiltered = append(unfiltered, check.Warn.Because("%s lists pods with no node selector, on line %d", entry.Path, line).
 					Then("from Kubernetes 1.32 a node gets Forbidden for that: add --field-selector spec.nodeName=NODE, or take the shipped hook"))
 			}
 		}
 	}
 	return slices.Concat(fewOf(broken, "hook"), fewOf(strays, "file"), fewOf(unfiltered, "hook"), findings)
+}
+
+// shebang only warns of an interpreter that env has to find: the runner's $PATH may not be ours.
+func (e *exam) shebang(entry hooks.Entry, script []byte) []check.Finding {
+	if err := hooks.CheckShebang(e.file(entry)); err != nil {
+		f := check.Fail.Of(err, "")
+		f.Message = entry.Path + " cannot start: " + f.Message
+		return []check.Finding{f}
+	}
+	if program := envInterpreter(script); program != "" && !e.hasProgram(program) {
+		return []check.Finding{check.Warn.Because("%s may not start: its interpreter %q is not in $PATH", entry.Path, program).
+			Then("install it, or mend the shebang line")}
+	}
+	return nil
+}
+
+func (e *exam) hasProgram(name string) bool {
+	places := []string{name}
+	if snap := e.Settings.Snap; snap != nil {
+		for _, folder := range []string{"bin", "sbin", "usr/bin", "usr/sbin"} {
+			places = append(places, filepath.Join(snap.Mount, folder, name))
+		}
+	}
+	return slices.ContainsFunc(places, func(place string) bool {
+		_, err := exec.LookPath(place)
+		return err == nil
+	})
 }
 
 // stray finds a file that we skip, but MicroK8s's runner would not: that one

@@ -20,7 +20,7 @@ func (e *exam) restart(c cluster) []check.Finding {
 	if !r.Pending {
 		if c.node != nil && c.node.Spec.Unschedulable && c.node.Annotations[pods.CordonAnnotation] == "restart" {
 			return []check.Finding{check.Warn.Because("a restart has left this node cordoned").
-				Then("unless it is still running, lift the cordon").Run(e.Command("node", "uncordon"))}
+				Then("unless it is still running, lift the cordon").Run(e.ClusterCommand("node", "uncordon"))}
 		}
 		return []check.Finding{check.OK.Because("no restart is pending")}
 	}
@@ -35,7 +35,7 @@ func (e *exam) restart(c cluster) []check.Finding {
 
 // blockers gives at least one finding.
 func (e *exam) blockers(r health.Restart, c cluster) (findings []check.Finding) {
-	finish := e.Command("pods", "restart", "--if-pending")
+	finish := e.ClusterCommand("pods", "restart", "--if-pending")
 	if r.Off != "" {
 		return []check.Finding{check.Warn.Because("it is switched off, because %s", r.Off).
 			Then("switch it on, or restart the pods yourself and remove %s", e.Settings.Marker)}

@@ -23,7 +23,16 @@ func TestAListOfPodsNeedsANodeSelector(t *testing.T) {
 		`curl "$server/api/v1/pods?limit=5"`:                                  1,
 		"kubectl get pods --field-selector spec.nodeName=a\nkubectl get pods": 2,
 
-		string(shipped): 0,
+		"K=\"$SNAP/kubectl --kubeconfig=x\"\n$K get pods -A":    2,
+		"k=(microk8s kubectl)\n\"${k[@]}\" get pods":            2,
+		`kubectl -v 4 --as bob get pods`:                        1,
+		`kubectl delete pods -n kube-system -l k8s-app=calico`:  1,
+		`kubectl get --raw /api/v1/namespaces/kube-system/pods`: 1,
+
+		string(shipped):                                 0,
+		"K=kubectl\n$KIND get pods":                     0,
+		`kubectl delete pod calico-node-x`:              0,
+		`kubectl get --raw /api/v1/namespaces/a/pods/b`: 0,
 		"kubectl get pods -A \\\n --field-selector \"spec.nodeName=$(hostname)\"": 0,
 		"here=spec.nodeName=$NODE\nkubectl get pods --field-selector=\"${here}\"": 0,
 		`kill-host-pods.py -- -A --field-selector spec.nodeName=a`:                0,

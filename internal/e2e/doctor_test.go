@@ -122,6 +122,10 @@ func (w *world) conflict(hook string) {
 func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 	w := newWorld(t).settle()
 	w.write(w.data("common/hooks", restartHook), w.read("../../default-hooks/"+restartHook)+"# A kept edit.\n")
+	w.write(w.data("common/hooks/notes.d"), "A file is no event.\n")
+	w.write(w.data("common/hooks/other.d/10-host"), "#!/usr/bin/env -S A=b sh -e\n")
+	w.write(w.data("common/hooks/other.d/20-snap"), "#!/usr/bin/env only-in-the-snap\n")
+	w.write(w.mount("1/usr/bin/only-in-the-snap"), "#!/bin/sh\n")
 	d := w.doctor(0)
 	for _, c := range d.checks {
 		d.want(c.ID, "ok")
@@ -148,9 +152,11 @@ func TestDoctorFindsWhatIsWrongWithHooks(t *testing.T) {
 	hook("22-open", "#!/bin/sh\n")
 	w.check(os.Chmod(w.data("common/hooks/other.d/22-open"), 0o777))
 	hook("30-lists", "#!/bin/sh\n\"$SNAP/scripts/kill-host-pods.py\" --with-owner -- -A\n")
+	hook("31-env", "#!/usr/bin/env no-such-shell\n")
 	w.write(w.mount("1/default-hooks/other.d/40-new"), "#!/bin/sh\n")
 	w.doctor(0).want("hooks", "warn", "10-edited is in conflict", "resolve other.d/10-edited", "20-old.dpkg-old is a leftover", "!21-harmless",
-		"22-open is world-writable", "30-lists lists pods with no node selector, on line 2", "1 hook still to sync")
+		"22-open is world-writable", "30-lists lists pods with no node selector, on line 2", "1 hook still to sync",
+		`31-env may not start: its interpreter "no-such-shell"`)
 
 	w.check(os.MkdirAll(w.mount("1/scripts"), 0o755))
 	w.check(os.Symlink(binary, w.mount("1/scripts/kill-host-pods.py")))
@@ -187,7 +193,9 @@ func TestDoctorSaysWhatBlocksARestart(t *testing.T) {
 	w.setMarker()
 	then := time.Now().Add(-3 * time.Hour)
 	w.check(os.Chtimes(w.marker(), then, then))
-	w.doctor(0).want("restart", "warn", "pending for 3h", "no pass has finished it")
+	w.doctor(0).want("restart", "warn", "pending for 3h", "no pass has finished it", "!--kubeconfig", "!--node")
+	w.doctor(0, "--kubeconfig", w.node.Kubeconfig, "--node", w.name).
+		want("restart", "warn", "--kubeconfig "+w.node.Kubeconfig+" --node "+w.name+" pods restart")
 
 	w.restart(75)
 	w.doctor(0).want("restart", "warn", "pending for 3h", w.name+"/db is blocked", "keep-db", "--disable-eviction")

@@ -121,6 +121,10 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 	}
 	anonymous(`server: "` + api + `", insecure-skip-tls-verify: true`)
 	w.doctor(1).want("kubeconfig", "warn", "holds no credential", "is not checked")
+	closed := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { out.WriteHeader(http.StatusUnauthorized) }))
+	defer closed.Close()
+	anonymous(`server: "` + closed.URL + `", insecure-skip-tls-verify: true`)
+	w.doctor(1).want("api-server", "fail", "401", "holds none", "!token")
 	anonymous(`server: "` + api + `", proxy-url: "` + closedPort() + `"`)
 	w.doctor(1).want("api-server", "fail", "the proxy cannot be reached")
 	w.write(w.kubeconfig(), "{")
@@ -192,6 +196,14 @@ func TestDoctorNamesTheMissingPermissions(t *testing.T) {
 	w.connectTo(w.lab.API.URL, reader.AuthInfo())
 	w.doctor(1, "--node", w.name).want("permissions", "fail",
 		"the restart needs: watch pods, create pods/eviction;", "the report on the Node needs: patch nodes, patch nodes/status, create events")
+}
+
+// MicroK8s runs so until its rbac addon is on. There is no binding to remove.
+func TestDoctorOnlyNotesThatAServerAllowsEverything(t *testing.T) {
+	l := ownLab(t, lab.Options{NoControllers: true, APIServerFlags: []string{"--authorization-mode=AlwaysAllow"}})
+	w := worldIn(t, l, "node-a").settle()
+	w.doctor(0).want("permissions", "ok", "does not isolate nodes", "AlwaysAllow")
+	w.doctor(0, "--kubeconfig", l.AdminKubeconfig, "--node", w.name).want("permissions", "ok", "does not isolate nodes")
 }
 
 // The well-known case: an older server behind the balancer, and then the wrong cure.

@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	stdsync "sync"
 	"time"
 
 	"github.com/hashicorp/go-version"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/hook-sync/hook-sync/internal/check"
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -37,19 +37,16 @@ func Version(ctx context.Context, client *kube.Client) (string, error) {
 // the same. It returns the distinct versions, and an error for each failure.
 func Sample(ctx context.Context, credentials *kube.Credentials, n int) (versions []string, failures []error) {
 	versions, failures = make([]string, n), make([]error, n)
-	var group errgroup.Group
+	var group stdsync.WaitGroup
 	for i := range n {
 		client, err := kube.Connect(credentials)
 		if failures[i] = err; err != nil {
 			continue
 		}
 		defer client.Close()
-		group.Go(func() error {
-			versions[i], failures[i] = Version(ctx, client)
-			return nil
-		})
+		group.Go(func() { versions[i], failures[i] = Version(ctx, client) })
 	}
-	_ = group.Wait() // The errors are in failures.
+	group.Wait()
 	slices.Sort(versions)
 	return slices.DeleteFunc(slices.Compact(versions), func(v string) bool { return v == "" }),
 		slices.DeleteFunc(failures, func(err error) bool { return err == nil })
