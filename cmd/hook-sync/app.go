@@ -66,4 +66,16 @@ func (a *app) command(args ...string) string {
 	return strings.Join(words, " ")
 }
 
+// clusterCommand spells out a next command, for the same cluster and node as this one.
+func (a *app) clusterCommand(args ...string) string {
+	var flags []string
+	if a.flags.Kubeconfig != "" {
+		flags = append(flags, "--kubeconfig", a.flags.Kubeconfig)
+	}
+	if a.flags.Node != "" {
+		flags = append(flags, "--node", a.flags.Node)
+	}
+	return a.command(append(flags, args...)...)
+}
+
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

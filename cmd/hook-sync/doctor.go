@@ -42,18 +42,6 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 	}
 }
 
-// clusterCommand spells out a next command, for the same cluster and node as this one.
-func (a *app) clusterCommand(args ...string) string {
-	var flags []string
-	if a.flags.Kubeconfig != "" {
-		flags = append(flags, "--kubeconfig", a.flags.Kubeconfig)
-	}
-	if a.flags.Node != "" {
-		flags = append(flags, "--node", a.flags.Node)
-	}
-	return a.command(append(flags, args...)...)
-}
-
 type doctorReport struct {
 	report.Header
 	Checks []doctor.Check `json:"checks"`

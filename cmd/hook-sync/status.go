@@ -76,11 +76,11 @@ func (r statusReport) Text(page *report.Page) {
 	r.app.nextSteps(page, r.Plan)
 	switch {
 	case r.RefreshUnfinished:
-		page.Line("A refresh has not finished: %s", r.app.command("refresh"))
+		page.Line("A refresh has not finished: %s", r.app.clusterCommand("refresh"))
 	case r.RestartPending && r.restartOff != "":
 		page.Line("A restart is pending, but switched off: %s.", r.restartOff)
 	case r.RestartPending:
-		page.Line("A restart is pending: %s", r.app.command("pods", "restart", "--if-pending"))
+		page.Line("A restart is pending: %s", r.app.clusterCommand("pods", "restart", "--if-pending"))
 	}
 	if r.LastRefresh != nil {
 		lastRefreshText(page, r.LastRefresh)
