@@ -17,6 +17,7 @@ import (
 
 const (
 	journalFile = journalFolder + "/" + changeFile
+	draftFile   = journalFile + ".new"
 	// nextStateFile exists exactly while a journalled change is not committed.
 	nextStateFile = journalFolder + "/" + stateFile
 )
@@ -127,35 +128,27 @@ func (s *session) missingFolders(c *change) ([]text, error) {
 //  3. the steps are carried out, and what they displaced is checked;
 //  4. the next state replaces the present one.
 func (s *session) transact(ctx context.Context, c *change, changed map[string]record, next state) error {
-	const draft = journalFile + ".new"
 	if err := s.store.Mkdir(journalFolder, 0o700); err != nil {
 		return err
 	}
-	objects, err := s.writeObjects(changed)
+	var staged, saved, inState []string
+	err := together(func() (err error) {
+		staged, saved, err = s.stage(ctx, c)
+		return err
+	}, func() (err error) {
+		inState, err = s.writeJournal(c, changed, next)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	staged, saved, err := s.stage(ctx, c)
-	if err != nil {
-		return err
-	}
-	nextData, nextErr := next.encode()
-	journal, journalErr := stored.Encode(c)
-	if err := cmp.Or(nextErr, journalErr); err != nil {
-		return err
-	}
-	for name, data := range map[string][]byte{nextStateFile: nextData, draft: journal} {
-		if err := rootfs.Write(s.store, name, bytes.NewReader(data), rootfs.Attrs{Mode: 0o644}); err != nil {
-			return err
-		}
-	}
-	if err := s.flush(staged, append(append(objects, saved...), nextStateFile, draft, journalFolder, ".")); err != nil {
+	if err := s.flush(staged, append(inState, saved...)); err != nil {
 		return err
 	}
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	if err := s.store.Rename(draft, journalFile); err != nil {
+	if err := s.store.Rename(draftFile, journalFile); err != nil {
 		return err
 	}
 	if err := s.store.Flush(journalFolder); err != nil {
@@ -172,15 +165,36 @@ func (s *session) transact(ctx context.Context, c *change, changed map[string]re
 	return s.store.Rename(nextStateFile, stateFile)
 }
 
+// writeJournal writes the state folder's part of stage 1, and returns the names to flush.
+func (s *session) writeJournal(c *change, changed map[string]record, next state) ([]string, error) {
+	objects, err := s.writeObjects(changed)
+	nextData, nextErr := next.encode()
+	journal, journalErr := stored.Encode(c)
+	if err := cmp.Or(err, nextErr, journalErr); err != nil {
+		return nil, err
+	}
+	for name, data := range map[string][]byte{nextStateFile: nextData, draftFile: journal} {
+		if err := rootfs.Write(s.store, name, bytes.NewReader(data), rootfs.Attrs{Mode: 0o644}); err != nil {
+			return nil, err
+		}
+	}
+	return append(objects, nextStateFile, draftFile, journalFolder, "."), nil
+}
+
+// together calls both at once, and returns the first one's error before the other's.
+func together(first, second func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- second() }()
+	return cmp.Or(first(), <-done)
+}
+
 // flush flushes names in both folders side by side, so that on one filesystem
 // they share a commit.
 func (s *session) flush(inHooks, inState []string) error {
 	if len(inHooks) == 0 {
 		return s.store.Flush(inState...)
 	}
-	done := make(chan error, 1)
-	go func() { done <- s.view.fs.Flush(inHooks...) }()
-	return cmp.Or(s.store.Flush(inState...), <-done)
+	return together(func() error { return s.store.Flush(inState...) }, func() error { return s.view.fs.Flush(inHooks...) })
 }
 
 func withWayForward(err error) error {

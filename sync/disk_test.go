@@ -32,6 +32,7 @@ type disk struct {
 
 	mu      stdsync.Mutex
 	calls   int
+	stashed int
 	pending []*entryChange
 	dirty   map[uint64]*os.File // by inode
 	handles []*os.File
@@ -162,7 +163,8 @@ func (d *disk) hold(f *os.File) uint64 {
 func (d *disk) stashName() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return filepath.Join(d.stash, strconv.Itoa(d.calls))
+	d.stashed++
+	return filepath.Join(d.stash, strconv.Itoa(d.stashed))
 }
 
 type diskFS struct {
@@ -188,7 +190,7 @@ func (f *diskFS) create(op, name string, do func() error) error {
 		err = do()
 	}
 	if err == nil {
-		lost := f.d.stashName() + "-lost-" + strconv.Itoa(int(e.folder.Fd()))
+		lost := f.d.stashName()
 		f.d.remember(func() error { return unix.Renameat(e.fd(), e.name, unix.AT_FDCWD, lost) }, e)
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -71,12 +72,13 @@ func (s *session) describe(id ID) Entry {
 		return Entry{ID: id, Hooks: []Past{}, Problem: err.Error()}
 	}
 	e := Entry{ID: id, Time: c.Time, Command: c.Command, Revision: string(c.Revision), Undoes: c.Undoes}
+	late := s.savedLate(c)
 	for _, st := range c.Steps {
 		past := Past{Item: Item{Path: string(st.Path), Action: st.Action, Reason: string(st.Reason), From: string(st.From)}}
 		if st.displaces() {
 			fsys, name := s.saved(c, &st)
 			past.Saved, past.Edit = filepath.Join(fsys.Name(), name), st.Edit
-			if s.savedLate(c, &st) {
+			if slices.ContainsFunc(late, func(l step) bool { return l.Slot == st.Slot }) {
 				past.Edit, past.Reason = true, past.Reason+"; an edit reached the old file afterwards"
 			}
 		}
@@ -177,14 +179,27 @@ func (s *session) saved(c *change, st *step) (rootfs.FS, string) {
 	return s.view.fs, st.slot()
 }
 
-// savedLate reports whether a file was written after it left the hooks folder,
-// by a program that had it open. One that cannot be read may have been.
-func (s *session) savedLate(c *change, st *step) bool {
-	if !st.displaces() || st.Before.Kind != File {
-		return false
+// savedLate returns the steps whose file was written after it left the hooks
+// folder, by a program that had it open. One that cannot be read may have been.
+func (s *session) savedLate(c *change) (late []step) {
+	var (
+		fsys  rootfs.FS
+		steps []*step
+		names []string
+	)
+	for i := range c.Steps {
+		if st := &c.Steps[i]; st.displaces() && st.Before.Kind == File {
+			var name string
+			fsys, name = s.saved(c, st)
+			steps, names = append(steps, st), append(names, name)
+		}
 	}
-	now, _ := inspect(s.saved(c, st))
-	return now.Kind != Absent && !now.holds(st.Before.Sum)
+	for i, probed := range rootfs.Probe(fsys, names, hooks.MaxSize) {
+		if now, _ := copyOf(probed); now.Kind != Absent && !now.holds(steps[i].Before.Sum) {
+			late = append(late, *steps[i])
+		}
+	}
+	return late
 }
 
 // lateEdits tells of edits that reached the last change's files too late.
@@ -204,10 +219,8 @@ func (s *session) lateEdits() (notes []string) {
 	} else if err != nil {
 		return nil
 	}
-	for _, st := range c.Steps {
-		if s.savedLate(c, &st) {
-			notes = append(notes, fmt.Sprintf("an edit reached %s after it was replaced; undo %d brings it back", st.Path, last))
-		}
+	for _, st := range s.savedLate(c) {
+		notes = append(notes, fmt.Sprintf("an edit reached %s after it was replaced; undo %d brings it back", st.Path, last))
 	}
 	return notes
 }

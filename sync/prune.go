@@ -58,9 +58,8 @@ func (s *session) prune() error {
 }
 
 func (s *session) holdsOnlyCopy(c *change, copied map[Copy]bool) bool {
-	return slices.ContainsFunc(c.Steps, func(st step) bool {
-		return s.savedLate(c, &st) || st.Edit && st.displaces() && !copied[st.Before]
-	})
+	return slices.ContainsFunc(c.Steps, func(st step) bool { return st.Edit && st.displaces() && !copied[st.Before] }) ||
+		len(s.savedLate(c)) > 0
 }
 
 func (s *session) pruneObjects(needed map[hooks.Sum]bool) error {

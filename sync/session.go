@@ -94,7 +94,11 @@ func (s *session) loadState() error {
 	if s.store == nil {
 		return nil
 	}
-	loaded, err := readState(s.store, stateFile)
+	read := readState
+	if s.labelsOnly {
+		read = readLabels
+	}
+	loaded, err := read(s.store, stateFile)
 	s.hadState = !errors.Is(err, fs.ErrNotExist)
 	switch {
 	case err == nil:

@@ -74,6 +74,15 @@ func readState(store rootfs.FS, name string) (state, error) {
 	return s, nil
 }
 
+func readLabels(store rootfs.FS, name string) (state, error) {
+	var file struct {
+		stored.Header
+		labels
+	}
+	err := stored.Read(store, name, &file)
+	return state{file.labels, map[string]record{}}, err
+}
+
 func (s state) encode() ([]byte, error) {
 	file := storedState{labels: s.labels, Hooks: make([]storedRecord, 0, len(s.records))}
 	for _, name := range slices.Sorted(maps.Keys(s.records)) {

@@ -42,6 +42,8 @@ type Options struct {
 	Waiting func(holder string)
 
 	open rootfs.Opener
+	// labelsOnly spares decoding the records.
+	labelsOnly bool
 }
 
 // Run syncs the installed hooks with the shipped ones. A conflict is no error.
@@ -94,7 +96,7 @@ type Synced struct {
 
 // Last describes the last sync. It writes nothing.
 func Last(ctx context.Context, o Options) (Synced, error) {
-	o.DryRun = true
+	o.DryRun, o.labelsOnly = true, true
 	s, err := o.begin(ctx)
 	defer s.end()
 	if err != nil {

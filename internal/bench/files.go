@@ -1,10 +1,13 @@
 package main
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/hook-sync/hook-sync/hooks"
 )
 
 // pastHistory is enough turns to fill hook-sync's history, so that the turns
@@ -50,6 +53,14 @@ func (r releases) installs(dir string) func(int) {
 func (r releases) hookSync(command string) contestant {
 	root := filepath.Join(r.dir, command)
 	return contestant{"hook-sync " + command, func(turn int) []string {
+		// A real upgrade brings content that the state folder does not have yet.
+		tree := must(hooks.Open(r.tree(turn)))
+		defer tree.Close()
+		for name, hook := range tree.Hooks {
+			if installed, _ := os.ReadFile(root + "/etc/hook-sync/hooks/" + name); sha256.Sum256(installed) != hook.Sum {
+				check(os.RemoveAll(root + "/var/lib/hook-sync/objects/" + hook.Sum.String()))
+			}
+		}
 		return []string{r.binary, command, "--root", root, "--defaults", r.tree(turn), "--revision", r.version(turn)}
 	}, r.installs(root + "/etc/hook-sync/hooks")}
 }
@@ -102,8 +113,9 @@ func (b *bench) files() {
 	}{{"upgrade of 8 hooks, all changed", 8, 1, 100}, {"upgrade of 1,000 hooks, 10% changed", 1000, 10, 20}} {
 		r := b.newReleases(work.count, work.nth)
 		got := b.race(work.name, pastHistory, work.turns, r.rpm(), r.hookSync("sync"), r.hookSync("refresh"), r.dpkg(), r.rsync())
-		b.target(work.name, got[1].times(got[0]) <= 1 && got[2].times(got[0]) <= 1, "no slower than rpm",
-			"sync %.2f and refresh %.2f times rpm", got[1].times(got[0]), got[2].times(got[0]))
+		for i, command := range []string{"sync", "refresh"} {
+			b.target(work.name+": "+command, got[i+1].times(got[0]) <= 1, "no slower than rpm", "%.2f times", got[i+1].times(got[0]))
+		}
 		thousand = r
 	}
 

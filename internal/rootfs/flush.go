@@ -2,6 +2,7 @@ package rootfs
 
 import (
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -16,6 +17,11 @@ func (r *root) Flush(names ...string) error {
 	if len(names) > mostFsyncs {
 		return pathError("syncfs", r.Name(), unix.Syncfs(int(r.top.Fd())))
 	}
+	if len(names) == 1 {
+		return r.withFile(names[0], (*os.File).Sync)
+	}
+	// Each name once: callers add their folders without looking.
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	var group errgroup.Group
 	for _, name := range names {
 		group.Go(func() error { return r.withFile(name, (*os.File).Sync) })

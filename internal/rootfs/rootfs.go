@@ -151,8 +151,10 @@ func (r *root) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, er
 	if flag&(os.O_WRONLY|os.O_RDWR|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW) != 0 {
 		open = r.openNoFollow
 	}
-	// O_NONBLOCK, so that a FIFO in a file's place cannot hang us.
-	f, err := open(name, flag|unix.O_NONBLOCK, perm)
+	if flag&os.O_EXCL == 0 {
+		flag |= unix.O_NONBLOCK // or a FIFO in the file's place would hang us
+	}
+	f, err := open(name, flag, perm)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@
 package stored
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,7 +69,12 @@ func Decode(data []byte, into File) error {
 // Encode returns the bytes to store for file.
 func Encode(file File) ([]byte, error) {
 	file.header().Schema = Schema
-	data, err := json.MarshalIndent(file, "", "\t")
+	data, err := json.Marshal(file)
+	// A file that a person might read is indented. A long one is faster without.
+	var indented bytes.Buffer
+	if err == nil && len(data) < 16<<10 && json.Indent(&indented, data, "", "\t") == nil {
+		data = indented.Bytes()
+	}
 	return append(data, '\n'), err
 }
 

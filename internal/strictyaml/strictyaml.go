@@ -35,7 +35,7 @@ func Decode[T any](data []byte, into *T) error {
 		case errors.Is(err, io.EOF) && document == nil:
 			return nil
 		case errors.Is(err, io.EOF):
-			return new(walk).decode(document, reflect.ValueOf(into).Elem(), "the file")
+			return (&walk{keys: map[reflect.Type][]string{}}).decode(document, reflect.ValueOf(into).Elem(), "the file")
 		case err != nil:
 			return syntaxError(data, err)
 		case next.Content[0].ShortTag() == "!!null":
@@ -74,6 +74,7 @@ func untab(data []byte) []byte {
 
 type walk struct {
 	inAlias, aliased int
+	keys             map[reflect.Type][]string // of each struct, by field
 }
 
 func (w *walk) decode(node *yaml.Node, into reflect.Value, what string) error {
@@ -128,15 +129,15 @@ func (w *walk) decodeMapping(node *yaml.Node, into reflect.Value, what string) e
 	}
 	seen := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		var key string
-		if err := w.decode(pair[0], reflect.ValueOf(&key).Elem(), "a key"); err != nil {
+		key, err := w.key(pair[0])
+		if err != nil {
 			return err
 		}
 		if first, again := seen[key]; again {
 			return fmt.Errorf("line %d: %q repeats line %d", pair[0].Line, key, first)
 		}
 		seen[key] = pair[0].Line
-		value, err := slot(into, key)
+		value, err := w.slot(into, key)
 		if err != nil {
 			return fmt.Errorf("line %d: %w", pair[0].Line, err)
 		}
@@ -150,18 +151,30 @@ func (w *walk) decodeMapping(node *yaml.Node, into reflect.Value, what string) e
 	return nil
 }
 
+func (w *walk) key(node *yaml.Node) (string, error) {
+	if node.Kind == yaml.ScalarNode && node.Tag == "!!str" {
+		return node.Value, nil
+	}
+	var key string
+	err := w.decode(node, reflect.ValueOf(&key).Elem(), "a key")
+	return key, err
+}
+
 // slot returns the struct's field for key, or a new element of the map.
-func slot(of reflect.Value, key string) (reflect.Value, error) {
+func (w *walk) slot(of reflect.Value, key string) (reflect.Value, error) {
 	if of.Kind() == reflect.Map {
 		return reflect.New(of.Type().Elem()).Elem(), nil
 	}
-	var known []string
-	for i := range of.NumField() {
-		name, _, _ := strings.Cut(of.Type().Field(i).Tag.Get("yaml"), ",")
-		if name == key {
-			return of.Field(i), nil
+	known := w.keys[of.Type()]
+	if known == nil {
+		for i := range of.NumField() {
+			name, _, _ := strings.Cut(of.Type().Field(i).Tag.Get("yaml"), ",")
+			known = append(known, name)
 		}
-		known = append(known, name)
+		w.keys[of.Type()] = known
+	}
+	if i := slices.Index(known, key); i >= 0 {
+		return of.Field(i), nil
 	}
 	return reflect.Value{}, hint.With(fmt.Errorf("unknown key %.64q; did you mean %q?", key, hint.Nearest(key, known, 1)[0]),
 		"the keys here are %s", strings.Join(known, ", "))
@@ -180,6 +193,10 @@ func decodeText(node *yaml.Node, into encoding.TextUnmarshaler, what string) err
 func decodeScalar(node *yaml.Node, into reflect.Value, what string) error {
 	if node.Kind == yaml.ScalarNode && into.Kind() == reflect.String && node.Tag != "!!binary" {
 		into.SetString(node.Value) // as written: 1.30 is not 1.3
+		return nil
+	}
+	if node.Tag == "!!bool" && into.Kind() == reflect.Bool && (node.Value == "true" || node.Value == "false") {
+		into.SetBool(node.Value == "true") // as below, without a new decoder for each hook
 		return nil
 	}
 	want := "a single value"
