@@ -330,11 +330,11 @@ func TestMountPointsAmongTheHooks(t *testing.T) {
 		test "$(grep -c 'conflict .* mount point' out)" = 2
 		cmp v2/a.d/1 $H/a.d/1
 		umount $H/b.d $H/a.d/0
-		mount -o remount,ro $H
+		mount -o remount,bind,ro $H
 		hook-sync sync --defaults v2 --dry-run 2>&1 | grep -q 'would fail.*read-only'
 		! hook-sync sync --defaults v2 2>error || exit 1
 		grep -q read-only error
-		mount -o remount,rw $H
+		mount -o remount,bind,rw $H
 		hook-sync sync --defaults v2
 		diff -r v2 $H`)
 }
