@@ -45,14 +45,19 @@ func (s *Snap) RunsOwnHooks() bool {
 // never runs reconcile.d there, so nothing else acts on the marker.
 func (s *Snap) Worker() bool { return exists(filepath.Join(s.Data, "var/lock/clustered.lock")) }
 
+// IsRevision reports whether name is a snap revision's folder, such as 7 or x1.
+func IsRevision(name string) bool {
+	number := strings.TrimPrefix(name, "x")
+	return number != "" && strings.Trim(number, "0123456789") == ""
+}
+
 // OtherMounts lists the snap's other mounted revisions.
 func (s *Snap) OtherMounts() []string {
 	parent := filepath.Dir(s.Mount)
 	entries, _ := os.ReadDir(parent)
 	var mounts []string
 	for _, e := range entries {
-		numbered := strings.Trim(strings.TrimPrefix(e.Name(), "x"), "0123456789") == ""
-		if numbered && e.Name() != filepath.Base(s.Mount) {
+		if IsRevision(e.Name()) && e.Name() != filepath.Base(s.Mount) {
 			mounts = append(mounts, filepath.Join(parent, e.Name()))
 		}
 	}

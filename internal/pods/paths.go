@@ -54,8 +54,7 @@ func (m *pathMatcher) pinned(p *pod) string {
 		return slices.ContainsFunc(m.revisions, func(current string) bool {
 			below, ok := strings.CutPrefix(name, path.Dir(current)+"/")
 			revision, _, _ := strings.Cut(below, "/")
-			number := strings.TrimPrefix(revision, "x")
-			return ok && revision != path.Base(current) && number != "" && strings.Trim(number, "0123456789") == ""
+			return ok && revision != path.Base(current) && layout.IsRevision(revision)
 		})
 	})
 }
