@@ -29,7 +29,7 @@ var errRaced = errors.New("a hook keeps changing under us")
 func (s *session) apply(ctx context.Context, p *Plan) error {
 	base := s.state
 	if p.afresh {
-		base.records = map[string]record{}
+		base = base.blank()
 	}
 	next := base.with(p.records)
 	next.labels = p.labels
@@ -54,7 +54,7 @@ func (s *session) apply(ctx context.Context, p *Plan) error {
 		}
 		return withWayForward(err)
 	}
-	c, err := s.newChange(p, base)
+	c, err := s.newChange(p)
 	if err != nil {
 		return withWayForward(err)
 	}
@@ -75,7 +75,7 @@ func (s *session) apply(ctx context.Context, p *Plan) error {
 }
 
 // newChange numbers the plan's steps, and makes the hooks folder if need be.
-func (s *session) newChange(p *Plan, base state) (c *change, err error) {
+func (s *session) newChange(p *Plan) (c *change, err error) {
 	c = &change{Time: time.Now().UTC().Truncate(time.Second), Command: p.command, Revision: text(p.Revision), Undoes: p.undoes, Steps: p.steps}
 	for i := range c.Steps {
 		c.Steps[i].Slot = i
@@ -86,9 +86,8 @@ func (s *session) newChange(p *Plan, base state) (c *change, err error) {
 	if s.view.fs == nil {
 		// The records go first. Beside an empty folder, they would make every
 		// hook look deleted by the operator.
-		if len(s.state.records) > 0 {
-			base.records = map[string]record{}
-			if err := s.save(base); err != nil {
+		if p.afresh {
+			if err := s.save(s.state.blank()); err != nil {
 				return nil, err
 			}
 		}

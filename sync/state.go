@@ -102,6 +102,9 @@ func (s state) with(changed map[string]record) state {
 	return s
 }
 
+// blank returns the state with no record.
+func (s state) blank() state { return state{s.labels, map[string]record{}} }
+
 // save makes next the state, durably. A dry run only remembers it.
 func (s *session) save(next state) error {
 	if !s.DryRun {
