@@ -3,7 +3,6 @@ package sync
 import (
 	"bytes"
 	"context"
-	"maps"
 	"slices"
 	"time"
 )
@@ -56,7 +55,10 @@ func (s *session) beingOverwritten(f *facts) bool {
 // fileOverwrites makes the history entry for saved edits that are no longer
 // installed. A dry run only imagines it.
 func (s *session) fileOverwrites(ctx context.Context) error {
-	watched := slices.ContainsFunc(slices.Collect(maps.Values(s.state.records)), func(r record) bool { return r.Seen != seen{} })
+	watched := false
+	for _, r := range s.state.records {
+		watched = watched || r.Seen != seen{}
+	}
 	if !watched || s.unfiled != nil {
 		return nil
 	}

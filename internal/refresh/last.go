@@ -46,9 +46,7 @@ func Last(s *layout.Settings) (*Kept, error) {
 func (j *job) keepReport(ctx context.Context) {
 	r := j.report
 	changed := r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
-	last, _ := Last(j.Settings)
-	news := slices.ContainsFunc(r.Notes, func(note string) bool { return last == nil || !slices.Contains(last.Notes, note) })
-	if !changed && !news && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) {
+	if !changed && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) && !j.hasNewNote() {
 		return
 	}
 	kept := &Kept{
@@ -66,6 +64,15 @@ func (j *job) keepReport(ctx context.Context) {
 	if err := j.store(ctx, kept, changed); err != nil {
 		r.Notes = append(r.Notes, "this report is not kept: "+err.Error())
 	}
+}
+
+// hasNewNote reports whether the report warns of something that the kept one does not.
+func (j *job) hasNewNote() bool {
+	if len(j.report.Notes) == 0 {
+		return false
+	}
+	last, _ := Last(j.Settings)
+	return last == nil || slices.ContainsFunc(j.report.Notes, func(note string) bool { return !slices.Contains(last.Notes, note) })
 }
 
 func (j *job) store(ctx context.Context, kept *Kept, changed bool) error {
