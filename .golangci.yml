@@ -24,8 +24,8 @@ linters:
         files:
           files:
             - "**/hooks/*.go"
-            - "**/sync/*.go"
-            - "**/internal/{diff,editor,events,hint,layout,lock,merge,rename,report,revision,rootfs,shipped,stored,strictyaml}/*.go"
+            - "**/sync/**"
+            - "**/internal/{distro,events,files,hint,report,revision,snap,stored,strictyaml}/*.go"
           deny:
             - pkg: k8s.io
               desc: the file side does not import Kubernetes
@@ -34,34 +34,27 @@ linters:
             - pkg: github.com/hook-sync/hook-sync/internal/pods
               desc: the file side does not import Kubernetes
         public:
-          files: ["**/hooks/*.go", "**/sync/*.go"]
+          files: ["**/hooks/*.go", "**/sync/**"]
           deny:
-            - pkg: github.com/hook-sync/hook-sync/internal/layout
+            - pkg: github.com/hook-sync/hook-sync/internal/config
               desc: the public packages read no flag, variable or config
             - pkg: github.com/hook-sync/hook-sync/internal/report
               desc: the public packages do not print
         below-sync:
-          files: ["**/hooks/*.go", "**/internal/{fleet,kube,layout,pods,revision,serving,skew}/*.go"]
+          files: ["**/hooks/*.go", "**/internal/{distro,kube,mounts,pods,revision,rollout,serving}/*.go"]
           deny:
             - pkg: github.com/hook-sync/hook-sync/sync
               desc: hooks and the Kubernetes side do not import sync
-        below-refresh:
-          files: ["**/hooks/*.go", "**/sync/*.go", "**/internal/{events,fleet,health,kube,pods,revision,shipped}/*.go"]
-          deny:
-            - pkg: github.com/hook-sync/hook-sync/internal/refresh
-              desc: only the daemon, doctor and cmd sit above refresh
-            - pkg: github.com/hook-sync/hook-sync/internal/doctor
-              desc: only cmd sits above doctor
         product:
-          files: ["!$test", "!**/internal/{bench,demo,lab}/*.go"]
+          files: ["!$test", "!**/test/**"]
           deny:
-            - pkg: github.com/hook-sync/hook-sync/internal/lab
-              desc: the lab stays out of the binary
+            - pkg: github.com/hook-sync/hook-sync/test
+              desc: the test rigs stay out of the binary
         no-flags:
-          files: ["!**/cmd/**"]
+          files: ["!**/internal/cli/*.go", "!**/test/**"]
           deny:
             - pkg: github.com/spf13/cobra
-              desc: only cmd reads the command line
+              desc: only cli reads the command line
   exclusions:
     presets: [std-error-handling]
 formatters:

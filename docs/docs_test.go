@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hook-sync/hook-sync/internal/lab"
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/test/lab"
 )
 
 // upgradable is where every example begins: 1.31.0 is installed, the operator
@@ -192,7 +192,7 @@ func TestConfigExamplesParse(t *testing.T) {
 	found := false
 	for _, b := range blocks(t) {
 		if b.page == "settings.md" && b.language == "yaml" {
-			_, err := layout.ParseConfig([]byte(b.text))
+			_, err := config.ParseConfig([]byte(b.text))
 			check(t, err)
 			found = true
 		}

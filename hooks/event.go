@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
 // Skip is the reason why an entry of an event folder is not run.
@@ -49,9 +49,9 @@ func List(dir, event string) ([]Entry, error) {
 		return nil, err
 	}
 	// The trailing slash makes the kernel refuse a FIFO instead of blocking.
-	names, err := rootfs.Names(afero.NewOsFs(), filepath.Join(dir, folder)+"/")
+	names, err := files.Names(afero.NewOsFs(), filepath.Join(dir, folder)+"/")
 	if err != nil {
-		return nil, fmt.Errorf("cannot list %q: %w", filepath.Join(dir, folder), rootfs.Cause(err))
+		return nil, fmt.Errorf("cannot list %q: %w", filepath.Join(dir, folder), files.Cause(err))
 	}
 	entries := make([]Entry, len(names))
 	for i, name := range names {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rename"
 )
 
 // GenerateOptions says where a package's past is to be found.
@@ -113,7 +113,7 @@ func (p past) addRenames(before, after map[string]Hook) {
 		}
 		return sums
 	}
-	maps.Copy(p.renamedTo, rename.BySum(only(before, after), only(after, before)))
+	maps.Copy(p.renamedTo, files.MatchRenames(only(before, after), only(after, before)))
 }
 
 // heir follows renames to the hook of now that name has become.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/strictyaml"
 )
 
@@ -123,12 +123,12 @@ func (m Manifest) Encode() ([]byte, error) {
 
 // readManifest returns nil for a tree that has none.
 func readManifest(fsys afero.Fs) (*Manifest, error) {
-	if _, err := rootfs.Lstat(fsys, ManifestName); errors.Is(err, fs.ErrNotExist) {
+	if _, err := files.Lstat(fsys, ManifestName); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	data, err := rootfs.ReadFile(fsys, ManifestName, MaxSize)
+	data, err := files.ReadFile(fsys, ManifestName, MaxSize)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ManifestName, rootfs.Cause(err))
+		return nil, fmt.Errorf("%s: %w", ManifestName, files.Cause(err))
 	}
 	m, err := ParseManifest(data)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // linger is how long the children that a hook leaves behind may go on printing.
@@ -45,7 +45,7 @@ func relayOutput(cmd *exec.Cmd, stdout, stderr io.Writer) (*relay, error) {
 // pipe by then is still passed on, so a slow reader loses nothing.
 func pass(from *os.File, to io.Writer) {
 	defer from.Close()
-	if _, err := rootfs.Copy(to, from); !errors.Is(err, os.ErrDeadlineExceeded) {
+	if _, err := files.Copy(to, from); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
 	}
 	waiting := 0
@@ -53,7 +53,7 @@ func pass(from *os.File, to io.Writer) {
 		_ = raw.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
 	}
 	_ = from.SetReadDeadline(time.Time{})
-	_, _ = rootfs.Copy(to, io.LimitReader(from, int64(waiting)))
+	_, _ = files.Copy(to, io.LimitReader(from, int64(waiting)))
 }
 
 // finish waits for the output of a hook that has ended. It gives up soon after

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // DefaultTimeout is the time that a hook has unless the Runner says otherwise.
@@ -68,7 +68,7 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 		return nil
 	}
 	if cause := CheckShebang(file); cause != nil {
-		return fmt.Errorf("%w (%w)", cause, rootfs.Cause(err))
+		return fmt.Errorf("%w (%w)", cause, files.Cause(err))
 	}
-	return rootfs.Cause(err)
+	return files.Cause(err)
 }

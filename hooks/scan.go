@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // scan is a tree as it lies on disk.
@@ -22,7 +22,7 @@ type scan struct {
 	fsys              afero.Fs
 	files, links, odd []string
 	// found is what each of files holds, once the links have joined them.
-	found []rootfs.Probed
+	found []files.Probed
 }
 
 // scanTree lists the whole tree before it reads a file, so that a tree past
@@ -33,9 +33,9 @@ func scanTree(fsys afero.Fs) (*scan, error) {
 		return nil, err
 	}
 	var plain []string
-	if confined, ok := fsys.(rootfs.FS); ok {
+	if confined, ok := fsys.(files.FS); ok {
 		slices.Sort(s.files)
-		s.found, plain = rootfs.Probe(confined, s.files, MaxSize), s.files
+		s.found, plain = files.Probe(confined, s.files, MaxSize), s.files
 	}
 	s.files = append(s.files, s.links...)
 	for _, name := range s.files[len(plain):] {
@@ -43,36 +43,36 @@ func scanTree(fsys afero.Fs) (*scan, error) {
 	}
 	for i, file := range s.found {
 		if file.Err == nil && !file.Mode.IsRegular() {
-			file.Err = rootfs.ErrNotFile
+			file.Err = files.ErrNotFile
 		}
 		if file.Err != nil {
-			return nil, fmt.Errorf("%q: %w", s.files[i], rootfs.Cause(file.Err))
+			return nil, fmt.Errorf("%q: %w", s.files[i], files.Cause(file.Err))
 		}
 	}
 	return s, nil
 }
 
-func hashThroughLinks(fsys afero.Fs, name string) rootfs.Probed {
+func hashThroughLinks(fsys afero.Fs, name string) files.Probed {
 	f, err := fsys.Open(name)
 	if err != nil {
-		return rootfs.Probed{Err: err}
+		return files.Probed{Err: err}
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return rootfs.Probed{Err: err}
+		return files.Probed{Err: err}
 	} else if info.Size() > MaxSize {
-		return rootfs.Probed{Err: rootfs.TooLargeError(MaxSize)}
+		return files.Probed{Err: files.TooLargeError(MaxSize)}
 	}
 	hash := sha256.New()
-	_, err = rootfs.Copy(hash, io.LimitReader(f, MaxSize))
-	return rootfs.Probed{Mode: info.Mode(), Sum: Sum(hash.Sum(nil)), Err: err}
+	_, err = files.Copy(hash, io.LimitReader(f, MaxSize))
+	return files.Probed{Mode: info.Mode(), Sum: Sum(hash.Sum(nil)), Err: err}
 }
 
 func (s *scan) list(folder string) error {
 	f, err := s.fsys.OpenFile(folder, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
-		return fmt.Errorf("%q: %w", folder, rootfs.Cause(err))
+		return fmt.Errorf("%q: %w", folder, files.Cause(err))
 	}
 	defer f.Close()
 	for {
@@ -85,7 +85,7 @@ func (s *scan) list(folder string) error {
 		if errors.Is(err, io.EOF) || err == nil && len(entries) == 0 {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%q: %w", folder, rootfs.Cause(err))
+			return fmt.Errorf("%q: %w", folder, files.Cause(err))
 		}
 	}
 }

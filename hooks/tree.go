@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
 // Tree is a package's shipped hooks, checked against their manifest. A link to
@@ -62,9 +62,9 @@ func Load(fsys fs.FS) (*Tree, error) {
 }
 
 func openWith(dir string, read func(afero.Fs) (*Tree, error)) (*Tree, error) {
-	fsys, err := rootfs.Open(dir)
+	fsys, err := files.Open(dir)
 	if err != nil {
-		return nil, rootfs.Cause(err)
+		return nil, files.Cause(err)
 	}
 	t, err := read(fsys)
 	if err != nil {

@@ -3,4 +3,4 @@
 .PHONY: bench
 
 bench: build ## Measure hook-sync beside rpm, dpkg, rsync and kubectl
-	@TOOLS='$(TOOLS)' internal/bench/run.sh bin/hook-sync $(PARTS)
+	@TOOLS='$(TOOLS)' test/bench/run.sh bin/hook-sync $(PARTS)

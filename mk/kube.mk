@@ -3,7 +3,7 @@
 .PHONY: demo test-1.31
 
 demo: build ## Show a refresh from start to end, in a scratch folder
-	@go run ./internal/demo bin/hook-sync default-hooks
+	@go run ./test/demo bin/hook-sync default-hooks
 
 test-1.31: ## Run the pod tests against Kubernetes 1.31
-	LAB_KUBERNETES=1.31 go test -timeout 40m ./internal/lab ./internal/e2e
+	LAB_KUBERNETES=1.31 go test -timeout 40m ./test/lab ./test/e2e

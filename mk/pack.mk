@@ -15,7 +15,7 @@ ACTIONLINT := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/actionlint
 
 # The version stands in for git's stamp, so that a source archive and a clone
 # give the same bytes.
-RELEASE_FLAGS = -buildvcs=false -ldflags '-s -w -X main.packageVersion=v$(subst ~,-,$(VERSION))'
+RELEASE_FLAGS = -buildvcs=false -ldflags '-s -w -X github.com/hook-sync/hook-sync/internal/cli.packageVersion=v$(subst ~,-,$(VERSION))'
 # The command, built for this machine even in a cross build.
 HOOK_SYNC_HERE = GOOS= GOARCH= go run $(RELEASE_FLAGS) ./cmd/hook-sync
 SHARE = $(DESTDIR)$(PREFIX)/share
@@ -75,10 +75,10 @@ dist: $(NFPM) ## Build deb and rpm packages, with checksums, into dist/
 		SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) packaging/dist.sh '$(DIST)' $(ARCHES)
 
 test-packages: $(NFPM) ## Test each way to install, with real dpkg, rpm and shells
-	packaging/test/packages.sh $(PARTS)
+	test/packaging/packages.sh $(PARTS)
 
 test-snap: $(NFPM) ## Test under real snapd, systemd and a kubelet, in qemu (slow)
-	packaging/test/snap.sh $(PARTS)
+	test/packaging/snap.sh $(PARTS)
 
 lint-workflows: $(ACTIONLINT) ## Check the GitHub Actions workflows
 	$(ACTIONLINT) .github/workflows/*.yml

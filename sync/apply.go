@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -37,7 +37,7 @@ func (s *session) apply(ctx context.Context, p *Plan) error {
 		return nil
 	}
 	if s.DryRun {
-		for _, fsys := range []rootfs.FS{s.store, s.view.fs} {
+		for _, fsys := range []files.FS{s.store, s.view.fs} {
 			if fsys != nil && p.Changes() > 0 && fsys.Frozen(".") != nil {
 				s.note("a real run would fail: %s: %v", fsys.Name(), fsys.Frozen("."))
 			}
@@ -91,7 +91,7 @@ func (s *session) newChange(p *Plan) (c *change, err error) {
 				return nil, err
 			}
 		}
-		if s.view.fs, err = rootfs.Make(s.open, s.Hooks); err != nil {
+		if s.view.fs, err = files.Make(s.open, s.Hooks); err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +109,7 @@ func (s *session) missingFolders(c *change) ([]text, error) {
 			}
 			known[folder] = true
 			switch kind, err := s.view.typeOf(folder); {
-			case err != nil && !rootfs.Absent(err):
+			case err != nil && !files.Absent(err):
 				return nil, err
 			case err != nil || !kind.IsDir():
 				missing = append(missing, text(folder))
@@ -173,7 +173,7 @@ func (s *session) writeJournal(c *change, changed map[string]record, next state)
 		return nil, err
 	}
 	for name, data := range map[string][]byte{nextStateFile: nextData, draftFile: journal} {
-		if err := rootfs.Write(s.store, name, bytes.NewReader(data), rootfs.Attrs{Mode: 0o644}); err != nil {
+		if err := files.Write(s.store, name, bytes.NewReader(data), files.Attrs{Mode: 0o644}); err != nil {
 			return nil, err
 		}
 	}

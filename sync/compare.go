@@ -12,8 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/sync/internal/merge"
 )
 
 // mostText bounds what is read whole, to be compared or merged line by line.
@@ -27,10 +28,19 @@ type Content struct {
 	Data []byte
 }
 
+// Binary reports whether Data is not text.
+func (c Content) Binary() bool { return merge.Binary(c.Data) }
+
 // Comparison is a hook's three copies, and what a sync would do about them.
 type Comparison struct {
 	Item
 	Shipped, Recorded, Installed Content
+}
+
+// WithConflictMarkers merges the installed and the shipped copy for a person to
+// finish, with git's conflict markers around the changes that touch.
+func (c Comparison) WithConflictMarkers() []byte {
+	return merge.Marked(c.Recorded.Data, c.Installed.Data, c.Shipped.Data)
 }
 
 // Compare returns the named hooks, or with no names all whose installed copy
@@ -130,7 +140,7 @@ func (s *session) texts(f *facts) (Comparison, error) {
 	c := s.compare(f)
 	switch {
 	case f.installed.Kind != File:
-		return c, rootfs.ErrNotFile
+		return c, files.ErrNotFile
 	case c.Shipped.Data == nil || c.Installed.Data == nil:
 		return c, errors.New("it is over 4 MiB, or cannot be read")
 	case c.Recorded.Data == nil:

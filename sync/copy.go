@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // Kind is what stands at a hook's path.
@@ -42,11 +42,11 @@ func fileOf(content []byte, executable bool) Copy {
 func (c Copy) holds(sum hooks.Sum) bool { return c.Kind == File && c.Sum == sum }
 
 // inspect follows no link. With an error, it returns an Unreadable copy.
-func inspect(fsys rootfs.FS, name string) (Copy, error) {
-	return copyOf(rootfs.Probe(fsys, []string{name}, hooks.MaxSize)[0])
+func inspect(fsys files.FS, name string) (Copy, error) {
+	return copyOf(files.Probe(fsys, []string{name}, hooks.MaxSize)[0])
 }
 
-func copyOf(p rootfs.Probed) (Copy, error) {
+func copyOf(p files.Probed) (Copy, error) {
 	switch {
 	case errors.Is(p.Err, fs.ErrNotExist):
 		return Copy{}, nil

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // disk sits between a sync and real folders. It can fail any call, and it
@@ -68,11 +68,11 @@ func (n *node) newDisk() *disk {
 // on returns the node's options, going through the disk.
 func (d *disk) on(n *node) Options {
 	o := n.Options
-	o.open = func(dir string) (rootfs.FS, error) {
+	o.open = func(dir string) (files.FS, error) {
 		if err := d.call("open", false); err != nil {
 			return nil, err
 		}
-		fsys, err := rootfs.Open(dir)
+		fsys, err := files.Open(dir)
 		if err != nil {
 			return nil, err
 		}
@@ -168,7 +168,7 @@ func (d *disk) stashName() string {
 }
 
 type diskFS struct {
-	rootfs.FS
+	files.FS
 	d *disk
 }
 
@@ -244,7 +244,7 @@ func (f *diskFS) Remove(name string) error {
 	if err := f.d.call("remove", true); err != nil {
 		return err
 	}
-	if children, _ := rootfs.Names(f.FS, name); len(children) > 0 {
+	if children, _ := files.Names(f.FS, name); len(children) > 0 {
 		return syscall.ENOTEMPTY
 	}
 	e, err := f.entry(name)
@@ -271,7 +271,7 @@ func (f *diskFS) RemoveAll(name string) error {
 		return err
 	}
 	if kind.IsDir() {
-		children, err := rootfs.Names(f, name)
+		children, err := files.Names(f, name)
 		if err != nil {
 			return err
 		}
@@ -285,14 +285,14 @@ func (f *diskFS) RemoveAll(name string) error {
 }
 
 func (f *diskFS) Rename(name, newName string) error {
-	return f.Move(name, f, newName, rootfs.Overwrite)
+	return f.Move(name, f, newName, files.Overwrite)
 }
 
-func (f *diskFS) Move(name string, to rootfs.FS, toName string, how rootfs.MoveMode) error {
+func (f *diskFS) Move(name string, to files.FS, toName string, how files.MoveMode) error {
 	switch {
-	case f.d.twoFilesystems && to != rootfs.FS(f):
+	case f.d.twoFilesystems && to != files.FS(f):
 		return syscall.EXDEV
-	case f.d.noExchange && how != rootfs.Overwrite:
+	case f.d.noExchange && how != files.Overwrite:
 		return errors.ErrUnsupported
 	}
 	if err := f.d.call("rename", true); err != nil {
@@ -304,7 +304,7 @@ func (f *diskFS) Move(name string, to rootfs.FS, toName string, how rootfs.MoveM
 		return errors.Join(errA, errB)
 	}
 	stashed := f.d.stashName()
-	overwrites := how == rootfs.Overwrite && unix.Linkat(b.fd(), b.name, unix.AT_FDCWD, stashed, 0) == nil
+	overwrites := how == files.Overwrite && unix.Linkat(b.fd(), b.name, unix.AT_FDCWD, stashed, 0) == nil
 	if err := f.FS.Move(name, to.(*diskFS).FS, toName, how); err != nil {
 		return err
 	}
@@ -337,7 +337,7 @@ func (f *diskFS) Flush(names ...string) error {
 	return nil
 }
 
-// Folder stands for all the reads of a rootfs.Probe.
+// Folder stands for all the reads of a files.Probe.
 func (f *diskFS) Folder(name string) (*os.File, error) {
 	if err := f.d.call("open", false); err != nil {
 		return nil, err

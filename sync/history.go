@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -132,7 +132,7 @@ func (s *session) ids() ([]ID, error) {
 	if s.store == nil {
 		return nil, nil
 	}
-	names, err := rootfs.Names(s.store, historyFolder)
+	names, err := files.Names(s.store, historyFolder)
 	var ids []ID
 	for _, name := range names {
 		if n, err := strconv.Atoi(name); err == nil && n > 0 && strconv.Itoa(n) == name {
@@ -143,7 +143,7 @@ func (s *session) ids() ([]ID, error) {
 		ids = append(ids, s.unfiled.ID)
 	}
 	slices.Sort(ids)
-	return ids, rootfs.Cause(err)
+	return ids, files.Cause(err)
 }
 
 func (s *session) nextID() (ID, error) {
@@ -166,14 +166,14 @@ func (s *session) entry(id ID) (*change, error) {
 }
 
 // saved locates what a step displaced.
-func (s *session) saved(c *change, st *step) (rootfs.FS, string) {
+func (s *session) saved(c *change, st *step) (files.FS, string) {
 	if c != s.unfiled {
 		return s.store, st.savedIn(entryFolder(c.ID))
 	}
 	if c.Command == Overwriting {
 		return s.store, objectFile(st.Before.Sum)
 	}
-	if moved, _ := rootfs.Exists(s.store, st.savedIn(journalFolder)); moved || s.view.fs == nil {
+	if moved, _ := files.Exists(s.store, st.savedIn(journalFolder)); moved || s.view.fs == nil {
 		return s.store, st.savedIn(journalFolder)
 	}
 	return s.view.fs, st.slot()
@@ -183,7 +183,7 @@ func (s *session) saved(c *change, st *step) (rootfs.FS, string) {
 // folder, by a program that had it open. One that cannot be read may have been.
 func (s *session) savedLate(c *change) (late []step) {
 	var (
-		fsys  rootfs.FS
+		fsys  files.FS
 		steps []*step
 		names []string
 	)
@@ -194,7 +194,7 @@ func (s *session) savedLate(c *change) (late []step) {
 			steps, names = append(steps, st), append(names, name)
 		}
 	}
-	for i, probed := range rootfs.Probe(fsys, names, hooks.MaxSize) {
+	for i, probed := range files.Probe(fsys, names, hooks.MaxSize) {
 		if now, _ := copyOf(probed); now.Kind != Absent && !now.holds(steps[i].Before.Sum) {
 			late = append(late, *steps[i])
 		}
@@ -210,7 +210,7 @@ func (s *session) lateEdits() (notes []string) {
 	}
 	last := ids[len(ids)-1]
 	// A first install displaces nothing, and its entry is as long as the tree.
-	if names, _ := rootfs.Names(s.store, path.Join(entryFolder(last), savedFolder)); len(names) == 0 {
+	if names, _ := files.Names(s.store, path.Join(entryFolder(last), savedFolder)); len(names) == 0 {
 		return nil
 	}
 	c, err := s.entry(last)

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // tree maps paths to content. The prefix "-x " marks a file that is not
@@ -36,15 +36,15 @@ func newNode(t tb, dir string) *node {
 }
 
 // openUnflushed spares the disk in tests that cut no power.
-func openUnflushed(dir string) (rootfs.FS, error) {
-	fsys, err := rootfs.Open(dir)
+func openUnflushed(dir string) (files.FS, error) {
+	fsys, err := files.Open(dir)
 	if err != nil {
 		return nil, err
 	}
 	return unflushed{fsys}, nil
 }
 
-type unflushed struct{ rootfs.FS }
+type unflushed struct{ files.FS }
 
 func (u unflushed) Flush(names ...string) error {
 	for _, name := range names {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // The objects folder keeps recorded copies by checksum, as the base of a diff
@@ -44,11 +44,11 @@ func (s *session) writeObjects(changed map[string]record) ([]string, error) {
 		return nil, err
 	}
 	names := make([]string, len(objects), len(objects)+2)
-	err := rootfs.Each(len(objects), func(i int) error {
+	err := files.Each(len(objects), func(i int) error {
 		o := objects[i]
 		names[i] = objectFile(o.sum)
 		if err := s.writeObject(o.sum, o.path, o.edit); err != nil {
-			return fmt.Errorf("%q: %w", o.path, rootfs.Cause(err))
+			return fmt.Errorf("%q: %w", o.path, files.Cause(err))
 		}
 		return nil
 	})
@@ -76,7 +76,7 @@ func (s *session) writeObject(sum hooks.Sum, hook string, edit bool) (err error)
 		return err
 	}
 	defer content.Close()
-	err = writeChecked(s.store, objectFile(sum), content, rootfs.Attrs{Mode: 0o600}, sum, mismatch)
+	err = writeChecked(s.store, objectFile(sum), content, files.Attrs{Mode: 0o600}, sum, mismatch)
 	if err != nil {
 		_ = s.store.Remove(objectFile(sum)) // gives a full disk its space back
 	}
@@ -88,9 +88,9 @@ func (s *session) readObject(sum hooks.Sum) ([]byte, error) {
 	if s.store == nil {
 		return nil, fs.ErrNotExist
 	}
-	data, err := rootfs.ReadFile(s.store, objectFile(sum), mostText)
-	if err == nil && sha256.Sum256(data) != sum || errors.Is(err, rootfs.ErrNotFile) {
+	data, err := files.ReadFile(s.store, objectFile(sum), mostText)
+	if err == nil && sha256.Sum256(data) != sum || errors.Is(err, files.ErrNotFile) {
 		return nil, fs.ErrNotExist
 	}
-	return data, rootfs.Cause(err)
+	return data, files.Cause(err)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // asideSuffix names a slot's second file while an exchange is emulated.
@@ -18,7 +18,7 @@ func (s *session) perform(c *change) error {
 	for _, st := range c.Steps {
 		if st.removes() {
 			if err := s.move(string(st.source()), st.slot()); err != nil {
-				return fmt.Errorf("%q: %w", st.Path, rootfs.Cause(raced(err)))
+				return fmt.Errorf("%q: %w", st.Path, files.Cause(raced(err)))
 			}
 		}
 	}
@@ -35,13 +35,13 @@ func (s *session) perform(c *change) error {
 	}
 	for _, st := range c.Steps {
 		if err := s.put(&st); err != nil {
-			return fmt.Errorf("%q: %w", st.Path, rootfs.Cause(raced(err)))
+			return fmt.Errorf("%q: %w", st.Path, files.Cause(raced(err)))
 		}
 	}
 	if err := s.flushFolders(c); err != nil {
 		return err
 	}
-	return rootfs.Each(len(c.Steps), func(i int) error {
+	return files.Each(len(c.Steps), func(i int) error {
 		st := &c.Steps[i]
 		if !st.displaces() {
 			return nil
@@ -76,7 +76,7 @@ func (s *session) put(st *step) error {
 // finding, unless the file is known to be unreadable.
 func (s *session) look(st *step, name string) (Copy, error) {
 	c, err := s.view.inspect(name)
-	_, tooLarge := errors.AsType[rootfs.TooLargeError](err)
+	_, tooLarge := errors.AsType[files.TooLargeError](err)
 	if err == nil || tooLarge || st.Before.Kind == Unreadable && errors.Is(err, fs.ErrPermission) {
 		return c, nil
 	}
@@ -89,7 +89,7 @@ func (s *session) flushFolders(c *change) error {
 	for _, folder := range c.touched() {
 		if kind, err := s.view.typeOf(folder); err == nil && kind.IsDir() {
 			folders = append(folders, folder)
-		} else if err != nil && !rootfs.Absent(err) {
+		} else if err != nil && !files.Absent(err) {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (s *session) flushFolders(c *change) error {
 func (s *session) move(from, to string) error {
 	err := errors.ErrUnsupported
 	if !s.DryRun {
-		err = s.view.fs.Move(from, s.view.fs, to, rootfs.NoReplace)
+		err = s.view.fs.Move(from, s.view.fs, to, files.NoReplace)
 	}
 	if !errors.Is(err, errors.ErrUnsupported) {
 		return err
@@ -125,7 +125,7 @@ func (s *session) exchange(slot, name string) error {
 		s.view.moved[slot], s.view.moved[name] = s.view.locate(name), s.view.locate(slot)
 		return nil
 	}
-	if err := fsys.Move(slot, fsys, name, rootfs.Exchange); !errors.Is(err, errors.ErrUnsupported) {
+	if err := fsys.Move(slot, fsys, name, files.Exchange); !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	if err := fsys.Link(name, slot+asideSuffix); err != nil {

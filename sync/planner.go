@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hook-sync/hook-sync/internal/merge"
+	"github.com/hook-sync/hook-sync/sync/internal/merge"
 )
 
 // judged is a hook with its verdict.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 const (
@@ -68,7 +68,7 @@ func (s *session) pruneObjects(needed map[hooks.Sum]bool) error {
 			needed[sum] = true
 		}
 	}
-	names, err := rootfs.Names(s.store, objectsFolder)
+	names, err := files.Names(s.store, objectsFolder)
 	if err != nil {
 		return err
 	}

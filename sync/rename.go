@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rename"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // findRenames pairs hooks that are no longer shipped with the ones that they
@@ -53,7 +53,7 @@ func findRenames(all []*facts, manifest map[string]hooks.Hook) map[string]*facts
 			}
 		}
 		if live {
-			for from, to := range rename.BySum(leftSums, arrivedSums) {
+			for from, to := range files.MatchRenames(leftSums, arrivedSums) {
 				pair(from, to)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/merge"
+	"github.com/hook-sync/hook-sync/sync/internal/merge"
 )
 
 // Resolution is a way to settle a conflict.

@@ -8,9 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/lock"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -18,8 +17,8 @@ import (
 // run an interrupted change is only taken back in the view.
 type session struct {
 	Options
-	view     view      // the hooks folder
-	store    rootfs.FS // the state folder; nil if a dry run finds none
+	view     view     // the hooks folder
+	store    files.FS // the state folder; nil if a dry run finds none
 	state    state
 	hadState bool
 	damage   error // why the state file counts as no record
@@ -31,14 +30,14 @@ type session struct {
 	release    func()
 }
 
-func (o Options) lock() lock.Lock {
-	return lock.Lock{State: o.State, Name: "sync", Wait: lock.Patience, Waiting: o.Waiting}
+func (o Options) lock() stored.Lock {
+	return stored.Lock{State: o.State, Name: "sync", Wait: stored.LockTimeout, Waiting: o.Waiting}
 }
 
 // begin always returns a session to end.
 func (o Options) begin(ctx context.Context) (s *session, err error) {
 	if o.open == nil {
-		o.open = rootfs.Open
+		o.open = files.Open
 	}
 	s = &session{Options: o, view: view{moved: map[string]string{}}}
 	if o.Hooks == "" || o.State == "" {
@@ -74,13 +73,13 @@ func (o Options) begin(ctx context.Context) (s *session, err error) {
 }
 
 // openFolder returns nil for a folder that does not exist.
-func (o Options) openFolder(role, dir string) (rootfs.FS, error) {
+func (o Options) openFolder(role, dir string) (files.FS, error) {
 	fsys, err := o.open(dir)
 	switch {
 	case err == nil:
 		return fsys, nil
 	case !errors.Is(err, fs.ErrNotExist):
-		err = rootfs.Cause(err)
+		err = files.Cause(err)
 	case isLink(dir):
 		err = errors.New("it is a link that leads nowhere")
 	default:
@@ -154,7 +153,7 @@ func (s *session) note(format string, args ...any) {
 }
 
 func (s *session) end() {
-	for _, fsys := range []rootfs.FS{s.view.fs, s.store} {
+	for _, fsys := range []files.FS{s.view.fs, s.store} {
 		if fsys != nil {
 			_ = fsys.Close()
 		}

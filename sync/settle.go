@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -20,7 +20,7 @@ var errUntidy = errors.New("it is made, but not yet in the history")
 func (s *session) settle() (note string, err error) {
 	journalled := false
 	if s.store != nil {
-		if journalled, err = rootfs.Exists(s.store, journalFolder); err != nil {
+		if journalled, err = files.Exists(s.store, journalFolder); err != nil {
 			return "", err
 		}
 	}
@@ -29,14 +29,14 @@ func (s *session) settle() (note string, err error) {
 	}
 	c := new(change)
 	switch err := stored.Read(s.store, journalFile, c); {
-	case rootfs.Absent(err):
+	case files.Absent(err):
 		return "", s.discard()
 	case errors.Is(err, stored.ErrDamaged):
 		return s.setJournalAside("the journal of an interrupted change is damaged")
 	case err != nil:
 		return "", err
 	}
-	uncommitted, err := rootfs.Exists(s.store, nextStateFile)
+	uncommitted, err := files.Exists(s.store, nextStateFile)
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +55,7 @@ func (s *session) settleStray() (string, error) {
 	if stray, err := s.view.has(stagingFolder); !stray {
 		return "", err
 	}
-	if names, err := rootfs.Names(s.view.fs, stagingFolder); err == nil && len(names) == 0 {
+	if names, err := files.Names(s.view.fs, stagingFolder); err == nil && len(names) == 0 {
 		return "", s.discard()
 	}
 	return s.setJournalAside("an interrupted change left files and no journal")
@@ -134,10 +134,10 @@ func (s *session) keepStaging(to string) error {
 	if staged, err := s.view.has(stagingFolder); !staged {
 		return err
 	}
-	if kept, err := rootfs.Exists(s.store, to); err != nil {
+	if kept, err := files.Exists(s.store, to); err != nil {
 		return err
 	} else if !kept {
-		err := s.view.fs.Move(stagingFolder, s.store, to, rootfs.Overwrite)
+		err := s.view.fs.Move(stagingFolder, s.store, to, files.Overwrite)
 		if !errors.Is(err, syscall.EXDEV) {
 			return err
 		}
@@ -159,7 +159,7 @@ func (s *session) cloneStaging(to string) error {
 	if err := s.store.RemoveAll(draft); err != nil {
 		return err
 	}
-	written, err := rootfs.Clone(s.view.fs, stagingFolder, s.store, draft)
+	written, err := files.Clone(s.view.fs, stagingFolder, s.store, draft)
 	if err != nil {
 		return err
 	}

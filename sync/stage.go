@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 var errChanged = errors.New("it changed while it was read")
@@ -32,10 +32,10 @@ func (s *session) stage(ctx context.Context, c *change) (inHooks, inState []stri
 		return nil, nil, err
 	}
 	written := make([][]string, len(c.Steps))
-	err = rootfs.Each(len(c.Steps), func(i int) (err error) {
+	err = files.Each(len(c.Steps), func(i int) (err error) {
 		if st := &c.Steps[i]; st.replaces() && !st.removes() {
 			if written[i], err = s.stageOne(st); err != nil {
-				return fmt.Errorf("%q: %w", st.Path, rootfs.Cause(err))
+				return fmt.Errorf("%q: %w", st.Path, files.Cause(err))
 			}
 		}
 		return context.Cause(ctx)
@@ -49,14 +49,14 @@ func (s *session) stage(ctx context.Context, c *change) (inHooks, inState []stri
 
 func (s *session) stageOne(st *step) (written []string, err error) {
 	if st.After.Kind != File {
-		return rootfs.Clone(s.store, st.saved, s.view.fs, st.slot())
+		return files.Clone(s.store, st.saved, s.view.fs, st.slot())
 	}
-	attrs := rootfs.Attrs{Mode: s.Shipped.Mode(string(st.Path))}
+	attrs := files.Attrs{Mode: s.Shipped.Mode(string(st.Path))}
 	switch {
 	case st.Before.Kind == File:
-		attrs, err = rootfs.ReadAttrs(s.view.fs, string(st.source()))
+		attrs, err = files.ReadAttrs(s.view.fs, string(st.source()))
 	case st.saved != "":
-		attrs, err = rootfs.ReadAttrs(s.store, st.saved)
+		attrs, err = files.ReadAttrs(s.store, st.saved)
 	}
 	if err != nil {
 		return nil, raced(err)
@@ -86,9 +86,9 @@ func (s *session) stageOne(st *step) (written []string, err error) {
 }
 
 // writeChecked writes a file, and returns mismatch unless it has the sum.
-func writeChecked(fsys rootfs.FS, name string, content io.Reader, attrs rootfs.Attrs, sum hooks.Sum, mismatch error) error {
+func writeChecked(fsys files.FS, name string, content io.Reader, attrs files.Attrs, sum hooks.Sum, mismatch error) error {
 	hash := sha256.New()
-	if err := rootfs.Write(fsys, name, io.TeeReader(content, hash), attrs); err != nil {
+	if err := files.Write(fsys, name, io.TeeReader(content, hash), attrs); err != nil {
 		return err
 	}
 	if hooks.Sum(hash.Sum(nil)) != sum {
@@ -104,7 +104,7 @@ func (s *session) saveOverwritten(c *change) ([]string, error) {
 		return nil, err
 	}
 	for _, st := range c.Steps {
-		names, err := rootfs.Clone(s.store, objectFile(st.Before.Sum), s.store, st.savedIn(journalFolder))
+		names, err := files.Clone(s.store, objectFile(st.Before.Sum), s.store, st.savedIn(journalFolder))
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +115,7 @@ func (s *session) saveOverwritten(c *change) ([]string, error) {
 
 // raced turns the errors of a name that has come or gone into errRaced.
 func raced(err error) error {
-	if rootfs.Absent(err) || errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ELOOP) {
+	if files.Absent(err) || errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ELOOP) {
 		return fmt.Errorf("%w: %s", errRaced, err.Error())
 	}
 	return err

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -62,7 +62,7 @@ func (s *storedState) Validate() error {
 	return nil
 }
 
-func readState(store rootfs.FS, name string) (state, error) {
+func readState(store files.FS, name string) (state, error) {
 	var file storedState
 	if err := stored.Read(store, name, &file); err != nil {
 		return state{}, err
@@ -74,7 +74,7 @@ func readState(store rootfs.FS, name string) (state, error) {
 	return s, nil
 }
 
-func readLabels(store rootfs.FS, name string) (state, error) {
+func readLabels(store files.FS, name string) (state, error) {
 	var file struct {
 		stored.Header
 		labels
@@ -115,7 +115,7 @@ func (s *session) save(next state) error {
 		if err != nil {
 			return err
 		}
-		if err := rootfs.Replace(s.store, stateFile, data, 0o644); err != nil {
+		if err := files.Replace(s.store, stateFile, data, 0o644); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"path/filepath"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -41,7 +41,7 @@ type Options struct {
 	// Waiting, if set, is told who holds the lock during a long wait.
 	Waiting func(holder string)
 
-	open rootfs.Opener
+	open files.Opener
 	// labelsOnly spares decoding the records.
 	labelsOnly bool
 }

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -99,7 +99,7 @@ func (s *session) removeFolders(c *change) error {
 		folder := string(name)
 		kind, err := s.view.typeOf(folder)
 		switch {
-		case rootfs.Absent(err), err == nil && !kind.IsDir():
+		case files.Absent(err), err == nil && !kind.IsDir():
 		case err != nil:
 			return err
 		case !s.DryRun:
@@ -171,7 +171,7 @@ func (s *session) endTakeBack(c *change, rescued []step) error {
 	if err != nil {
 		return err
 	}
-	if err := rootfs.Replace(s.store, journalFile, data, 0o644); err != nil {
+	if err := files.Replace(s.store, journalFile, data, 0o644); err != nil {
 		return err
 	}
 	s.note("%q changed during an interrupted %s; the copy before that is history entry %d", rescued[0].Path, c.Command, c.ID)

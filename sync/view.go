@@ -11,13 +11,13 @@ import (
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // view is the hooks folder. A dry run moves files in the view alone, so that it
 // plans on what the real run would find after taking a change back.
 type view struct {
-	fs rootfs.FS // nil if the folder does not exist
+	fs files.FS // nil if the folder does not exist
 	// moved maps a name to where its file really is, or to "" for nowhere.
 	moved map[string]string
 }
@@ -52,7 +52,7 @@ func (v view) inspectAll(all []*facts) {
 			present, names = append(present, f), append(names, name)
 		}
 	}
-	for i, probed := range rootfs.Probe(v.fs, names, hooks.MaxSize) {
+	for i, probed := range files.Probe(v.fs, names, hooks.MaxSize) {
 		present[i].installed, present[i].unreadable = copyOf(probed)
 	}
 }
@@ -68,7 +68,7 @@ func (v view) typeOf(name string) (fs.FileMode, error) {
 // has reports whether anything stands at name.
 func (v view) has(name string) (bool, error) {
 	_, err := v.typeOf(name)
-	if rootfs.Absent(err) {
+	if files.Absent(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -96,7 +96,7 @@ func (v view) onlyHolds(name string, going map[string]bool) bool {
 	case err != nil || !kind.IsDir():
 		return false
 	}
-	children, err := rootfs.Names(v.fs, v.locate(name))
+	children, err := files.Names(v.fs, v.locate(name))
 	return err == nil && !slices.ContainsFunc(children, func(child string) bool {
 		return !v.onlyHolds(path.Join(name, child), going)
 	})
@@ -117,7 +117,7 @@ func (v view) frozen(name string) error {
 		// A rename cannot cross a mount point, however far above it is. A folder
 		// that is as frozen as the whole tree is an error, and no hook's fault.
 		err := v.fs.Frozen(v.locate(folder))
-		if errors.Is(err, rootfs.ErrMountPoint) || nearest && err != nil && v.fs.Frozen(".") == nil {
+		if errors.Is(err, files.ErrMountPoint) || nearest && err != nil && v.fs.Frozen(".") == nil {
 			return fmt.Errorf("%s: %w", folder, err)
 		}
 		nearest = false

@@ -3,60 +3,9 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"os"
-	"os/signal"
-	"syscall"
-	"time"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/cli"
 )
 
-// exitStatus is an outcome that the report has already explained.
-type exitStatus int
-
-const (
-	exitAttention exitStatus = 1
-	exitError     exitStatus = 2
-	exitTryAgain  exitStatus = 75 // EX_TEMPFAIL
-)
-
-func (exitStatus) Error() string { return "see the report" }
-
-func main() { os.Exit(run()) }
-
-func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	// A reader that goes away must not kill us between two steps. Unlike
-	// signal.Ignore, this is not inherited by hooks.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	go endAfterSIGTERM()
-	executable, _ := os.Executable()
-	a := &app{
-		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
-		process: layout.Process{Environ: os.Environ(), Executable: executable},
-	}
-	root := a.rootCommand()
-	root.SetArgs(os.Args[1:])
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
-	if status, ok := errors.AsType[exitStatus](err); ok {
-		return int(status)
-	}
-	a.complain("error", err)
-	return int(exitError)
-}
-
-// endAfterSIGTERM ends a process that has had ample time to stop, as one that
-// writes to a pipe which no one reads never would.
-func endAfterSIGTERM() {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM)
-	<-signals
-	<-time.After(20 * time.Second)
-	os.Exit(int(exitError))
-}
+func main() { os.Exit(cli.Main()) }

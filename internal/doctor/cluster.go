@@ -10,9 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/hook-sync/hook-sync/internal/check"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/skew"
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // samples is enough for a balancer that picks at random: one server in three is
@@ -39,7 +38,7 @@ func (c cluster) addresses() []corev1.NodeAddress {
 
 func (e *exam) skip(why string, ids ...ID) {
 	for _, id := range ids {
-		e.report(id, check.Skip.Because("%s", why))
+		e.report(id, report.Skip.Because("%s", why))
 	}
 }
 
@@ -50,7 +49,7 @@ func (e *exam) cluster(ctx context.Context) (c cluster) {
 		c.client, err = kube.Connect(credentials)
 	}
 	if err != nil {
-		e.report(Kubeconfig, check.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
+		e.report(Kubeconfig, report.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
 		e.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew)
 		return cluster{failed: Kubeconfig}
 	}
@@ -59,7 +58,7 @@ func (e *exam) cluster(ctx context.Context) (c cluster) {
 
 	server := e.apiServer(ctx, c.client)
 	e.report(APIServer, server)
-	if server.Status == check.Fail {
+	if server.Status == report.Fail {
 		e.report(NodeName, e.nodeNameOffline(ctx, credentials.Certificate)...)
 		e.skip("the API server cannot be asked", Permissions, VersionSkew)
 		return cluster{failed: APIServer}
@@ -72,27 +71,27 @@ func (e *exam) cluster(ctx context.Context) (c cluster) {
 	allowed := e.permissions(ctx, c)
 	e.report(Permissions, allowed...)
 	group.Wait()
-	switch check.Fail {
-	case check.Worst(named):
+	switch report.Fail {
+	case report.Worst(named):
 		c.failed = NodeName
-	case check.Worst(allowed):
+	case report.Worst(allowed):
 		c.failed = Permissions
 	}
 	return c
 }
 
-func versionSkew(ctx context.Context, c cluster) []check.Finding {
+func versionSkew(ctx context.Context, c cluster) []report.Finding {
 	var kubelet string
 	if c.node != nil {
 		kubelet = c.node.Status.NodeInfo.KubeletVersion
 	}
-	servers, failures := skew.Sample(ctx, c.client.Credentials, samples)
+	servers, failures := kube.SampleVersions(ctx, c.client.Credentials, samples)
 	if len(servers) == 0 {
-		return []check.Finding{check.Skip.Because("cannot read the API server's version: %v", kube.Cause(failures[0]))}
+		return []report.Finding{report.Skip.Because("cannot read the API server's version: %v", kube.Cause(failures[0]))}
 	}
-	findings := skew.Judge(kubelet, servers)
+	findings := kube.JudgeSkew(kubelet, servers)
 	if len(failures) > 0 {
-		findings = append(findings, check.Warn.Because("%d of %d fresh connections failed: %v", len(failures), samples, kube.Cause(failures[0])).
+		findings = append(findings, report.Warn.Because("%d of %d fresh connections failed: %v", len(failures), samples, kube.Cause(failures[0])).
 			Then("check each API server behind %s", c.client.Credentials.Config.Host))
 	}
 	return findings
@@ -101,7 +100,7 @@ func versionSkew(ctx context.Context, c cluster) []check.Finding {
 const nodePrefix = "system:node:"
 
 // nodeName fills in what it learns.
-func (e *exam) nodeName(ctx context.Context, c *cluster) []check.Finding {
+func (e *exam) nodeName(ctx context.Context, c *cluster) []report.Finding {
 	name, err := c.client.NodeName(ctx, e.Settings)
 	if err == nil {
 		c.user, _ = c.client.User(ctx) // If the server does not say, there is nothing to compare.
@@ -109,36 +108,36 @@ func (e *exam) nodeName(ctx context.Context, c *cluster) []check.Finding {
 	}
 	switch {
 	case kube.Temporary(err):
-		return append(otherNode(check.Warn, c.user, name), check.Skip.Because("%v (%s)", err, name.Explain()))
+		return append(otherNode(report.Warn, c.user, name), report.Skip.Because("%v (%s)", err, name.Explain()))
 	case err != nil:
-		return append(otherNode(check.Fail, c.user, name), check.Fail.Of(err, "name the node with --node"))
+		return append(otherNode(report.Fail, c.user, name), report.Fail.Of(err, "name the node with --node"))
 	}
 	c.name = name.Name
 	found := "exists"
 	if c.node == nil {
 		found = "has pods, though these credentials may not read it"
 	}
-	if mismatch := otherNode(check.Warn, c.user, name); mismatch != nil {
+	if mismatch := otherNode(report.Warn, c.user, name); mismatch != nil {
 		return mismatch
 	}
-	return []check.Finding{check.OK.Because("node %q %s (%s)", name.Name, found, name.Explain())}
+	return []report.Finding{report.OK.Because("node %q %s (%s)", name.Name, found, name.Explain())}
 }
 
 // nodeNameOffline says what the files say.
-func (e *exam) nodeNameOffline(ctx context.Context, certificate *x509.Certificate) []check.Finding {
+func (e *exam) nodeNameOffline(ctx context.Context, certificate *x509.Certificate) []report.Finding {
 	// With no token to ask about, this client sends nothing.
 	client := &kube.Client{Credentials: &kube.Credentials{Certificate: certificate, Config: &rest.Config{}}}
 	name, err := client.NodeName(ctx, e.Settings)
 	if err != nil {
-		return []check.Finding{check.Skip.Of(err, "")}
+		return []report.Finding{report.Skip.Of(err, "")}
 	}
 	user, _ := client.User(ctx)
-	return append(otherNode(check.Warn, user, name), check.Skip.Because("the API server cannot be asked whether the Node exists (%s)", name.Explain()))
+	return append(otherNode(report.Warn, user, name), report.Skip.Because("the API server cannot be asked whether the Node exists (%s)", name.Explain()))
 }
 
 // otherNode finds a node's credential that is not this node's. The server
 // compares the names exactly, while the kubelet registers in lower case.
-func otherNode(status check.Status, user string, name kube.NodeName) []check.Finding {
+func otherNode(status report.Status, user string, name kube.NodeName) []report.Finding {
 	holder, isNode := strings.CutPrefix(user, nodePrefix)
 	if !isNode || holder == name.Name || name.Name == "" {
 		return nil
@@ -147,6 +146,6 @@ func otherNode(status check.Status, user string, name kube.NodeName) []check.Fin
 	if strings.EqualFold(holder, name.Name) {
 		cause = fmt.Sprintf("the credential and the node's name differ in letter case: it is %q, and this is %q", user, name.Name)
 	}
-	return []check.Finding{status.Because("%s, named by %s", cause, name.Source).
+	return []report.Finding{status.Because("%s, named by %s", cause, name.Source).
 		Then("the Node authorizer refuses that: have the kubelet's credential issued for %q, or correct the name", nodePrefix+name.Name)}
 }

@@ -13,10 +13,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hook-sync/hook-sync/internal/check"
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/serving"
-	"github.com/hook-sync/hook-sync/internal/skew"
 )
 
 const (
@@ -24,34 +23,34 @@ const (
 	nameKubelets = "name the kubelet's with --kubeconfig"
 )
 
-func (e *exam) kubeconfig(c *kube.Credentials) []check.Finding {
+func (e *exam) kubeconfig(c *kube.Credentials) []report.Finding {
 	chosen := fmt.Sprintf("%s (%s)", c.Path, c.Origin)
-	findings := []check.Finding{e.credential(c, chosen)}
+	findings := []report.Finding{e.credential(c, chosen)}
 	if c.Config.Insecure {
-		findings = append(findings, check.Warn.Because("the server's certificate is not checked: %s sets insecure-skip-tls-verify", chosen).
+		findings = append(findings, report.Warn.Because("the server's certificate is not checked: %s sets insecure-skip-tls-verify", chosen).
 			Then("give it the cluster's CA instead"))
 	}
 	if c.Origin == kube.OriginVariable {
-		findings = append(findings, check.OK.Because("refresh and the daemon ignore $KUBECONFIG: unset it to check what they use"))
+		findings = append(findings, report.OK.Because("refresh and the daemon ignore $KUBECONFIG: unset it to check what they use"))
 	}
 	return findings
 }
 
-func (e *exam) credential(c *kube.Credentials, chosen string) check.Finding {
+func (e *exam) credential(c *kube.Credentials, chosen string) report.Finding {
 	switch leaf := c.Certificate; {
 	case leaf == nil && secret(c) == "":
-		return check.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then(nameKubelets)
+		return report.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then(nameKubelets)
 	case leaf == nil:
-		return check.OK.Because("using %s, with a %s", chosen, secret(c))
+		return report.OK.Because("using %s, with a %s", chosen, secret(c))
 	case e.now.After(leaf.NotAfter):
-		return check.Fail.Because("the client certificate expired on %s: %s", check.Date(leaf.NotAfter), chosen).Then(renewClient)
+		return report.Fail.Because("the client certificate expired on %s: %s", report.Date(leaf.NotAfter), chosen).Then(renewClient)
 	case e.now.Before(leaf.NotBefore):
-		return check.Fail.Because("the client certificate is not yet valid: %s starts on %s, and the clock says %s",
-			chosen, check.Date(leaf.NotBefore), check.Date(e.now)).Then("set this machine's clock, or the signer's")
+		return report.Fail.Because("the client certificate is not yet valid: %s starts on %s, and the clock says %s",
+			chosen, report.Date(leaf.NotBefore), report.Date(e.now)).Then("set this machine's clock, or the signer's")
 	case serving.Overdue(leaf, e.now):
-		return check.Warn.Because("the client certificate expires soon, on %s: %s", check.Date(leaf.NotAfter), chosen).Then(renewClient)
+		return report.Warn.Because("the client certificate expires soon, on %s: %s", report.Date(leaf.NotAfter), chosen).Then(renewClient)
 	default:
-		return check.OK.Because("using %s, with a certificate for %q that is valid until %s", chosen, leaf.Subject.CommonName, check.Date(leaf.NotAfter))
+		return report.OK.Because("using %s, with a certificate for %q that is valid until %s", chosen, leaf.Subject.CommonName, report.Date(leaf.NotAfter))
 	}
 }
 
@@ -69,16 +68,16 @@ func secret(c *kube.Credentials) string {
 }
 
 // apiServer asks for the version. Anyone may, but a server still answers 401 to a bad credential.
-func (e *exam) apiServer(ctx context.Context, client *kube.Client) check.Finding {
+func (e *exam) apiServer(ctx context.Context, client *kube.Client) report.Finding {
 	ctx, cancel := context.WithTimeout(ctx, firstAnswer)
 	defer cancel()
 	host := client.Credentials.Config.Host
-	version, err := skew.Version(ctx, client)
+	version, err := kube.ServerVersion(ctx, client)
 	switch {
 	case err == nil:
-		return check.OK.Because("%s answers, as version %s", host, version)
+		return report.OK.Because("%s answers, as version %s", host, version)
 	case apierrors.IsForbidden(err):
-		return check.OK.Because("%s answers, but does not tell its version", host)
+		return report.OK.Because("%s answers, but does not tell its version", host)
 	case apierrors.IsUnauthorized(err):
 		return e.unauthorized(client.Credentials)
 	}
@@ -88,9 +87,9 @@ func (e *exam) apiServer(ctx context.Context, client *kube.Client) check.Finding
 	return unreachable(host, err)
 }
 
-func (e *exam) unauthorized(c *kube.Credentials) check.Finding {
-	rejected := func(why string) check.Finding {
-		return check.Fail.Because("the API server rejects the credential (401 Unauthorized) at %s: %s", c.Config.Host, why)
+func (e *exam) unauthorized(c *kube.Credentials) report.Finding {
+	rejected := func(why string) report.Finding {
+		return report.Fail.Because("the API server rejects the credential (401 Unauthorized) at %s: %s", c.Config.Host, why)
 	}
 	switch leaf := c.Certificate; {
 	case leaf == nil && secret(c) == "":
@@ -107,51 +106,51 @@ func (e *exam) unauthorized(c *kube.Credentials) check.Finding {
 	}
 }
 
-func (e *exam) untrusted(c *kube.Credentials, refusal *tls.CertificateVerificationError) check.Finding {
+func (e *exam) untrusted(c *kube.Credentials, refusal *tls.CertificateVerificationError) report.Finding {
 	host := c.Config.Host
 	if wrong, ok := errors.AsType[x509.HostnameError](refusal.Err); ok {
-		return check.Fail.Because("the server's certificate lacks the name %q: it is valid only for %s", wrong.Host, serving.Names(wrong.Certificate)).
+		return report.Fail.Because("the server's certificate lacks the name %q: it is valid only for %s", wrong.Host, serving.Names(wrong.Certificate)).
 			Then("use one of those in %s, or add the name to the certificate's subject alternative names (SANs)", c.Path)
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](refusal.Err); ok {
-		return check.Fail.Because("wrong CA: the certificate of %s is signed by an unknown authority, %q", host, refusal.UnverifiedCertificates[0].Issuer.CommonName).
+		return report.Fail.Because("wrong CA: the certificate of %s is signed by an unknown authority, %q", host, refusal.UnverifiedCertificates[0].Issuer.CommonName).
 			Then("put the cluster's current CA into %s, or check that the address is this cluster's", c.Path)
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](refusal.Err); ok && invalid.Reason == x509.Expired {
-		when := "expired on " + check.Date(invalid.Cert.NotAfter)
+		when := "expired on " + report.Date(invalid.Cert.NotAfter)
 		if e.now.Before(invalid.Cert.NotBefore) {
-			when = "starts on " + check.Date(invalid.Cert.NotBefore)
+			when = "starts on " + report.Date(invalid.Cert.NotBefore)
 		}
-		return check.Fail.Because("the server's certificate is out of date: %q at %s %s", invalid.Cert.Subject.CommonName, host, when).
+		return report.Fail.Because("the server's certificate is out of date: %q at %s %s", invalid.Cert.Subject.CommonName, host, when).
 			Then("renew it on the control plane, or set this machine's clock")
 	}
-	return check.Fail.Because("the server's certificate cannot be verified at %s: %v", host, refusal.Err).Then("issue the API server a new one")
+	return report.Fail.Because("the server's certificate cannot be verified at %s: %v", host, refusal.Err).Then("issue the API server a new one")
 }
 
-func unreachable(host string, err error) check.Finding {
+func unreachable(host string, err error) report.Finding {
 	operation, _ := errors.AsType[*net.OpError](err)
 	lookup, noSuchName := errors.AsType[*net.DNSError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	timeout, isNet := errors.AsType[net.Error](err)
 	switch {
 	case operation != nil && operation.Op == "proxyconnect":
-		return check.Fail.Because("the proxy cannot be reached on the way to %s: %v", host, operation.Err).
+		return report.Fail.Because("the proxy cannot be reached on the way to %s: %v", host, operation.Err).
 			Then("add the API server to $NO_PROXY, or mend $HTTPS_PROXY")
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return check.Fail.Because("connection refused: nothing listens at %s", host).
+		return report.Fail.Because("connection refused: nothing listens at %s", host).
 			Then("start the API server, or correct the address in the kubeconfig; during a snap's refresh, wait")
 	case noSuchName:
-		return check.Fail.Because("the server's name does not resolve: %v", lookup).Then("correct the address in the kubeconfig, or this machine's DNS")
+		return report.Fail.Because("the server's name does not resolve: %v", lookup).Then("correct the address in the kubeconfig, or this machine's DNS")
 	case errors.Is(err, context.DeadlineExceeded), isNet && timeout.Timeout():
-		return check.Fail.Because("no answer from %s: the request timed out", host).Then("check the firewall, the load balancer and the API server's load")
+		return report.Fail.Because("no answer from %s: the request timed out", host).Then("check the firewall, the load balancer and the API server's load")
 	case notTLS, errors.Is(err, http.ErrSchemeMismatch):
-		return check.Fail.Because("the server does not speak TLS at %s", host).Then("correct the port in the kubeconfig")
+		return report.Fail.Because("the server does not speak TLS at %s", host).Then("correct the port in the kubeconfig")
 	case operation != nil && operation.Op == "remote error":
-		return check.Fail.Because("the server broke off the TLS handshake at %s: %v", host, operation.Err).
+		return report.Fail.Because("the server broke off the TLS handshake at %s: %v", host, operation.Err).
 			Then("check the client certificate, and any proxy in front of the API server")
 	case strings.Contains(err.Error(), "getting credentials"):
-		return check.Fail.Because("the credential plugin fails: %v", kube.Cause(err)).Then("mend the kubeconfig's exec command")
+		return report.Fail.Because("the credential plugin fails: %v", kube.Cause(err)).Then("mend the kubeconfig's exec command")
 	}
-	return check.Fail.Because("cannot get a version from %s: %s", host, check.Clip(kube.Cause(err).Error(), 300)).
+	return report.Fail.Because("cannot get a version from %s: %s", host, report.Clip(kube.Cause(err).Error(), 300)).
 		Then("check that the address is an API server's, and read that server's log")
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/check"
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/serving"
 )
 
@@ -40,18 +40,18 @@ const (
 
 // Check is the outcome of one check.
 type Check struct {
-	ID     ID           `json:"id"`
-	Status check.Status `json:"status"`
+	ID     ID            `json:"id"`
+	Status report.Status `json:"status"`
 	// Message is all the findings on one line, each with its way forward.
-	Message  string          `json:"message"`
-	Findings []check.Finding `json:"findings"`
+	Message  string           `json:"message"`
+	Findings []report.Finding `json:"findings"`
 }
 
 // newCheck leaves out what is well if anything is not.
-func newCheck(id ID, findings ...check.Finding) Check {
-	c := Check{ID: id, Status: check.Worst(findings), Findings: findings}
+func newCheck(id ID, findings ...report.Finding) Check {
+	c := Check{ID: id, Status: report.Worst(findings), Findings: findings}
 	if c.Status.Bad() {
-		c.Findings = slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Status == check.OK })
+		c.Findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Status == report.OK })
 	}
 	texts := make([]string, len(c.Findings))
 	for i, f := range c.Findings {
@@ -63,7 +63,7 @@ func newCheck(id ID, findings ...check.Finding) Check {
 
 // Options describes an examination.
 type Options struct {
-	Settings *layout.Settings
+	Settings *config.Settings
 	// Command spells out a hook-sync command that acts on the same folders.
 	Command func(args ...string) string
 	// ClusterCommand spells out one that also acts on the same cluster and node.
@@ -77,7 +77,7 @@ type exam struct {
 	results chan Check
 }
 
-func (e *exam) report(id ID, findings ...check.Finding) { e.results <- newCheck(id, findings...) }
+func (e *exam) report(id ID, findings ...report.Finding) { e.results <- newCheck(id, findings...) }
 
 // Run makes every check, and returns them in a fixed order.
 func Run(ctx context.Context, o Options) []Check {
@@ -106,7 +106,7 @@ func Run(ctx context.Context, o Options) []Check {
 
 	checks := make([]Check, len(order))
 	for i, id := range order {
-		checks[i] = newCheck(id, check.Skip.Because("it did not finish within %s: a disk or a credential plugin may hang", limit))
+		checks[i] = newCheck(id, report.Skip.Because("it did not finish within %s: a disk or a credential plugin may hang", limit))
 	}
 	for len(e.results) > 0 {
 		c := <-e.results

@@ -15,11 +15,9 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/check"
-	"github.com/hook-sync/hook-sync/internal/lock"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
-	"github.com/hook-sync/hook-sync/internal/shipped"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 const (
@@ -29,16 +27,16 @@ const (
 )
 
 // fewOf sums up the findings past the first few.
-func fewOf(findings []check.Finding, noun string) []check.Finding {
+func fewOf(findings []report.Finding, noun string) []report.Finding {
 	if len(findings) <= few {
 		return findings
 	}
 	rest := findings[few:]
-	return append(findings[:few:few], check.Worst(rest).Because("and %s like that", report.Count(len(rest), "more "+noun)).Then("mend these, and look again"))
+	return append(findings[:few:few], report.Worst(rest).Because("and %s like that", report.Count(len(rest), "more "+noun)).Then("mend these, and look again"))
 }
 
-func (e *exam) hooks(ctx context.Context) []check.Finding {
-	var compared []check.Finding
+func (e *exam) hooks(ctx context.Context) []report.Finding {
+	var compared []report.Finding
 	done := make(chan struct{})
 	// The comparison may have to wait for a sync.
 	go func() { compared = e.compare(ctx); close(done) }()
@@ -47,44 +45,44 @@ func (e *exam) hooks(ctx context.Context) []check.Finding {
 	return append(compared, installed...)
 }
 
-func (e *exam) compare(ctx context.Context) []check.Finding {
-	plan, err := shipped.Plan(ctx, e.Settings, nil)
+func (e *exam) compare(ctx context.Context) []report.Finding {
+	plan, err := e.Settings.PlanSync(ctx, nil)
 	switch {
-	case errors.Is(err, lock.ErrBusy):
-		return []check.Finding{check.Skip.Of(err, "")}
+	case errors.Is(err, stored.ErrBusy):
+		return []report.Finding{report.Skip.Of(err, "")}
 	case errors.Is(err, fs.ErrPermission):
-		return []check.Finding{check.Skip.Because("%v", err).Then("run as root")}
+		return []report.Finding{report.Skip.Because("%v", err).Then("run as root")}
 	case err != nil:
-		return []check.Finding{check.Fail.Of(err, "mend that, and sync again")}
+		return []report.Finding{report.Fail.Of(err, "mend that, and sync again")}
 	}
-	var conflicts, overwritten, findings []check.Finding
+	var conflicts, overwritten, findings []report.Finding
 	for _, item := range plan.Items {
 		if item.Conflict {
-			conflicts = append(conflicts, check.Warn.Because("%s is in conflict: %s", item.Path, item.Reason).
+			conflicts = append(conflicts, report.Warn.Because("%s is in conflict: %s", item.Path, item.Reason).
 				Then("see the difference, and settle it").Run(e.Command("resolve", item.Path)))
 		}
 		if item.Overwritten != 0 {
-			overwritten = append(overwritten, check.Warn.Because("another program overwrote your edit of %s", item.Path).
+			overwritten = append(overwritten, report.Warn.Because("another program overwrote your edit of %s", item.Path).
 				Then("bring it back").Run(e.Command("undo", strconv.Itoa(int(item.Overwritten)))))
 		}
 	}
 	if n := plan.Changes(); n > 0 {
-		findings = append(findings, check.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(e.ClusterCommand("refresh")))
+		findings = append(findings, report.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(e.ClusterCommand("refresh")))
 	}
 	for _, note := range plan.Notes {
-		findings = append(findings, check.Warn.Because("%s", note).Then("a sync settles that").Run(e.Command("sync")))
+		findings = append(findings, report.Warn.Because("%s", note).Then("a sync settles that").Run(e.Command("sync")))
 	}
 	return slices.Concat(fewOf(conflicts, "hook"), fewOf(overwritten, "hook"), findings,
-		[]check.Finding{check.OK.Because("%s in sync", report.Count(len(plan.Items), "shipped hook"))})
+		[]report.Finding{report.OK.Because("%s in sync", report.Count(len(plan.Items), "shipped hook"))})
 }
 
 // installed looks at all that lies in the event folders, the operator's own hooks too.
-func (e *exam) installed(ctx context.Context) (findings []check.Finding) {
-	folders, err := rootfs.Names(afero.NewOsFs(), e.Settings.Hooks+"/")
+func (e *exam) installed(ctx context.Context) (findings []report.Finding) {
+	folders, err := files.Names(afero.NewOsFs(), e.Settings.Hooks+"/")
 	if err != nil {
-		return []check.Finding{check.Skip.Because("cannot list %q: %v", e.Settings.Hooks, rootfs.Cause(err))}
+		return []report.Finding{report.Skip.Because("cannot list %q: %v", e.Settings.Hooks, files.Cause(err))}
 	}
-	var broken, strays, unfiltered []check.Finding
+	var broken, strays, unfiltered []report.Finding
 	scriptSelects := e.scriptSelectsNode()
 reading:
 	for _, folder := range folders {
@@ -93,12 +91,12 @@ reading:
 			continue
 		}
 		entries, err := hooks.List(e.Settings.Hooks, event)
-		if err != nil && !rootfs.Absent(err) {
-			findings = append(findings, check.Skip.Because("%v", err))
+		if err != nil && !files.Absent(err) {
+			findings = append(findings, report.Skip.Because("%v", err))
 		}
 		for _, entry := range entries {
 			if ctx.Err() != nil {
-				findings = append(findings, check.Skip.Because("there was no time to read every hook"))
+				findings = append(findings, report.Skip.Because("there was no time to read every hook"))
 				break reading
 			}
 			if entry.Skip != "" {
@@ -108,7 +106,7 @@ reading:
 			script := e.read(entry)
 			broken = append(broken, e.shebang(entry, script)...)
 			if line := unfilteredList(script, scriptSelects); line > 0 {
-				unfiltered = append(unfiltered, check.Warn.Because("%s lists pods with no node selector, on line %d", entry.Path, line).
+				unfiltered = append(unfiltered, report.Warn.Because("%s lists pods with no node selector, on line %d", entry.Path, line).
 					Then("from Kubernetes 1.32 a node gets Forbidden for that: add --field-selector spec.nodeName=NODE, or take the shipped hook"))
 			}
 		}
@@ -117,14 +115,14 @@ reading:
 }
 
 // shebang only warns of an interpreter that env has to find: the runner's $PATH may not be ours.
-func (e *exam) shebang(entry hooks.Entry, script []byte) []check.Finding {
+func (e *exam) shebang(entry hooks.Entry, script []byte) []report.Finding {
 	if err := hooks.CheckShebang(e.file(entry)); err != nil {
-		f := check.Fail.Of(err, "")
+		f := report.Fail.Of(err, "")
 		f.Message = entry.Path + " cannot start: " + f.Message
-		return []check.Finding{f}
+		return []report.Finding{f}
 	}
 	if program := envInterpreter(script); program != "" && !e.hasProgram(program) {
-		return []check.Finding{check.Warn.Because("%s may not start: its interpreter %q is not in $PATH", entry.Path, program).
+		return []report.Finding{report.Warn.Because("%s may not start: its interpreter %q is not in $PATH", entry.Path, program).
 			Then("install it, or mend the shebang line")}
 	}
 	return nil
@@ -145,16 +143,16 @@ func (e *exam) hasProgram(name string) bool {
 
 // stray finds a file that we skip, but MicroK8s's runner would not: that one
 // executes whatever its owner may.
-func (e *exam) stray(entry hooks.Entry) []check.Finding {
+func (e *exam) stray(entry hooks.Entry) []report.Finding {
 	info, err := os.Stat(e.file(entry))
 	switch {
 	case err != nil || !info.Mode().IsRegular() || info.Mode()&0o100 == 0:
 		return nil
 	case entry.Skip == hooks.WorldWritable:
-		return []check.Finding{check.Warn.Because("%s is world-writable: hook-sync skips it, but another runner would execute it", entry.Path).
+		return []report.Finding{report.Warn.Because("%s is world-writable: hook-sync skips it, but another runner would execute it", entry.Path).
 			Then("check its content, and then run").Run("chmod o-w " + report.ShellWord(e.file(entry)))}
 	}
-	return []check.Finding{check.Warn.Because("%s is a leftover that another runner would execute: %s", entry.Path, entry.Skip).
+	return []report.Finding{report.Warn.Because("%s is a leftover that another runner would execute: %s", entry.Path, entry.Skip).
 		Then("move it out of the folder, or run").Run("chmod a-x " + report.ShellWord(e.file(entry)))}
 }
 
@@ -162,7 +160,7 @@ func (e *exam) file(entry hooks.Entry) string { return filepath.Join(e.Settings.
 
 // read returns nothing for a file that is unreadable, or too large for a script.
 func (e *exam) read(entry hooks.Entry) []byte {
-	script, _ := rootfs.ReadFile(afero.NewOsFs(), e.file(entry), largestScript)
+	script, _ := files.ReadFile(afero.NewOsFs(), e.file(entry), largestScript)
 	return script
 }
 
@@ -172,7 +170,7 @@ func (e *exam) scriptSelectsNode() bool {
 	if e.Settings.Snap == nil {
 		return false
 	}
-	script, err := rootfs.ReadFile(afero.NewOsFs(), filepath.Join(e.Settings.Snap.Mount, "scripts/kill-host-pods.py"), largestScript)
-	_, isBinary := errors.AsType[rootfs.TooLargeError](err)
+	script, err := files.ReadFile(afero.NewOsFs(), filepath.Join(e.Settings.Snap.Mount, "scripts/kill-host-pods.py"), largestScript)
+	_, isBinary := errors.AsType[files.TooLargeError](err)
 	return isBinary || bytes.Contains(script, []byte(nodeField)) || bytes.Contains(script, []byte("hook-sync"))
 }

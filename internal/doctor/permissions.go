@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hook-sync/hook-sync/internal/check"
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // access is a request to ask about, as authorization.k8s.io/v1 spells it.
@@ -58,14 +58,14 @@ func (c cluster) ask(ctx context.Context, a access, node string) (decision, erro
 // need is something that hook-sync does, and the requests that it takes.
 type need struct {
 	what     string
-	without  check.Status
+	without  report.Status
 	accesses []access
 }
 
 func (e *exam) needs(node string) []need {
 	here := fieldSelector{"spec.nodeName=" + node}
 	patchNode := access{Verb: "patch", Resource: "nodes", Name: node}
-	restart := need{"the restart", check.Fail, []access{
+	restart := need{"the restart", report.Fail, []access{
 		{Verb: "list", Resource: "pods", FieldSelector: here},
 		{Verb: "watch", Resource: "pods", FieldSelector: here},
 		{Verb: "create", Resource: "pods", Subresource: "eviction"},
@@ -74,12 +74,12 @@ func (e *exam) needs(node string) []need {
 		restart.accesses = append(restart.accesses, patchNode)
 	}
 	if e.Settings.RestartOff() != "" {
-		restart.without = check.Warn
+		restart.without = report.Warn
 	}
 	if !e.Settings.Publish.Enabled {
 		return []need{restart}
 	}
-	return []need{restart, {"the report on the Node", check.Warn, []access{
+	return []need{restart, {"the report on the Node", report.Warn, []access{
 		{Verb: "get", Resource: "nodes", Name: node},
 		patchNode,
 		{Verb: "patch", Resource: "nodes", Subresource: "status", Name: node},
@@ -87,9 +87,9 @@ func (e *exam) needs(node string) []need {
 	}}}
 }
 
-func (e *exam) permissions(ctx context.Context, c cluster) (findings []check.Finding) {
+func (e *exam) permissions(ctx context.Context, c cluster) (findings []report.Finding) {
 	if c.name == "" {
-		return []check.Finding{check.Skip.Because("the node's name is not known")}
+		return []report.Finding{report.Skip.Because("the node's name is not known")}
 	}
 	way := "use the kubelet's own credentials, or grant this one account just those verbs"
 	if strings.HasPrefix(c.user, nodePrefix) {
@@ -100,7 +100,7 @@ func (e *exam) permissions(ctx context.Context, c cluster) (findings []check.Fin
 		for _, a := range n.accesses {
 			switch d, err := c.ask(ctx, a, ""); {
 			case err != nil:
-				return append(findings, check.Skip.Because("the server does not say what we may do: %v", kube.Cause(err)))
+				return append(findings, report.Skip.Because("the server does not say what we may do: %v", kube.Cause(err)))
 			case !d.Allowed:
 				denied = append(denied, a.String())
 			}
@@ -109,13 +109,13 @@ func (e *exam) permissions(ctx context.Context, c cluster) (findings []check.Fin
 			findings = append(findings, n.without.Because("these credentials lack what %s needs: %s", n.what, strings.Join(denied, ", ")).Then("%s", way))
 		}
 	}
-	findings = append(findings, check.OK.Because("these credentials may list, watch and evict this node's pods, unless an admission policy objects"))
+	findings = append(findings, report.OK.Because("these credentials may list, watch and evict this node's pods, unless an admission policy objects"))
 	return append(findings, c.isolation(ctx)...)
 }
 
 // isolation asks whether a node may read what the Node authorizer never grants.
 // A node cannot list bindings, but RBAC names the one that decided.
-func (c cluster) isolation(ctx context.Context) []check.Finding {
+func (c cluster) isolation(ctx context.Context) []report.Finding {
 	subject := c.name
 	if strings.HasPrefix(c.user, nodePrefix) {
 		subject = ""
@@ -125,15 +125,15 @@ func (c cluster) isolation(ctx context.Context) []check.Finding {
 		binding, byRBAC := strings.CutPrefix(d.Reason, "RBAC: allowed by ")
 		switch {
 		case apierrors.IsForbidden(err):
-			return []check.Finding{check.OK.Because("they may not see what nodes are allowed")}
+			return []report.Finding{report.OK.Because("they may not see what nodes are allowed")}
 		case err != nil:
-			return []check.Finding{check.Skip.Because("cannot tell what nodes are allowed: %v", kube.Cause(err))}
+			return []report.Finding{report.Skip.Because("cannot tell what nodes are allowed: %v", kube.Cause(err))}
 		case d.Allowed && byRBAC:
-			return []check.Finding{check.Warn.Because("node isolation is defeated by a broad role: a node may list all %s, through %s", resource, binding).
+			return []report.Finding{report.Warn.Because("node isolation is defeated by a broad role: a node may list all %s, through %s", resource, binding).
 				Then("remove that binding, since the Node authorizer grants all that a kubelet needs; " +
 					"if Forbidden errors come back, look for an older API server or a hook with no node selector")}
 		case d.Allowed && resource == "secrets":
-			return []check.Finding{check.OK.Because("the server does not isolate nodes, as with --authorization-mode=AlwaysAllow")}
+			return []report.Finding{report.OK.Because("the server does not isolate nodes, as with --authorization-mode=AlwaysAllow")}
 		}
 	}
 	return nil

@@ -5,28 +5,26 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/check"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/fleet"
-	"github.com/hook-sync/hook-sync/internal/health"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
-func (e *exam) restart(c cluster) []check.Finding {
+func (e *exam) restart(c cluster) []report.Finding {
 	round, err := pods.ReadRound(e.Settings)
-	r := health.ReadRestart(e.Settings, round)
+	r := status.ReadRestart(e.Settings, round)
 	if !r.Pending {
 		if c.node != nil && c.node.Spec.Unschedulable && c.node.Annotations[pods.CordonAnnotation] == "restart" {
-			return []check.Finding{check.Warn.Because("a restart has left this node cordoned").
+			return []report.Finding{report.Warn.Because("a restart has left this node cordoned").
 				Then("unless it is still running, lift the cordon").Run(e.ClusterCommand("node", "uncordon"))}
 		}
-		return []check.Finding{check.OK.Because("no restart is pending")}
+		return []report.Finding{report.OK.Because("no restart is pending")}
 	}
 	findings := e.blockers(r, c)
 	if err != nil {
-		findings = append(findings, check.Warn.Of(err, "the next pass sets a damaged round aside"))
+		findings = append(findings, report.Warn.Of(err, "the next pass sets a damaged round aside"))
 	}
 	age := max(0, e.now.Sub(r.Since)).Truncate(time.Second)
 	findings[0].Message = "a restart has been pending for " + age.String() + ": " + findings[0].Message
@@ -34,40 +32,40 @@ func (e *exam) restart(c cluster) []check.Finding {
 }
 
 // blockers gives at least one finding.
-func (e *exam) blockers(r health.Restart, c cluster) (findings []check.Finding) {
+func (e *exam) blockers(r status.Restart, c cluster) (findings []report.Finding) {
 	finish := e.ClusterCommand("pods", "restart", "--if-pending")
 	if r.Off != "" {
-		return []check.Finding{check.Warn.Because("it is switched off, because %s", r.Off).
+		return []report.Finding{report.Warn.Because("it is switched off, because %s", r.Off).
 			Then("switch it on, or restart the pods yourself and remove %s", e.Settings.Marker)}
 	}
 	if c.failed != "" {
-		findings = append(findings, check.Warn.Because("it cannot go on while the %s check fails", c.failed).Then("mend that, and the next pass carries on"))
+		findings = append(findings, report.Warn.Because("it cannot go on while the %s check fails", c.failed).Then("mend that, and the next pass carries on"))
 	}
-	var held []check.Finding
+	var held []report.Finding
 	for _, t := range r.Remaining {
 		switch pod := t.Namespace + "/" + t.Name; {
 		case t.State == pods.Failed:
-			held = append(held, check.Fail.Because("the server refuses to remove pod %s: %s", pod, t.Reason).
+			held = append(held, report.Fail.Because("the server refuses to remove pod %s: %s", pod, t.Reason).
 				Then("lift that refusal, or annotate the pod with hook-sync/restart=false"))
-		case fleet.Refused(t):
-			held = append(held, check.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
+		case status.Refused(t):
+			held = append(held, report.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
 				Then("make room in the budget, or override it").Run(finish+" --disable-eviction"))
 		case t.State == pods.Terminating:
-			held = append(held, check.Warn.Because("pod %s is still terminating", pod).Then("if that lasts, look at its finalizers and the kubelet's log"))
+			held = append(held, report.Warn.Because("pod %s is still terminating", pod).Then("if that lasts, look at its finalizers and the kubelet's log"))
 		}
 	}
 	findings = append(findings, fewOf(held, "pod")...)
 	switch {
 	case !e.Settings.Snap.RunsOwnHooks() && !e.hookRestarts():
-		return append(findings, check.Warn.Because(`no enabled hook in reconcile.d calls "pods restart"`).Then("restore that hook, or run").Run(finish))
+		return append(findings, report.Warn.Because(`no enabled hook in reconcile.d calls "pods restart"`).Then("restore that hook, or run").Run(finish))
 	case len(findings) > 0:
 		return findings
 	case len(r.Remaining) > 0:
 		t := r.Remaining[0]
-		return []check.Finding{check.Warn.Because("%s left; %s/%s: %s", report.Count(len(r.Remaining), "pod"), t.Namespace, t.Name, t.Reason).
+		return []report.Finding{report.Warn.Because("%s left; %s/%s: %s", report.Count(len(r.Remaining), "pod"), t.Namespace, t.Name, t.Reason).
 			Then("wait for the next pass, or run").Run(finish)}
 	}
-	return []check.Finding{check.Warn.Because("no pass has finished it").Then("check that the daemon is running, or run").Run(finish)}
+	return []report.Finding{report.Warn.Because("no pass has finished it").Then("check that the daemon is running, or run").Run(finish)}
 }
 
 func (e *exam) hookRestarts() bool {

@@ -13,10 +13,9 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/layout"
-	"github.com/hook-sync/hook-sync/internal/lock"
-	"github.com/hook-sync/hook-sync/internal/shipped"
+	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -64,7 +63,7 @@ type Result struct {
 
 // Pass describes one run of an event's hooks.
 type Pass struct {
-	Settings *layout.Settings
+	Settings *config.Settings
 	Event    string
 	Args     []string
 	Timeout  time.Duration // for each hook; 0 means the default
@@ -96,7 +95,7 @@ func Preview(entries []hooks.Entry) []Run {
 
 // Preview is the dry run of Run.
 func (p Pass) Preview(ctx context.Context) (Result, error) {
-	entries, err := sync.List(ctx, shipped.Folders(p.Settings, p.Waiting), p.Event)
+	entries, err := sync.List(ctx, p.Settings.SyncFolders(p.Waiting), p.Event)
 	return Result{Runs: Preview(entries)}, err
 }
 
@@ -106,7 +105,7 @@ func (p Pass) Preview(ctx context.Context) (Result, error) {
 func (p Pass) Run(ctx context.Context) (Result, error) {
 	result := Result{Runs: []Run{}}
 	list := func() error {
-		notes, err := sync.Recover(ctx, shipped.Folders(p.Settings, p.Waiting), func() error {
+		notes, err := sync.Recover(ctx, p.Settings.SyncFolders(p.Waiting), func() error {
 			entries, err := hooks.List(p.Settings.Hooks, p.Event)
 			result.Runs = Preview(entries)
 			return err
@@ -119,7 +118,7 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 		return result, err
 	}
 	release, waited, err := p.lock(ctx)
-	if errors.Is(err, lock.ErrBusy) && p.Settings.Event != "" {
+	if errors.Is(err, stored.ErrBusy) && p.Settings.Event != "" {
 		result.end(Skipped, busy)
 		return result, nil
 	} else if err != nil {
@@ -143,11 +142,11 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 
 // lock never waits inside a hook: the holder may be the pass that runs it.
 func (p Pass) lock(ctx context.Context) (release func(), waited bool, err error) {
-	l := lock.Lock{State: p.Settings.State, Name: p.Event + ".d", Waiting: p.Waiting}
-	if release, err = l.Take(ctx); !errors.Is(err, lock.ErrBusy) || p.Settings.Event != "" {
+	l := stored.Lock{State: p.Settings.State, Name: p.Event + ".d", Waiting: p.Waiting}
+	if release, err = l.Take(ctx); !errors.Is(err, stored.ErrBusy) || p.Settings.Event != "" {
 		return release, false, err
 	}
-	l.Wait = lock.Patience
+	l.Wait = stored.LockTimeout
 	release, err = l.Take(ctx)
 	return release, true, err
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 const maxArgsSize = 1 << 20
@@ -25,16 +25,16 @@ type KubeletArgs struct {
 
 // ReadKubeletArgs reads the snap's args/kubelet, or on a host kubeadm's
 // kubeadm-flags.env. A missing file is no error.
-func ReadKubeletArgs(s *layout.Settings) (KubeletArgs, error) {
+func ReadKubeletArgs(s *config.Settings) (KubeletArgs, error) {
 	args := KubeletArgs{Path: filepath.Join(s.Root, "/var/lib/kubelet/kubeadm-flags.env")}
 	if s.Snap != nil {
 		args.Path = filepath.Join(s.Snap.Data, "args/kubelet")
 	}
-	text, err := rootfs.ReadFile(afero.NewOsFs(), args.Path, maxArgsSize)
-	if rootfs.Absent(err) {
+	text, err := files.ReadFile(afero.NewOsFs(), args.Path, maxArgsSize)
+	if files.Absent(err) {
 		return args, nil
 	} else if err != nil {
-		return args, fmt.Errorf("cannot read the kubelet's arguments %q: %w", args.Path, rootfs.Cause(err))
+		return args, fmt.Errorf("cannot read the kubelet's arguments %q: %w", args.Path, files.Cause(err))
 	}
 	args.Flags = ParseArgs(string(text), func(name string) string {
 		if name == "SNAP_DATA" && s.Snap != nil {

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/layout"
 )
 
 // ServiceAccountFolder is where a pod finds its service account.
@@ -57,7 +57,7 @@ type Credentials struct {
 // FindCredentials loads the first credentials that exist. One that exists but
 // cannot be used is an error, since the next might name another cluster. It
 // never reads ~/.kube/config unasked, and opens no connection.
-func FindCredentials(s *layout.Settings) (*Credentials, error) {
+func FindCredentials(s *config.Settings) (*Credentials, error) {
 	if s.Kubeconfig.Value != "" {
 		return loadKubeconfig(Origin("named by "+s.Kubeconfig.Source), &clientcmd.ClientConfigLoadingRules{ExplicitPath: s.Kubeconfig.Value})
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/lab"
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/test/lab"
 )
 
 const (
@@ -32,17 +32,17 @@ func write(t *testing.T, path string, data []byte) {
 
 func TestCredentialsAreChosenInOrder(t *testing.T) {
 	root, ca := t.TempDir(), lab.NewAuthority()
-	settings := &layout.Settings{
-		Root: root, Snap: &layout.Snap{Data: filepath.Join(root, "data")},
-		Kubeconfig: layout.Choice{Value: filepath.Join(root, "given"), Source: "--kubeconfig"},
-		Process:    layout.Process{Environ: []string{"KUBECONFIG=" + filepath.Join(root, "variable"), "KUBERNETES_SERVICE_HOST=127.0.0.1"}},
+	settings := &config.Settings{
+		Root: root, Snap: &config.Snap{Data: filepath.Join(root, "data")},
+		Kubeconfig: config.Choice{Value: filepath.Join(root, "given"), Source: "--kubeconfig"},
+		Process:    config.Process{Environ: []string{"KUBECONFIG=" + filepath.Join(root, "variable"), "KUBERNETES_SERVICE_HOST=127.0.0.1"}},
 	}
 	order := []struct {
 		origin kube.Origin
 		file   string
 		retire func()
 	}{
-		{"named by --kubeconfig", "given", func() { settings.Kubeconfig = layout.Choice{} }},
+		{"named by --kubeconfig", "given", func() { settings.Kubeconfig = config.Choice{} }},
 		{kube.OriginSnap, "data/credentials/kubelet.config", nil},
 		{kube.OriginVariable, "variable", func() { settings.Unattended = true }},
 		{kube.OriginInCluster, serviceAccount + "/token", nil},
@@ -82,7 +82,7 @@ func TestABrokenKubeconfigIsNotPassedOver(t *testing.T) {
 			broken := filepath.Join(root, "data/credentials/kubelet.config")
 			write(t, broken, []byte(text))
 			check(t, ca.WriteKubeconfig(filepath.Join(root, "etc/kubernetes/kubelet.conf"), nowhere, ca.Node("n").AuthInfo()))
-			_, err := kube.FindCredentials(&layout.Settings{Root: root, Snap: &layout.Snap{Data: filepath.Join(root, "data")}})
+			_, err := kube.FindCredentials(&config.Settings{Root: root, Snap: &config.Snap{Data: filepath.Join(root, "data")}})
 			if err == nil || !strings.Contains(err.Error(), broken) {
 				t.Errorf("got %v, want an error that names %s", err, broken)
 			}

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
 )
 
 // NameSource is a place that may know the node's name. Its value reads well in a message.
@@ -60,7 +60,7 @@ func (n *NodeName) add(source NameSource, name string) {
 
 // NodeName asks each source. It sends a request only when the answer depends
 // on who holds a token. It does not check that the Node exists: FindNode does.
-func (c *Client) NodeName(ctx context.Context, s *layout.Settings) (NodeName, error) {
+func (c *Client) NodeName(ctx context.Context, s *config.Settings) (NodeName, error) {
 	var n NodeName
 	n.add(cmp.Or(NameSource(s.Node.Source), NameGiven), s.Node.Value)
 	args, err := ReadKubeletArgs(s)

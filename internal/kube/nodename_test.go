@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/lab"
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/test/lab"
 )
 
 func TestTheStrongestSourceNamesTheNode(t *testing.T) {
@@ -26,7 +26,7 @@ func TestTheStrongestSourceNamesTheNode(t *testing.T) {
 		data, ca := t.TempDir(), lab.NewAuthority()
 		write(t, filepath.Join(data, "args/kubelet"), []byte(c.args))
 		check(t, ca.WriteKubeconfig(filepath.Join(data, "credentials/kubelet.config"), nowhere, ca.User(c.user).AuthInfo()))
-		settings := &layout.Settings{Root: data, Snap: &layout.Snap{Data: data}, Node: layout.Choice{Value: c.given}}
+		settings := &config.Settings{Root: data, Snap: &config.Snap{Data: data}, Node: config.Choice{Value: c.given}}
 		credentials, err := kube.FindCredentials(settings)
 		check(t, err)
 		client, err := kube.Connect(credentials)

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
 )
 
 // KillHostOptions are the options of KillHost.
@@ -22,7 +22,7 @@ type KillHostOptions struct {
 // KillHost deletes this node's pods as MicroK8s's kill-host-pods.py does. With
 // WithSnapDataMounts and the marker set, it deletes only the round's pods, and
 // leaves the marker to its caller.
-func KillHost(ctx context.Context, settings *layout.Settings, o KillHostOptions) (*Result, error) {
+func KillHost(ctx context.Context, settings *config.Settings, o KillHostOptions) (*Result, error) {
 	o.DisableEviction = true
 	if o.AllNamespaces {
 		o.Namespace = ""

@@ -7,7 +7,7 @@ import (
 	"strings"
 	stdsync "sync"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
 )
 
 // maxLinks is the kernel's own limit for one path.
@@ -22,7 +22,7 @@ type pathMatcher struct {
 	resolved  stdsync.Map
 }
 
-func newPathMatcher(watched []string, snap *layout.Snap) *pathMatcher {
+func newPathMatcher(watched []string, snap *config.Snap) *pathMatcher {
 	m := &pathMatcher{}
 	for _, folder := range watched {
 		m.watched = append(m.watched, m.spellings(path.Clean(folder))...)
@@ -54,7 +54,7 @@ func (m *pathMatcher) pinned(p *pod) string {
 		return slices.ContainsFunc(m.revisions, func(current string) bool {
 			below, ok := strings.CutPrefix(name, path.Dir(current)+"/")
 			revision, _, _ := strings.Cut(below, "/")
-			return ok && revision != path.Base(current) && layout.IsRevision(revision)
+			return ok && revision != path.Base(current) && config.IsRevision(revision)
 		})
 	})
 }

@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/layout"
 )
 
 // PruneOptions are the options of Prune.
@@ -26,7 +26,7 @@ type PruneOptions struct {
 
 // Prune deletes finished pods, one by one: the API has no collection delete
 // across namespaces, and a node may not use the one within a namespace.
-func Prune(ctx context.Context, settings *layout.Settings, o PruneOptions) (*Result, error) {
+func Prune(ctx context.Context, settings *config.Settings, o PruneOptions) (*Result, error) {
 	o.DisableEviction = true
 	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) error {
 		rule, err := o.rule()

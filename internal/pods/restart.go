@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
-	"github.com/hook-sync/hook-sync/internal/lock"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/revision"
-	"github.com/hook-sync/hook-sync/internal/skew"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // tidyTime is what lifting the cordon and clearing the marker get, even after
@@ -28,7 +28,7 @@ type RestartOptions struct {
 }
 
 // Restart restarts this node's pods that mount one of the settings' host paths.
-func Restart(ctx context.Context, settings *layout.Settings, o RestartOptions) (*Result, error) {
+func Restart(ctx context.Context, settings *config.Settings, o RestartOptions) (*Result, error) {
 	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) error {
 		r := newRestart(s)
 		r.ifPending, r.onlyStale, r.wantsCordon = o.IfPending, o.IfPending, o.Cordon
@@ -48,7 +48,7 @@ func Restart(ctx context.Context, settings *layout.Settings, o RestartOptions) (
 
 // Preview returns what Restart with IfPending would do in an epoch, whether or
 // not the marker is set. It writes nothing, and fails at once if the API server is down.
-func Preview(ctx context.Context, settings *layout.Settings, epoch revision.Epoch) (*Result, error) {
+func Preview(ctx context.Context, settings *config.Settings, epoch revision.Epoch) (*Result, error) {
 	o := Options{Concurrency: settings.Restart.Concurrency, Timeout: settings.Restart.Timeout, DryRun: ClientDryRun}
 	return run(ctx, settings, o, func(ctx context.Context, s *session) error {
 		r := newRestart(s)
@@ -106,7 +106,7 @@ func (r *restart) inRound(ctx context.Context, work func() error) error {
 	}
 	r.result.Marker = MarkerKept
 	if r.DryRun == RealRun {
-		release, err := lock.Lock{State: r.settings.State, Name: "round", Wait: r.Timeout, Waiting: r.Waiting}.Take(ctx)
+		release, err := stored.Lock{State: r.settings.State, Name: "round", Wait: r.Timeout, Waiting: r.Waiting}.Take(ctx)
 		if err != nil {
 			return mayPass(err)
 		}
@@ -121,7 +121,7 @@ func (r *restart) inRound(ctx context.Context, work func() error) error {
 }
 
 func mayPass(err error) error {
-	if errors.Is(err, lock.ErrBusy) || errors.Is(err, revision.ErrSuperseded) {
+	if errors.Is(err, stored.ErrBusy) || errors.Is(err, revision.ErrSuperseded) {
 		return tryAgainError{err}
 	}
 	return err
@@ -216,7 +216,7 @@ func (r *restart) warnOfPinned(pods []*pod) {
 // warnOfSkew asks once a round, not at every pass while a budget blocks.
 func (r *restart) warnOfSkew(ctx context.Context, round *Round) {
 	if resumed := round != nil && round.resumed; r.node != nil && (!resumed || r.DryRun != RealRun) {
-		r.result.Warnings = append(r.result.Warnings, skew.Warnings(ctx, r.client.Credentials, r.node.Status.NodeInfo.KubeletVersion)...)
+		r.result.Warnings = append(r.result.Warnings, kube.SkewWarnings(ctx, r.client.Credentials, r.node.Status.NodeInfo.KubeletVersion)...)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/afero"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -55,11 +55,11 @@ func (r *Round) Validate() error {
 	return nil
 }
 
-func roundFile(s *layout.Settings) string { return filepath.Join(s.State, "round.json") }
+func roundFile(s *config.Settings) string { return filepath.Join(s.State, "round.json") }
 
 // ReadRound returns the last round, or nil if there was none. It takes no lock
 // and opens no connection. The round may be of an earlier epoch.
-func ReadRound(s *layout.Settings) (*Round, error) {
+func ReadRound(s *config.Settings) (*Round, error) {
 	round := &Round{resumed: true}
 	if err := stored.ReadFile(roundFile(s), round); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -89,7 +89,7 @@ func (s *session) openRound(epoch revision.Epoch) (*Round, error) {
 }
 
 // save writes the round unless nothing changed, as at each pass while a budget blocks.
-func (r *Round) save(s *layout.Settings) error {
+func (r *Round) save(s *config.Settings) error {
 	data, err := stored.Encode(r)
 	if err != nil || bytes.Equal(data, r.saved) {
 		return err

@@ -7,13 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 func storedRound(t *testing.T) *Round {
 	t.Helper()
-	round, err := ReadRound(&layout.Settings{State: "testdata"})
+	round, err := ReadRound(&config.Settings{State: "testdata"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/layout"
 )
 
 // self is every clue to the pod that we run in. No one clue is always there:
@@ -25,7 +25,7 @@ type self struct {
 	namespace string
 }
 
-func findSelf(s *layout.Settings, credentials *kube.Credentials) self {
+func findSelf(s *config.Settings, credentials *kube.Credentials) self {
 	read := func(name string) string {
 		data, _ := os.ReadFile(filepath.Join(s.Root, name)) // Outside a pod there is none.
 		return strings.TrimSpace(string(data))

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
@@ -30,7 +30,7 @@ const (
 // session is one command's dealings with the API server.
 type session struct {
 	Options
-	settings *layout.Settings
+	settings *config.Settings
 	result   *Result
 
 	client *kube.Client
@@ -42,7 +42,7 @@ type session struct {
 }
 
 // run checks the options, and gives work the timeout and a session that is not yet connected.
-func run(ctx context.Context, settings *layout.Settings, o Options, work func(context.Context, *session) error) (*Result, error) {
+func run(ctx context.Context, settings *config.Settings, o Options, work func(context.Context, *session) error) (*Result, error) {
 	s := &session{Options: o, settings: settings, result: &Result{Header: report.NewHeader(o.DryRun != RealRun), Pods: []Outcome{}}}
 	if err := o.check(); err != nil {
 		return s.result, err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
@@ -30,10 +30,10 @@ type Kept struct {
 	Failures []string       `json:"failures,omitempty"`
 }
 
-func keptFile(s *layout.Settings) string { return filepath.Join(s.State, "last-refresh.json") }
+func keptFile(s *config.Settings) string { return filepath.Join(s.State, "last-refresh.json") }
 
 // Last returns the kept report, or nil if there is none.
-func Last(s *layout.Settings) (*Kept, error) {
+func Last(s *config.Settings) (*Kept, error) {
 	kept := new(Kept)
 	if err := stored.ReadFile(keptFile(s), kept); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

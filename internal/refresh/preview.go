@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/revision"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -65,7 +65,7 @@ func (j *job) restartsPods(ctx context.Context, run events.Run) bool {
 		return false
 	}
 	if !slices.ContainsFunc(j.report.Items, func(item sync.Item) bool { return item.Path == run.Path && item.Action.Changes() }) {
-		script, _ := rootfs.ReadFile(afero.NewOsFs(), filepath.Join(j.Settings.Hooks, run.Path), 1<<20)
+		script, _ := files.ReadFile(afero.NewOsFs(), filepath.Join(j.Settings.Hooks, run.Path), 1<<20)
 		return AsksForRestart(script)
 	}
 	compared, err := sync.Compare(ctx, j.files, run.Path)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/revision"
 )
@@ -20,7 +20,7 @@ func Reconcile(ctx context.Context, o Options) (events.Result, error) {
 	return o.pass(events.Reconcile).Run(ctx)
 }
 
-func restartOnWorker(ctx context.Context, s *layout.Settings) error {
+func restartOnWorker(ctx context.Context, s *config.Settings) error {
 	if !s.Snap.Worker() || s.RestartOff() != "" {
 		return nil
 	}

@@ -10,12 +10,11 @@ import (
 	"io"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/layout"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/revision"
-	"github.com/hook-sync/hook-sync/internal/shipped"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -26,7 +25,7 @@ const limit = 3*time.Minute + 30*time.Second
 
 // Options describes a refresh.
 type Options struct {
-	Settings *layout.Settings
+	Settings *config.Settings
 	DryRun   bool
 	// HookTimeout is for each hook; 0 means the default.
 	HookTimeout time.Duration
@@ -98,7 +97,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 }
 
 func (j *job) run(ctx context.Context) (err error) {
-	if j.files, err = shipped.Open(ctx, j.Settings, j.Waiting); err != nil {
+	if j.files, err = j.Settings.OpenShipped(ctx, j.Waiting); err != nil {
 		return brokenPackage{err}
 	}
 	defer j.files.Shipped.Close()

@@ -6,18 +6,18 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/layout"
 )
 
 // cutShort is a snap whose refresh has run one of two post-refresh hooks.
 // testdata/schema1 is never regenerated: every later release has to open it.
-func cutShort(t *testing.T) *layout.Settings {
+func cutShort(t *testing.T) *config.Settings {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS("testdata/schema1")); err != nil {
 		t.Fatal(err)
 	}
-	s, err := layout.Resolve(layout.Flags{Root: dir}, layout.Process{Environ: []string{
+	s, err := config.Resolve(config.Flags{Root: dir}, config.Process{Environ: []string{
 		"PATH=" + os.Getenv("PATH"), "SNAP_REVISION=2",
 		"SNAP=" + filepath.Join(dir, "mount"), "SNAP_DATA=" + filepath.Join(dir, "data"), "SNAP_COMMON=" + filepath.Join(dir, "common"),
 	}})

@@ -11,15 +11,14 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/layout"
-	"github.com/hook-sync/hook-sync/internal/lock"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // Tracker reads and writes the record and the marker of one layout.
 type Tracker struct {
-	Settings *layout.Settings
+	Settings *config.Settings
 	// Waiting, if set, is told who holds the lock during a long wait.
 	Waiting func(holder string)
 }
@@ -97,7 +96,7 @@ func (t Tracker) SetMarker() error {
 	if _, pending := t.Pending(); pending {
 		return nil
 	}
-	return rootfs.ReplaceFile(t.Settings.Marker, nil, 0o644)
+	return files.ReplaceFile(t.Settings.Marker, nil, 0o644)
 }
 
 // ClearMarker removes the marker, unless the epoch is no longer done: then a
@@ -115,14 +114,14 @@ func (t Tracker) ClearMarker(ctx context.Context, done Epoch) (cleared bool, err
 		return false, err
 	}
 	if err := os.Remove(t.Settings.Marker); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, fmt.Errorf("cannot remove the restart marker %q: %w", t.Settings.Marker, rootfs.Cause(err))
+		return false, fmt.Errorf("cannot remove the restart marker %q: %w", t.Settings.Marker, files.Cause(err))
 	}
 	return true, nil
 }
 
 // Lock guards the record and the marker. It is never held while hooks run.
 func (t Tracker) Lock(ctx context.Context) (release func(), err error) {
-	return lock.Lock{State: t.Settings.State, Name: "refresh", Wait: lock.Patience, Waiting: t.Waiting}.Take(ctx)
+	return stored.Lock{State: t.Settings.State, Name: "refresh", Wait: stored.LockTimeout, Waiting: t.Waiting}.Take(ctx)
 }
 
 func (t Tracker) file() string { return filepath.Join(t.Settings.State, "revision.json") }

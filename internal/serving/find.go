@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
 
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/layout"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
 const (
@@ -52,7 +52,7 @@ type kubelet struct {
 
 // Find reads the kubelet's settings, and the certificate that it would serve.
 // It opens no connection.
-func Find(s *layout.Settings) Certificate {
+func Find(s *config.Settings) Certificate {
 	k, err := readKubelet(s)
 	if err != nil {
 		return Certificate{Err: err}
@@ -67,7 +67,7 @@ func Find(s *layout.Settings) Certificate {
 }
 
 // choose follows the kubelet's own order.
-func (k kubelet) choose(s *layout.Settings) (string, error) {
+func (k kubelet) choose(s *config.Settings) (string, error) {
 	dir := cmp.Or(k.certDir, filepath.Join(s.Root, "var/lib/kubelet/pki"))
 	rotated, static := filepath.Join(dir, rotatedName), filepath.Join(dir, staticName)
 	switch {
@@ -96,7 +96,7 @@ func (k kubelet) choose(s *layout.Settings) (string, error) {
 	return "", fmt.Errorf("found no serving certificate of a kubelet in %s", dir)
 }
 
-func readKubelet(s *layout.Settings) (k kubelet, err error) {
+func readKubelet(s *config.Settings) (k kubelet, err error) {
 	args, err := readArgs(s)
 	if err != nil {
 		return k, err
@@ -114,7 +114,7 @@ func readKubelet(s *layout.Settings) (k kubelet, err error) {
 	k.configured = args.Flags != nil
 	for _, file := range configs {
 		if err := k.readConfig(s.Root, file); err != nil {
-			return k, fmt.Errorf("cannot read the kubelet's config %q: %w", file, rootfs.Cause(err))
+			return k, fmt.Errorf("cannot read the kubelet's config %q: %w", file, files.Cause(err))
 		}
 	}
 	k.certDir, k.CertFile = flag("cert-dir"), cmp.Or(flag("tls-cert-file"), k.CertFile)
@@ -125,11 +125,11 @@ func readKubelet(s *layout.Settings) (k kubelet, err error) {
 }
 
 // readArgs refuses a path that it cannot spell out, which would pass for a missing file.
-func readArgs(s *layout.Settings) (kube.KubeletArgs, error) {
+func readArgs(s *config.Settings) (kube.KubeletArgs, error) {
 	args, err := kube.ReadKubeletArgs(s)
 	if err == nil && args.Flags == nil && s.Snap != nil {
 		// This snap has no kubelet, so it is the host's.
-		args, err = kube.ReadKubeletArgs(&layout.Settings{Root: s.Root, Process: s.Process})
+		args, err = kube.ReadKubeletArgs(&config.Settings{Root: s.Root, Process: s.Process})
 	}
 	for _, name := range []string{"config", "config-dir", "cert-dir", "tls-cert-file"} {
 		if s.Snap != nil && args.Flags[name] != "" {
@@ -144,7 +144,7 @@ func readArgs(s *layout.Settings) (kube.KubeletArgs, error) {
 
 func (k *kubelet) readConfig(root, file string) error {
 	data, err := read(file)
-	if rootfs.Absent(err) {
+	if files.Absent(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -174,7 +174,7 @@ func locate(root, path string) string {
 	return below
 }
 
-func preferredTypes(s *layout.Settings) []string {
+func preferredTypes(s *config.Settings) []string {
 	if s.Snap == nil {
 		return nil
 	}
@@ -187,7 +187,7 @@ func preferredTypes(s *layout.Settings) []string {
 func readLeaf(path string) (*x509.Certificate, error) {
 	data, err := read(path)
 	if err != nil {
-		return nil, rootfs.Cause(err)
+		return nil, files.Cause(err)
 	}
 	for block, more := pem.Decode(data); block != nil; block, more = pem.Decode(more) {
 		if block.Type == "CERTIFICATE" {
@@ -197,10 +197,10 @@ func readLeaf(path string) (*x509.Certificate, error) {
 	return nil, errors.New("it holds no PEM certificate")
 }
 
-func read(path string) ([]byte, error) { return rootfs.ReadFile(afero.NewOsFs(), path, largestFile) }
+func read(path string) ([]byte, error) { return files.ReadFile(afero.NewOsFs(), path, largestFile) }
 
 // exists counts a file that we may not look at, so that the refusal is reported.
 func exists(path string) bool {
 	_, err := os.Stat(path)
-	return !rootfs.Absent(err)
+	return !files.Absent(err)
 }

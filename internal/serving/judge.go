@@ -10,8 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/check"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // Reason names a verdict, as the reason of a Node's condition.
@@ -31,7 +31,7 @@ const (
 
 // Verdict is the gravest thing to say about a certificate.
 type Verdict struct {
-	check.Finding
+	report.Finding
 	Reason Reason
 }
 
@@ -49,45 +49,45 @@ func (c Certificate) Judge(now time.Time, addresses []corev1.NodeAddress) Verdic
 	if c.Leaf == nil {
 		return c.judgeAbsence()
 	}
-	end := check.Date(c.Leaf.NotAfter)
+	end := report.Date(c.Leaf.NotAfter)
 	uncovered, certain := c.uncovered(addresses)
-	lacks := func(status check.Status) Verdict {
+	lacks := func(status report.Status) Verdict {
 		return Verdict{status.Because("the serving certificate lacks the node's address %s: %s names %s", uncovered, c.Path, Names(c.Leaf)).
 			Then("an API server that verifies kubelets cannot get logs or exec by that address; %s", c.renewal()), AddressNotCovered}
 	}
 	switch {
 	case now.After(c.Leaf.NotAfter):
-		return Verdict{check.Fail.Because("the serving certificate expired on %s: %s", end, c.Path).Then("%s", c.renewal()), Expired}
+		return Verdict{report.Fail.Because("the serving certificate expired on %s: %s", end, c.Path).Then("%s", c.renewal()), Expired}
 	case now.Before(c.Leaf.NotBefore):
-		return Verdict{check.Fail.Because("the serving certificate is not yet valid: %s starts on %s", c.Path, check.Date(c.Leaf.NotBefore)).
+		return Verdict{report.Fail.Because("the serving certificate is not yet valid: %s starts on %s", c.Path, report.Date(c.Leaf.NotBefore)).
 			Then("set this machine's clock, or the signer's"), NotYetValid}
 	case certain:
-		return lacks(check.Fail)
+		return lacks(report.Fail)
 	case c.Rotation && Overdue(c.Leaf, now), !c.Rotation && c.Leaf.NotAfter.Sub(now) < notice:
-		return Verdict{check.Warn.Because("the serving certificate expires soon, on %s: %s", end, c.Path).Then("%s", c.renewal()), ExpiringSoon}
+		return Verdict{report.Warn.Because("the serving certificate expires soon, on %s: %s", end, c.Path).Then("%s", c.renewal()), ExpiringSoon}
 	case uncovered != "":
-		return lacks(check.Warn)
+		return lacks(report.Warn)
 	case c.selfMade():
-		return Verdict{check.OK.Because("%s is valid until %s; the kubelet signed it itself, so no API server checks its addresses", c.Path, end), Valid}
+		return Verdict{report.OK.Because("%s is valid until %s; the kubelet signed it itself, so no API server checks its addresses", c.Path, end), Valid}
 	case len(addresses) == 0:
-		return Verdict{check.OK.Because("%s is valid until %s; no address of the Node is known to compare", c.Path, end), Valid}
+		return Verdict{report.OK.Because("%s is valid until %s; no address of the Node is known to compare", c.Path, end), Valid}
 	}
-	return Verdict{check.OK.Because("%s is valid until %s", c.Path, end), Valid}
+	return Verdict{report.OK.Because("%s is valid until %s", c.Path, end), Valid}
 }
 
 func (c Certificate) judgeAbsence() Verdict {
 	switch {
 	case c.Path == "":
-		return Verdict{check.Skip.Because("%v", c.Err), NotChecked}
+		return Verdict{report.Skip.Because("%v", c.Err), NotChecked}
 	case errors.Is(c.Err, fs.ErrPermission):
-		return Verdict{check.Skip.Because("cannot read %s: %v", c.Path, c.Err).Then("run as root"), NotChecked}
-	case rootfs.Absent(c.Err) && c.Rotation:
-		return Verdict{check.Fail.Because("the serving certificate is missing while rotation is on, so logs and exec fail: there is no %s", c.Path).
+		return Verdict{report.Skip.Because("cannot read %s: %v", c.Path, c.Err).Then("run as root"), NotChecked}
+	case files.Absent(c.Err) && c.Rotation:
+		return Verdict{report.Fail.Because("the serving certificate is missing while rotation is on, so logs and exec fail: there is no %s", c.Path).
 			Then("%s", c.renewal()), Missing}
-	case rootfs.Absent(c.Err):
-		return Verdict{check.Fail.Because("the serving certificate is missing: the kubelet's settings name %s", c.Path).Then("%s", c.renewal()), Missing}
+	case files.Absent(c.Err):
+		return Verdict{report.Fail.Because("the serving certificate is missing: the kubelet's settings name %s", c.Path).Then("%s", c.renewal()), Missing}
 	}
-	return Verdict{check.Fail.Because("the serving certificate is damaged: %s: %v", c.Path, c.Err).Then("%s", c.renewal()), Damaged}
+	return Verdict{report.Fail.Because("the serving certificate is damaged: %s: %v", c.Path, c.Err).Then("%s", c.renewal()), Damaged}
 }
 
 func (c Certificate) renewal() string {
@@ -145,5 +145,5 @@ func Names(leaf *x509.Certificate) string {
 	if len(names) == 0 {
 		return "no host"
 	}
-	return check.Some(names, 10, len(names))
+	return report.Some(names, 10, len(names))
 }

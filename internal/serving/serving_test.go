@@ -12,17 +12,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/hook-sync/hook-sync/internal/lab"
-	"github.com/hook-sync/hook-sync/internal/layout"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/test/lab"
 )
 
 const (
-	day     = 24 * time.Hour
-	pki     = "var/lib/kubelet/pki/"
-	config  = "var/lib/kubelet/config.yaml"
-	flags   = "var/lib/kubelet/kubeadm-flags.env"
-	rotated = pki + rotatedName
-	static  = pki + staticName
+	day        = 24 * time.Hour
+	pki        = "var/lib/kubelet/pki/"
+	configFile = "var/lib/kubelet/config.yaml"
+	flags      = "var/lib/kubelet/kubeadm-flags.env"
+	rotated    = pki + rotatedName
+	static     = pki + staticName
 )
 
 func TestTheKubeletsFiles(t *testing.T) {
@@ -58,33 +58,33 @@ func TestTheKubeletsFiles(t *testing.T) {
 		"static":                          {files{static: good}, "ok Valid"},
 		"the kubelet's own":               {files{static: string(selfMade)}, "ok Valid"},
 		"k3s":                             {files{"var/lib/rancher/k3s/agent/serving-kubelet.crt": expired}, "fail Expired"},
-		"rotation on, old static file":    {files{config: on, static: good}, "fail Missing"},
-		"rotation on, as Windows saves":   {files{config: "\ufeff# on\r\nserverTLSBootstrap: true\r\n", rotated: good, static: expired}, "ok Valid"},
-		"rotation off, old rotated file":  {files{config: "kind: KubeletConfiguration\n", rotated: expired, static: good}, "ok Valid"},
-		"the flag beats the config":       {files{config: on, flags: `KUBELET_KUBEADM_ARGS="--rotate-server-certificates=false"`, static: good}, "ok Valid"},
+		"rotation on, old static file":    {files{configFile: on, static: good}, "fail Missing"},
+		"rotation on, as Windows saves":   {files{configFile: "\ufeff# on\r\nserverTLSBootstrap: true\r\n", rotated: good, static: expired}, "ok Valid"},
+		"rotation off, old rotated file":  {files{configFile: "kind: KubeletConfiguration\n", rotated: expired, static: good}, "ok Valid"},
+		"the flag beats the config":       {files{configFile: on, flags: `KUBELET_KUBEADM_ARGS="--rotate-server-certificates=false"`, static: good}, "ok Valid"},
 		"a drop-in":                       {files{flags: "--config-dir=/drop-ins", "drop-ins/1.conf": `{"serverTLSBootstrap": true}`}, "fail Missing"},
-		"a file named by the config":      {files{config: "tlsCertFile: own.crt\n", "var/lib/kubelet/own.crt": expired, static: good}, "fail Expired"},
+		"a file named by the config":      {files{configFile: "tlsCertFile: own.crt\n", "var/lib/kubelet/own.crt": expired, static: good}, "fail Expired"},
 		"a file named by a flag, missing": {files{flags: "--tls-cert-file /no/own.crt", static: good}, "fail Missing"},
-		"a named file until rotation":     {files{config: on + "tlsCertFile: /own/k.crt\n", "own/k.crt": good}, "ok Valid"},
+		"a named file until rotation":     {files{configFile: on + "tlsCertFile: /own/k.crt\n", "own/k.crt": good}, "ok Valid"},
 		"a variable that is not set":      {files{flags: "--tls-cert-file=$CERTS/own.crt"}, "skip NotChecked"},
-		"a snap beside an old kubeadm":    {files{config: on, "snap/args/kubelet": "--cert-dir=${SNAP_COMMON}", "common/kubelet.crt": good}, "ok Valid"},
-		"a damaged config":                {files{config: "{", static: good}, "skip NotChecked"},
+		"a snap beside an old kubeadm":    {files{configFile: on, "snap/args/kubelet": "--cert-dir=${SNAP_COMMON}", "common/kubelet.crt": good}, "ok Valid"},
+		"a damaged config":                {files{configFile: "{", static: good}, "skip NotChecked"},
 		"a damaged certificate":           {files{static: "junk"}, "fail Damaged"},
 		"from the future":                 {files{static: issue(-day, 300*day, both...)}, "fail NotYetValid"},
 		"static, near its end":            {files{static: issue(day, 29*day, both...)}, "warn ExpiringSoon"},
-		"rotated, short-lived":            {files{config: on, rotated: issue(day, day, both...)}, "ok Valid"},
+		"rotated, short-lived":            {files{configFile: on, rotated: issue(day, day, both...)}, "ok Valid"},
 		"rotated, with no settings seen":  {files{rotated: issue(20*day, 25*day, both...)}, "ok Valid"},
-		"rotated, overdue":                {files{config: on, rotated: issue(19*day, day, both...)}, "warn ExpiringSoon"},
+		"rotated, overdue":                {files{configFile: on, rotated: issue(19*day, day, both...)}, "warn ExpiringSoon"},
 		"no InternalIP":                   {files{static: issue(day, 300*day, "node-a")}, "fail AddressNotCovered"},
 		"no Hostname":                     {files{static: issue(day, 300*day, "192.0.2.7")}, "warn AddressNotCovered"},
 		"a snap's server dials the host": {files{
 			static: issue(day, 300*day, "node-a"), "snap/args/kube-apiserver": "--kubelet-preferred-address-types=InternalDNS,Hostname,InternalIP",
 		}, "ok Valid"},
 	} {
-		s := &layout.Settings{Root: t.TempDir()}
+		s := &config.Settings{Root: t.TempDir()}
 		for file, text := range c.files {
 			if strings.HasPrefix(file, "snap/") {
-				s.Snap = &layout.Snap{Data: filepath.Join(s.Root, "snap"), Common: filepath.Join(s.Root, "common")}
+				s.Snap = &config.Snap{Data: filepath.Join(s.Root, "snap"), Common: filepath.Join(s.Root, "common")}
 			}
 			file = filepath.Join(s.Root, file)
 			if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

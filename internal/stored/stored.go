@@ -1,5 +1,6 @@
 // Package stored reads and writes the JSON files of the state folder. Each
 // carries a schema number, and one from a later release is never rewritten.
+// The package also has the locks with which processes take turns to write them.
 package stored
 
 import (
@@ -14,8 +15,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/rootfs"
 )
 
 // Schema is the number of the stored formats that this release writes.
@@ -80,17 +81,17 @@ func Encode(file File) ([]byte, error) {
 
 // Read fills into from the named file. After an error, into is undefined.
 func Read(fsys afero.Fs, name string, into File) error {
-	data, err := rootfs.ReadFile(fsys, name, largest)
+	data, err := files.ReadFile(fsys, name, largest)
 	if err == nil {
 		return Decode(data, into)
 	}
-	_, tooLarge := errors.AsType[rootfs.TooLargeError](err)
-	info, statErr := rootfs.Lstat(fsys, name)
+	_, tooLarge := errors.AsType[files.TooLargeError](err)
+	info, statErr := files.Lstat(fsys, name)
 	badLink := statErr == nil && info.Mode()&fs.ModeSymlink != 0
-	if tooLarge || badLink || errors.Is(err, rootfs.ErrNotFile) || errors.Is(err, syscall.ELOOP) {
-		return fmt.Errorf("%w: %s", ErrDamaged, rootfs.Cause(err).Error())
+	if tooLarge || badLink || errors.Is(err, files.ErrNotFile) || errors.Is(err, syscall.ELOOP) {
+		return fmt.Errorf("%w: %s", ErrDamaged, files.Cause(err).Error())
 	}
-	return rootfs.Cause(err)
+	return files.Cause(err)
 }
 
 // ReadFile is Read for a path on the machine.
@@ -108,14 +109,14 @@ func WriteFile(file string, from File) error {
 	if err != nil {
 		return err
 	}
-	return rootfs.ReplaceFile(file, data, 0o644)
+	return files.ReplaceFile(file, data, 0o644)
 }
 
 // SetAside renames a damaged file out of the way and returns its new name.
 func SetAside(fsys afero.Fs, name string) (string, error) {
 	aside := name + ".damaged-" + time.Now().UTC().Format("20060102T150405.000000Z")
 	if err := fsys.Rename(name, aside); err != nil {
-		return "", fmt.Errorf("cannot set %q aside: %w", filepath.Base(name), rootfs.Cause(err))
+		return "", fmt.Errorf("cannot set %q aside: %w", filepath.Base(name), files.Cause(err))
 	}
 	return aside, nil
 }

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+// app is what every command shares: the streams and the global flags.
+type app struct {
+	stdin, stdout, stderr *os.File
+	process               config.Process
+	flags                 config.Flags
+	format                report.Format
+}
+
+// settings resolves the layout, and refuses a bad config.
+func (a *app) settings() (*config.Settings, error) {
+	s, err := config.Resolve(a.flags, a.process)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.ConfigErr
+}
+
+// print writes the command's one report.
+func (a *app) print(r report.Report) error { return report.Write(a.stdout, a.format, r) }
+
+// printThen writes the report of a command that ends with status.
+func (a *app) printThen(r report.Report, status exitStatus) error {
+	if err := a.print(r); err != nil || status == 0 {
+		return err
+	}
+	return status
+}
+
+// say writes one line to stderr.
+func (a *app) say(format string, args ...any) {
+	_, _ = io.WriteString(a.stderr, "hook-sync: "+report.Safe(fmt.Sprintf(format, args...))+"\n")
+}
+
+// complain writes an error or a warning to stderr, then its hint.
+func (a *app) complain(level string, err error) {
+	a.say("%s: %v", level, err)
+	if h := hint.Of(err); h != "" {
+		a.say("hint: %s", h)
+	}
+}
+
+// waiting tells who holds a lock that we wait for.
+func (a *app) waiting(holder string) { a.say("waiting for %s", holder) }
+
+// command spells out a next command, for the same folders as this one.
+func (a *app) command(args ...string) string {
+	words := []string{"hook-sync"}
+	for _, arg := range append(a.flags.Folders(), args...) {
+		words = append(words, report.ShellWord(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+// clusterCommand spells out a next command, for the same cluster and node as this one.
+func (a *app) clusterCommand(args ...string) string {
+	var flags []string
+	if a.flags.Kubeconfig != "" {
+		flags = append(flags, "--kubeconfig", a.flags.Kubeconfig)
+	}
+	if a.flags.Node != "" {
+		flags = append(flags, "--node", a.flags.Node)
+	}
+	return a.command(append(flags, args...)...)
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hook-sync/hook-sync/internal/refresh"
+)
+
+func (a *app) daemonCommand() *cobra.Command {
+	var dryRun bool
+	o := refresh.DaemonOptions{Settings: a.unattendedSettings, Every: 5 * time.Second, Log: a.say, AfterPass: reportPasses()}
+	o.Refreshed = func(r *refresh.Report) { _ = a.printRefresh(r, false) }
+	c := &cobra.Command{
+		Use:   "daemon",
+		Short: "Refresh, then run the reconcile hooks for ever",
+		Long: `Refresh, then run reconcile.d again and again. A hook that keeps failing is
+logged once, and then summed up. With --snap it also refreshes when that snap's
+revision changes, and saves each edit in case the snap overwrites it.
+
+Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
+		Example: "  hook-sync daemon --every 10s\n  hook-sync daemon --snap microk8s",
+		Args:    arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			if dryRun {
+				return a.refresh(c.Context(), true, o.HookTimeout)
+			}
+			return refresh.RunDaemon(c.Context(), o)
+		},
+	}
+	c.Flags().Var((*positiveDuration)(&o.Every), "every", "pause this `TIME` between passes")
+	hookTimeoutFlag(c, &o.HookTimeout)
+	a.metricsFileFlag(c)
+	dryRunFlag(c, &dryRun)
+	return c
+}

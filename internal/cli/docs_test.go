@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/hook-sync/hook-sync/internal/cli/manual"
+)
+
+func TestCommandReferenceIsUpToDate(t *testing.T) {
+	const file = "../../docs/commands.md"
+	written, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := manual.Markdown(describe(new(app).rootCommand()))
+	if changes := diff.Diff(file, written, "the commands' help", []byte(want)); changes != nil {
+		t.Errorf("docs/commands.md is stale; run \"make docs\"\n%s", changes)
+	}
+}
+
+func TestEveryCommandHasAnExampleAndAnExitStatus(t *testing.T) {
+	for _, c := range describe(new(app).rootCommand()).Leaves() {
+		if !strings.Contains(c.Example, strings.TrimPrefix(c.Path, "hook-sync ")) {
+			t.Errorf("%s has no example of itself", c.Path)
+		}
+		if c.ExitStatus == "" {
+			t.Errorf("%s: end its Long with a paragraph \"Exit status: ...\"", c.Path)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hook-sync/hook-sync/internal/doctor"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check this node, and say what is wrong and how to mend it",
+		Long: `Check the hooks, the credential, the API server, the node's name, permissions,
+version skew, the kubelet's serving certificate, and a pending restart. It only
+reads, and ends within 10 s. A check that cannot be made is skipped.
+
+Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
+		Example: "  hook-sync doctor\n  hook-sync doctor --snap microk8s -o json",
+		Args:    arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			s, err := a.settings()
+			if err != nil {
+				return err
+			}
+			checks := doctor.Run(c.Context(), doctor.Options{Settings: s, Command: a.command, ClusterCommand: a.clusterCommand})
+			r := doctorReport{report.NewHeader(false), checks}
+			if err := context.Cause(c.Context()); err != nil {
+				return err // A check that was cut short proves nothing.
+			}
+			if slices.ContainsFunc(r.Checks, func(c doctor.Check) bool { return c.Status == report.Fail }) {
+				return a.printThen(r, exitAttention)
+			}
+			return a.print(r)
+		},
+	}
+}
+
+type doctorReport struct {
+	report.Header
+	Checks []doctor.Check `json:"checks"`
+}
+
+func (r doctorReport) Text(page *report.Page) {
+	const indent = "      "
+	counts := map[report.Status]int{}
+	for _, c := range r.Checks {
+		counts[c.Status]++
+		page.Line("%-5s %s", c.Status, c.ID)
+		for _, f := range c.Findings {
+			wrap(page, indent, f.Message)
+			switch {
+			case f.Command != "":
+				wrap(page, indent+"  ", "hint: "+f.Hint+":")
+				page.Line("%s    %s", indent, f.Command) // On one line, to be pasted.
+			case f.Hint != "":
+				wrap(page, indent+"  ", "hint: "+f.Hint)
+			}
+		}
+	}
+	page.Gap()
+	page.Line("%s: %d ok, %d warn, %d fail, %d skip.", report.Count(len(r.Checks), "check"),
+		counts[report.OK], counts[report.Warn], counts[report.Fail], counts[report.Skip])
+}
+
+// wrap breaks text between words, to fit 80 columns.
+func wrap(page *report.Page, indent, text string) {
+	line := ""
+	for word := range strings.SplitSeq(report.Safe(text), " ") {
+		if line != "" && len(indent)+utf8.RuneCountInString(line+word) > 80 {
+			page.Line("%s%s", indent, strings.TrimSuffix(line, " "))
+			line = ""
+		}
+		line += word + " "
+	}
+	page.Line("%s%s", indent, strings.TrimSuffix(line, " "))
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// editor is a text editor and the streams to give it.
+type editor struct {
+	// Command is run by the shell, as git runs it, with the file as one more
+	// argument. "" means vi.
+	Command               string
+	Stdin, Stdout, Stderr *os.File
+}
+
+// editorDraft returns what the editor opens with: the two copies merged, with markers
+// around the edits that touch.
+func editorDraft(c sync.Comparison) ([]byte, error) {
+	var cause error
+	switch {
+	case c.Shipped.Kind == sync.Absent:
+		cause = errors.New("it is no longer shipped")
+	case c.Installed.Kind == sync.Absent && c.Shipped.Data != nil:
+		return c.Shipped.Data, nil
+	case c.Installed.Kind != sync.File:
+		cause = errors.New("the installed copy is no file that can be read")
+	case c.Installed.Data == nil || c.Shipped.Data == nil || c.Installed.Binary() || c.Shipped.Binary():
+		cause = errors.New("it is not text, or is over 4 MiB")
+	default:
+		return c.WithConflictMarkers(), nil
+	}
+	return nil, hint.With(fmt.Errorf("cannot edit %q: %w", c.Path, cause), "choose --keep or --take-default")
+}
+
+// Resolve opens the draft in a private folder, away from any hook runner, and
+// installs the result. If that is refused, the operator's work stays in the
+// file that the error names.
+func (e editor) Resolve(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
+	draft, err := editorDraft(c)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := os.MkdirTemp("", "hook-sync-")
+	if err != nil {
+		return nil, hint.With(err, "set $TMPDIR to a writable folder")
+	}
+	file := filepath.Join(folder, path.Base(c.Path))
+	if err = os.WriteFile(file, draft, 0o600); err == nil {
+		err = e.open(file)
+	}
+	result, readErr := os.ReadFile(file)
+	var plan *sync.Plan
+	switch err = cmp.Or(err, readErr); {
+	case err != nil:
+		err = fmt.Errorf("cannot edit %q: %w", c.Path, err)
+	case len(bytes.TrimSpace(result)) == 0:
+		err, result = fmt.Errorf("cannot resolve %q: the result is empty", c.Path), draft
+	default:
+		// An interrupt that the editor dealt with must not cost the work done in it.
+		plan, err = sync.ResolveWith(context.WithoutCancel(ctx), o, c, result)
+	}
+	if err != nil && readErr == nil && !bytes.Equal(result, draft) {
+		return nil, fmt.Errorf("%w; nothing is installed, and your text is in %s", err, file)
+	}
+	_ = os.RemoveAll(folder)
+	return plan, hint.With(err, "nothing is installed; try again, or choose --keep or --take-default")
+}
+
+func (e editor) open(file string) error {
+	command := cmp.Or(e.Command, "vi")
+	cmd := exec.Command("/bin/sh", "-c", command+` "$@"`, command, file)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = e.Stdin, e.Stdout, e.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("the editor %q failed: %w", command, err)
+	}
+	return nil
+}

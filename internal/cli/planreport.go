@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// planReport is the report of sync, resolve and undo.
+type planReport struct {
+	report.Header
+	*sync.Plan
+	app *app
+}
+
+func (r planReport) Text(page *report.Page) {
+	planTable(page, r.Plan, false)
+	if r.DryRun {
+		page.Line("Dry run: nothing was changed.")
+	}
+	r.app.nextSteps(page, r.Plan)
+}
+
+// planTable lists the hooks that are worth a line, or all, and sums them up.
+func planTable(page *report.Page, plan *sync.Plan, all bool) {
+	if plan.LastVersion != "" && plan.Version != plan.LastVersion {
+		page.Line("%s from %s to %s.", map[sync.Direction]string{"": "Change", sync.Upgrade: "Upgrade", sync.Downgrade: "Downgrade"}[plan.Direction],
+			plan.LastVersion, plan.Version)
+	}
+	itemTable(page, plan.Items, all)
+	page.Gap()
+	counts := map[sync.Action]int{}
+	for _, item := range plan.Items {
+		counts[item.Action]++
+	}
+	var tally []string
+	for _, action := range []sync.Action{sync.Install, sync.Update, sync.Merge, sync.Rename, sync.Remove, sync.Keep, sync.Conflict} {
+		if counts[action] > 0 {
+			tally = append(tally, fmt.Sprintf("%d %s", counts[action], action))
+		}
+	}
+	if counts[sync.None] > 0 || len(tally) == 0 {
+		tally = append(tally, fmt.Sprintf("%d up to date", counts[sync.None]))
+	}
+	page.Line("%s: %s.", report.Count(len(plan.Items), "hook"), strings.Join(tally, ", "))
+}
+
+func itemTable(page *report.Page, items []sync.Item, all bool) {
+	var rows [][]string
+	for _, item := range items {
+		reason := item.Reason
+		if item.Warning {
+			reason = "warning: " + reason
+		}
+		if all || item.Action != sync.None || item.Warning {
+			rows = append(rows, []string{item.Path, string(item.Action), reason})
+		}
+	}
+	page.Table([]string{"HOOK", "ACTION", "REASON"}, rows)
+}
+
+// nextSteps names the commands for the first conflict and each overwritten edit.
+func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
+	if conflicts := plan.Conflicts(); len(conflicts) > 0 {
+		page.Line("See the conflict: %s", a.command("diff", conflicts[0]))
+		page.Line("Settle it:        %s", a.command("resolve", conflicts[0]))
+	}
+	named := map[sync.ID]bool{0: true}
+	for _, item := range plan.Items {
+		if !named[item.Overwritten] {
+			named[item.Overwritten] = true
+			page.Line("Bring the edit back: %s", a.command("undo", strconv.Itoa(int(item.Overwritten))))
+			page.Line("Or let it go:        %s", a.command("resolve", item.Path, "--take-default"))
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/pods"
+)
+
+func (a *app) podsCommand() *cobra.Command {
+	return parent("pods", "Restart this node's stale pods, or prune finished ones", a.restartCommand(), a.pruneCommand())
+}
+
+func (a *app) restartCommand() *cobra.Command {
+	var o pods.RestartOptions
+	c := &cobra.Command{
+		Use:   "restart",
+		Short: "Restart this node's pods that mount a host path",
+		Long: `Evict this node's pods that mount a --host-path, so that their controllers
+bring them back with fresh mounts. One controller's pods go one at a time.
+
+With --if-pending, restart only the pods that the last refresh made stale,
+each of them once, and then remove the marker.
+
+Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
+		Example: `  hook-sync pods restart --if-pending --dry-run
+  hook-sync pods restart -n kube-system -l k8s-app=calico-node`,
+		Args: arguments(0, 0),
+	}
+	f := c.Flags()
+	f.BoolVar(&o.IfPending, "if-pending", false, "only stale pods, only if the marker is set")
+	f.BoolVar(&o.Cordon, "cordon", false, "keep new pods off the node meanwhile")
+	addEvictionFlag(c, &o.Options)
+	addPodFlags(c, &o.Options)
+	a.runPods(c, &o.Options, "restart", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+		s.Unattended = s.Unattended || o.IfPending
+		if !f.Changed("cordon") {
+			o.Cordon = s.Restart.Cordon
+		}
+		return pods.Restart(ctx, s, o)
+	})
+	return c
+}
+
+func (a *app) pruneCommand() *cobra.Command {
+	var o pods.PruneOptions
+	c := &cobra.Command{
+		Use:   "prune",
+		Short: "Delete finished pods",
+		Long: `Delete this node's Succeeded and Failed pods, in all namespaces. The pods of a
+Job that is still running are spared.
+
+Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
+		Example: `  hook-sync pods prune --dry-run
+  hook-sync pods prune --phase Failed --older-than 24h --all-nodes`,
+		Args: arguments(0, 0),
+	}
+	f := c.Flags()
+	f.StringArrayVar(&o.Phases, "phase", nil, "only this `PHASE`: Succeeded or Failed")
+	f.DurationVar(&o.OlderThan, "older-than", 0, "only pods that finished this `TIME` ago")
+	f.BoolVar(&o.AllNodes, "all-nodes", false, "every node's pods, not only this one's")
+	_ = c.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions([]string{"Succeeded", "Failed"}, cobra.ShellCompDirectiveNoFileComp))
+	addPodFlags(c, &o.Options)
+	a.runPods(c, &o.Options, "prune", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+		return pods.Prune(ctx, s, o)
+	})
+	return c
+}
+
+func addEvictionFlag(c *cobra.Command, o *pods.Options) {
+	c.Flags().BoolVar(&o.DisableEviction, "disable-eviction", false, "delete pods, whatever their budgets say")
+}
+
+func addPodFlags(c *cobra.Command, o *pods.Options) {
+	f := c.Flags()
+	f.StringVarP(&o.Namespace, "namespace", "n", "", "only pods in this `NAMESPACE`")
+	f.StringVarP(&o.Labels, "selector", "l", "", "only pods whose labels match `QUERY`")
+	f.StringVar(&o.Fields, "field-selector", "", "only pods whose fields match `QUERY`")
+	f.Int64Var(&o.GracePeriod, "grace-period", -1, "`SECONDS` to stop; -1: the pod's own")
+	f.IntVar(&o.Concurrency, "concurrency", 0, "`N` pods at a time (default 16)")
+}
+
+// runPods gives c the flags of every command that talks to the cluster, and
+// has it report what work did. verb completes "No pod to …".
+func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(context.Context, *config.Settings) (*pods.Result, error)) {
+	f := c.Flags()
+	f.DurationVar(&o.Timeout, "timeout", 0, "give up after this `TIME` (default 90s)")
+	f.VarPF(&o.DryRun, "dry-run", "", "change nothing: client or server").NoOptDefVal = string(pods.ClientDryRun)
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		s, err := a.settings()
+		if err != nil {
+			return err
+		}
+		if !f.Changed("timeout") {
+			o.Timeout = s.Restart.Timeout
+		}
+		if !f.Changed("concurrency") {
+			o.Concurrency = s.Restart.Concurrency
+		}
+		progress := a.newProgress()
+		o.Progress, o.Waiting = progress.show, a.waiting
+		result, err := work(c.Context(), s)
+		progress.clear()
+		if result == nil {
+			return err
+		}
+		return a.finishPods(podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", app: a}, err)
+	}
+}
+
+// finishPods prints the report, unless an error left nothing to tell.
+func (a *app) finishPods(r podsReport, err error) error {
+	for _, warning := range r.Warnings {
+		a.say("warning: %s", warning)
+	}
+	again := errors.Is(err, pods.ErrTryAgain)
+	if again {
+		r.Note = err.Error()
+	}
+	if err == nil || again || len(r.Pods) > 0 {
+		if printErr := a.print(r); printErr != nil {
+			return cmp.Or(err, printErr)
+		}
+	}
+	if again {
+		a.complain("not done", err)
+		return exitTryAgain
+	}
+	return err
+}

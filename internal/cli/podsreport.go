@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+// podsReport is the report of every pod and node command.
+type podsReport struct {
+	*pods.Result
+
+	app *app
+	// verb is empty for a command that removes no pod.
+	verb   string
+	failed bool
+	// inHook is set when the text goes to a runner's log, every few seconds.
+	inHook bool
+}
+
+func (r podsReport) Text(page *report.Page) {
+	if r.inHook && r.Marker != "" && !r.DryRun {
+		for _, o := range r.Pods {
+			if o.State == pods.Done {
+				page.Line("Restarted %s/%s.", o.Namespace, o.Name)
+			}
+		}
+		return
+	}
+	pods.Table(page, r.Pods)
+	page.Gap()
+	where := "all nodes"
+	if r.Node != "" {
+		where = "node " + r.Node
+	}
+	switch {
+	case len(r.Pods) > 0:
+		page.Line("On %s: %s.", where, r.tally())
+	case r.failed:
+	case r.Note != "":
+		page.Line("Nothing to do: %s.", r.Note)
+		return
+	case r.verb != "":
+		page.Line("No pod to %s on %s.", r.verb, where)
+	}
+	if line := r.cordonLine(); line != "" {
+		page.Line(line, r.Node)
+	}
+	switch {
+	case r.DryRun:
+		page.Line("Dry run: nothing was changed.")
+	case r.Cordon == pods.CordonSet:
+		page.Line("Lift the cordon with: %s", r.app.clusterCommand("node", "uncordon"))
+	case r.Marker == pods.MarkerRemoved:
+		page.Line("The restart is complete.")
+	case r.Marker == pods.MarkerKept && r.failed:
+		page.Line("The restart is still pending.")
+	}
+}
+
+func (r podsReport) tally() string {
+	counts := map[string]int{}
+	for _, o := range r.Pods {
+		switch {
+		case o.Action == pods.Skip:
+			counts["skipped"]++
+		case o.Remains():
+			counts["left"]++
+		case o.State == pods.Planned:
+			counts["to "+string(o.Action)]++
+		case o.Action == pods.Evict:
+			counts["evicted"]++
+		default:
+			counts["deleted"]++
+		}
+	}
+	var parts []string
+	for _, kind := range []string{"to evict", "to delete", "evicted", "deleted", "left", "skipped"} {
+		if counts[kind] > 0 {
+			parts = append(parts, report.Count(counts[kind], "pod")+" "+kind)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// cordonLine gives a format that takes the node's name.
+func (r podsReport) cordonLine() string {
+	switch {
+	case r.Cordon == pods.CordonSet && r.DryRun:
+		return "Node %s would be cordoned."
+	case r.Cordon == pods.CordonSet:
+		return "Node %s is cordoned."
+	case r.WouldCordon:
+		return "Node %s would be cordoned meanwhile."
+	case r.Cordon == pods.CordonLifted && r.DryRun:
+		return "Node %s would be uncordoned."
+	case r.Cordon == pods.CordonLifted:
+		return "Node %s is uncordoned."
+	case r.Cordon == pods.CordonKept:
+		return "Node %s stays cordoned."
+	case r.Cordon == pods.CordonAbsent:
+		return "Node %s is not cordoned."
+	}
+	return ""
+}
+
+// progress shows a long wait: as one live line on a terminal, as sparse lines in a log.
+type progress struct {
+	app      *app
+	terminal bool
+	shown    bool
+	next     time.Time
+}
+
+const (
+	firstLogLine = 3 * time.Second
+	logLineEvery = 15 * time.Second
+	eraseLine    = "\r\x1b[K"
+)
+
+func (a *app) newProgress() *progress {
+	return &progress{app: a, terminal: isTerminal(a.stderr) && a.process.Getenv("TERM") != "dumb", next: time.Now().Add(firstLogLine)}
+}
+
+func (p *progress) show(now pods.Progress) {
+	line := fmt.Sprintf("%d of %d done; %s/%s: %s", now.Done, now.Total, now.Next.Namespace, now.Next.Name, now.Next.Reason)
+	if !p.terminal {
+		if time.Now().After(p.next) {
+			p.next = time.Now().Add(logLineEvery)
+			p.app.say("%s", line)
+		}
+		return
+	}
+	width, _, err := term.GetSize(int(p.app.stderr.Fd()))
+	if err != nil || width < 2 {
+		width = 80
+	}
+	// A line that wraps could not be erased.
+	fmt.Fprintf(p.app.stderr, "%s%.*s", eraseLine, width-1, report.Safe(line))
+	p.shown = true
+}
+
+func (p *progress) clear() {
+	if p.shown {
+		fmt.Fprint(p.app.stderr, eraseLine)
+	}
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var dryRun, verbose bool
+	var timeout time.Duration
+	c := &cobra.Command{
+		Use:   "run EVENT [-- ARG...]",
+		Short: "Run the hooks of an event",
+		Long: `Run the executable files of EVENT.d in the order of their names, each with the
+ARGs. A hook that fails does not stop the later ones. Dotfiles, leftovers of
+editors and package managers, and world-writable files are skipped.
+
+Exit status: 0 done; 2 if a hook failed.`,
+		Example:           "  hook-sync run reconcile\n  hook-sync run post-refresh --dry-run",
+		Args:              arguments(1, -1),
+		ValidArgsFunction: a.completeEvents,
+		RunE: func(c *cobra.Command, args []string) error {
+			if dash := c.ArgsLenAtDash(); len(args) > 1 && (dash < 0 || dash > 1) {
+				return usageError(c, fmt.Errorf(`unexpected argument %q; put "--" before the hooks' arguments`, args[1]))
+			}
+			s, err := a.settings()
+			if err != nil {
+				return err
+			}
+			pass := events.Pass{
+				Settings: s, Event: strings.TrimSuffix(args[0], ".d"), Args: args[1:], Timeout: timeout,
+				Stdout: a.stderr, Stderr: a.stderr, Waiting: a.waiting,
+			}
+			if a.format == report.Text {
+				pass.Stdout = a.stdout
+			}
+			run := pass.Run
+			if dryRun {
+				run = pass.Preview
+			}
+			result, err := run(c.Context())
+			a.warn(result.Notes)
+			if err != nil {
+				return err
+			}
+			if len(result.Runs) == 0 && s.Event == "" && !verbose && !dryRun {
+				a.say("%s has no hooks", filepath.Join(s.Hooks, pass.Event+".d"))
+			}
+			return a.printRuns(runReport{report.NewHeader(dryRun), result, verbose || dryRun})
+		},
+	}
+	c.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every hook, and why any is skipped")
+	hookTimeoutFlag(c, &timeout)
+	dryRunFlag(c, &dryRun)
+	return c
+}
+
+func (a *app) printRuns(r runReport) error {
+	for _, run := range r.Runs {
+		if run.Bad() {
+			a.say("error: %s failed: %s", run.Path, run.Reason)
+		} else if run.Due() {
+			a.say("%s is skipped: %s", run.Path, run.Reason)
+		}
+	}
+	if slices.ContainsFunc(r.Runs, events.Run.Bad) {
+		return a.printThen(r, exitError)
+	}
+	return a.print(r)
+}
+
+func hookTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
+	*timeout = hooks.DefaultTimeout
+	c.Flags().Var((*positiveDuration)(timeout), "timeout", "kill a hook after this `TIME`")
+}
+
+// positiveDuration is a flag's value.
+type positiveDuration time.Duration
+
+func (d *positiveDuration) String() string { return time.Duration(*d).String() }
+func (*positiveDuration) Type() string     { return "duration" }
+
+func (d *positiveDuration) Set(s string) error {
+	parsed, err := time.ParseDuration(s)
+	if err != nil || parsed <= 0 {
+		return errors.New("use a time above zero with its unit, such as 5s")
+	}
+	*d = positiveDuration(parsed)
+	return nil
+}
+
+type runReport struct {
+	report.Header
+	events.Result
+	verbose bool
+}
+
+// Text leaves stdout to the hooks, unless more is asked for.
+func (r runReport) Text(page *report.Page) {
+	if !r.verbose {
+		return
+	}
+	if runTable(page, r.Runs, true); len(r.Runs) == 0 {
+		page.Line("The event has no hooks.")
+	}
+}
+
+func runTable(page *report.Page, runs []events.Run, skipped bool) {
+	var rows [][]string
+	for _, run := range runs {
+		if skipped || run.Outcome != events.Skipped {
+			rows = append(rows, []string{run.Path, string(run.Outcome), run.Reason})
+		}
+	}
+	page.Table([]string{"RUN", "RESULT", "REASON"}, rows)
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"hook-sync": func() { os.Exit(Main()) }, "measured": measured})
+}
+
+// A script's node is the host layout below $WORK, with its hooks in $H and its
+// state in $S. Every file that starts with "#!" is executable.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("HOOK_SYNC_ROOT", env.WorkDir)
+			env.Setenv("H", env.WorkDir+"/etc/hook-sync/hooks")
+			env.Setenv("S", env.WorkDir+"/var/lib/hook-sync")
+			return filepath.WalkDir(env.WorkDir, func(file string, _ fs.DirEntry, err error) error {
+				if data, _ := os.ReadFile(file); strings.HasPrefix(string(data), "#!") {
+					return os.Chmod(file, 0o755)
+				}
+				return err
+			})
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "ship": ship, "json": isJSON, "remember": remember, "unchanged": unchanged, "await": await,
+		},
+		RequireExplicitExec: true,
+	})
+}
+
+// exits STATUS COMMAND... runs a command that must end with that status.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+}
+
+// ship DIR makes DIR the package's default hooks.
+func ship(ts *testscript.TestScript, _ bool, args []string) {
+	to := ts.MkAbs("usr/share/hook-sync/default-hooks")
+	ts.Check(os.RemoveAll(to))
+	ts.Check(os.CopyFS(to, os.DirFS(ts.MkAbs(args[0]))))
+}
+
+// json PATH ACTION... checks that stdout is one report with these hook actions.
+func isJSON(ts *testscript.TestScript, _ bool, args []string) {
+	var document struct {
+		Schema int
+		Hooks  []struct{ Path, Action, Reason string }
+	}
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &document))
+	var got []string
+	for _, hook := range document.Hooks {
+		if got = append(got, hook.Path, hook.Action); hook.Reason == "" {
+			ts.Fatalf("%s has no reason", hook.Path)
+		}
+	}
+	if document.Schema != 1 || strings.Join(got, " ") != strings.Join(args, " ") {
+		ts.Fatalf("schema %d, hooks %q", document.Schema, got)
+	}
+}
+
+// stamps changes whenever anything below dir is written, renamed or removed.
+func stamps(dir string) string {
+	var all strings.Builder
+	_ = filepath.Walk(dir, func(file string, info fs.FileInfo, err error) error {
+		if err == nil {
+			fmt.Fprintln(&all, file, info.Mode(), info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return all.String()
+}
+
+func nodeStamps(ts *testscript.TestScript) string {
+	return stamps(ts.MkAbs("etc")) + stamps(ts.MkAbs("var"))
+}
+
+// remember notes the node's files, and unchanged checks that none was touched since.
+func remember(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(os.WriteFile(ts.MkAbs("remembered"), []byte(nodeStamps(ts)), 0o644))
+}
+
+func unchanged(ts *testscript.TestScript, _ bool, _ []string) {
+	if before, now := ts.ReadFile("remembered"), nodeStamps(ts); before != now {
+		ts.Fatalf("the node changed from\n%s\nto\n%s", before, now)
+	}
+}
+
+// await FILE TEXT waits for a background command to put TEXT into FILE.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	if !eventually(func() bool {
+		data, _ := os.ReadFile(ts.MkAbs(args[0]))
+		return strings.Contains(string(data), args[1])
+	}) {
+		ts.Fatalf("%s never held %q", args[0], args[1])
+	}
+}
+
+func eventually(holds func() bool) bool {
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); <-time.After(2 * time.Millisecond) {
+		if holds() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hook-sync/hook-sync/internal/refresh"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var check, all bool
+	c := &cobra.Command{
+		Use:   "status",
+		Short: "Show which hooks differ from the shipped ones, and why",
+		Long: `Show what a sync would do, whether a restart is pending, and the last refresh
+that changed something or failed. It changes nothing.
+
+Exit status: 0 done; 1 with --check, for a conflict, an overwritten edit, an
+unfinished refresh or a change still to make, but not for a kept edit; 2 error.`,
+		Example: "  hook-sync status\n  hook-sync status --check -o json",
+		Args:    arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			s, err := a.settings()
+			if err != nil {
+				return err
+			}
+			r := statusReport{Header: report.NewHeader(false), app: a, all: all}
+			if r.Plan, err = s.PlanSync(c.Context(), a.waiting); err != nil {
+				return err
+			}
+			if r.LastRefresh, err = refresh.Last(s); err != nil {
+				r.Notes = append(r.Notes, err.Error())
+			}
+			tracker := revision.Tracker{Settings: s}
+			record, err := tracker.Read()
+			if r.RefreshUnfinished = record.Unfinished(); err != nil {
+				r.Notes = append(r.Notes, err.Error())
+			}
+			_, r.RestartPending = tracker.Pending()
+			r.restartOff = s.RestartOff()
+			a.warn(r.Notes)
+			if check && (r.NeedsAttention() || r.RefreshUnfinished) {
+				return a.printThen(r, exitAttention)
+			}
+			return a.print(r)
+		},
+	}
+	c.Flags().BoolVar(&check, "check", false, "exit 1 if something needs attention")
+	c.Flags().BoolVar(&all, "all", false, "also list the hooks that are up to date")
+	return c
+}
+
+type statusReport struct {
+	report.Header
+	*sync.Plan
+	RestartPending    bool          `json:"restartPending"`
+	RefreshUnfinished bool          `json:"refreshUnfinished,omitempty"`
+	LastRefresh       *refresh.Kept `json:"lastRefresh,omitempty"`
+
+	app        *app
+	all        bool
+	restartOff string
+}
+
+func (r statusReport) Text(page *report.Page) {
+	planTable(page, r.Plan, r.all)
+	if r.Changes() > 0 {
+		page.Line("Make the changes: %s", r.app.command("sync"))
+	}
+	r.app.nextSteps(page, r.Plan)
+	switch {
+	case r.RefreshUnfinished:
+		page.Line("A refresh has not finished: %s", r.app.clusterCommand("refresh"))
+	case r.RestartPending && r.restartOff != "":
+		page.Line("A restart is pending, but switched off: %s.", r.restartOff)
+	case r.RestartPending:
+		page.Line("A restart is pending: %s", r.app.clusterCommand("pods", "restart", "--if-pending"))
+	}
+	if r.LastRefresh != nil {
+		lastRefreshText(page, r.LastRefresh)
+	}
+}
+
+func lastRefreshText(page *report.Page, last *refresh.Kept) {
+	page.Gap()
+	revision := ""
+	if last.Revision != "" {
+		revision = ", revision " + last.Revision
+	}
+	page.Line("Last refresh (%s%s):", last.Time.Format(time.RFC3339), revision)
+	changes := slices.DeleteFunc(slices.Clone(last.Hooks), func(item sync.Item) bool { return !item.Action.Changes() && !item.Warning })
+	const most = 10
+	for _, item := range changes[:min(len(changes), most)] {
+		page.Line("  %s %s: %s", item.Action, item.Path, item.Reason)
+	}
+	if len(changes) > most {
+		page.Line("  and %d more", len(changes)-most)
+	} else if len(changes) == 0 {
+		page.Line("  no hook changed")
+	}
+	for _, pod := range last.Pods {
+		page.Line("  %s pod %s/%s: %s", pod.Action, pod.Namespace, pod.Name, pod.State)
+	}
+	for _, run := range last.Runs {
+		if run.Bad() {
+			page.Line("  %s %s: %s", run.Outcome, run.Path, run.Reason)
+		}
+	}
+	for _, line := range slices.Concat(last.Notes, last.Failures) {
+		page.Line("  warning: %s", line)
+	}
+}

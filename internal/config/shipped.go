@@ -1,0 +1,60 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	hooksync "github.com/hook-sync/hook-sync"
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// SyncFolders returns the options for the calls that need no shipped tree.
+func (s *Settings) SyncFolders(waiting func(holder string)) sync.Options {
+	return sync.Options{Hooks: s.Hooks, State: s.State, Revision: s.Revision, Merge: s.Sync.Merge, Waiting: waiting}
+}
+
+// OpenShipped returns the options for a sync of the layout. The caller closes their
+// Shipped tree. It writes nothing.
+func (s *Settings) OpenShipped(ctx context.Context, waiting func(holder string)) (o sync.Options, err error) {
+	o = s.SyncFolders(waiting)
+	if _, statErr := os.Lstat(s.Defaults); s.MayEmbed && errors.Is(statErr, fs.ErrNotExist) {
+		o.Shipped, err = embedded(ctx, s, o)
+	} else {
+		o.Shipped, err = hooks.Open(s.Defaults)
+	}
+	if err == nil && s.Snap != nil {
+		o.Earlier = earlier(s)
+	}
+	return o, err
+}
+
+// PlanSync returns what a sync of the layout would do. It writes nothing.
+func (s *Settings) PlanSync(ctx context.Context, waiting func(holder string)) (*sync.Plan, error) {
+	o, err := s.OpenShipped(ctx, waiting)
+	if err != nil {
+		return nil, err
+	}
+	defer o.Shipped.Close()
+	o.DryRun = true
+	return sync.Run(ctx, o)
+}
+
+// embedded refuses to stand in for a folder that has been synced from: the
+// package is then half removed, and all its hooks would be retired.
+func embedded(ctx context.Context, s *Settings, o sync.Options) (*hooks.Tree, error) {
+	last, err := sync.Last(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(last.Source, HostDefaults) {
+		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: the folder is gone", s.Defaults),
+			"reinstall the package, or name the right folder with --defaults")
+	}
+	return hooks.Load(hooksync.DefaultHooks())
+}

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+const (
+	hostPathVariable   = "HOOK_SYNC_HOST_PATH"
+	eventVariable      = "HOOK_SYNC_EVENT"
+	unattendedVariable = "HOOK_SYNC_UNATTENDED"
+)
+
+// binding ties a flag to its variable.
+type binding struct {
+	flag, variable string
+	value          *string
+	isPath         bool
+}
+
+func (f *Flags) bindings() []binding {
+	return []binding{
+		{"--root", "HOOK_SYNC_ROOT", &f.Root, true},
+		{"--snap", "HOOK_SYNC_SNAP", &f.Snap, false},
+		{"--defaults", "HOOK_SYNC_DEFAULTS", &f.Defaults, true},
+		{"--hooks", "HOOK_SYNC_HOOKS", &f.Hooks, true},
+		{"--state", "HOOK_SYNC_STATE", &f.State, true},
+		{"--config", "HOOK_SYNC_CONFIG", &f.Config, true},
+		{"--revision", "HOOK_SYNC_REVISION", &f.Revision, false},
+		{"--kubeconfig", "HOOK_SYNC_KUBECONFIG", &f.Kubeconfig, true},
+		{"--node", "HOOK_SYNC_NODE", &f.Node, false},
+		{"--metrics-file", "HOOK_SYNC_METRICS_FILE", &f.MetricsFile, true},
+	}
+}
+
+// Folders returns the given flags that choose folders, as arguments, so that a
+// suggested command acts on the same hooks.
+func (f Flags) Folders() []string {
+	var args []string
+	for _, b := range f.bindings() {
+		if *b.value != "" && slices.Contains([]*string{&f.Root, &f.Snap, &f.Defaults, &f.Hooks, &f.State, &f.Config}, b.value) {
+			args = append(args, b.flag, *b.value)
+		}
+	}
+	return args
+}
+
+// orVariables fills in the flags that were not given, and makes paths absolute.
+func (f Flags) orVariables(p Process) Flags {
+	for _, b := range f.bindings() {
+		*b.value = cmp.Or(*b.value, p.Getenv(b.variable))
+		if b.isPath {
+			*b.value = absolute(*b.value)
+		}
+	}
+	if list := p.Getenv(hostPathVariable); f.HostPaths == nil && list != "" {
+		f.HostPaths = filepath.SplitList(list)
+	}
+	// --host-path "" asks for the empty list.
+	f.HostPaths = slices.DeleteFunc(slices.Clone(f.HostPaths), func(s string) bool { return s == "" })
+	return f
+}
+
+func (c *Config) applyVariables(p Process) error {
+	const yesOrNo = "true or false"
+	err := cmp.Or(
+		variable(p, "HOOK_SYNC_MERGE", &c.Sync.Merge, strconv.ParseBool, yesOrNo),
+		variable(p, "HOOK_SYNC_RESTART", &c.Restart.Enabled, strconv.ParseBool, yesOrNo),
+		variable(p, "HOOK_SYNC_CORDON", &c.Restart.Cordon, strconv.ParseBool, yesOrNo),
+		variable(p, "HOOK_SYNC_CONCURRENCY", &c.Restart.Concurrency, strconv.Atoi, "a whole number"),
+		variable(p, "HOOK_SYNC_TIMEOUT", &c.Restart.Timeout, time.ParseDuration, "a duration such as 90s"),
+		variable(p, "HOOK_SYNC_PUBLISH", &c.Publish.Enabled, strconv.ParseBool, yesOrNo))
+	return hint.With(cmp.Or(err, c.check()), "mend or unset the HOOK_SYNC_ variable")
+}
+
+func variable[T any](p Process, name string, into *T, parse func(string) (T, error), want string) (err error) {
+	if text := p.Getenv(name); text != "" {
+		if *into, err = parse(text); err != nil {
+			return fmt.Errorf("$%s must be %s, not %q", name, want, text)
+		}
+	}
+	return nil
+}
+
+// HookEnviron returns the environment for an event's hooks: ours, with the
+// settings that make a nested hook-sync act on the same things.
+func (s *Settings) HookEnviron(event string) []string {
+	env := slices.Clone(s.Process.Environ)
+	if s.Snap != nil && s.Snap.Outside {
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "SNAP_") })
+		env = append(env, s.Snap.variables()...)
+	}
+	for _, b := range s.given.bindings() {
+		if *b.value != "" {
+			env = append(env, b.variable+"="+*b.value)
+		}
+	}
+	if s.given.HostPaths != nil {
+		env = append(env, hostPathVariable+"="+cmp.Or(strings.Join(s.given.HostPaths, ":"), ":"))
+	}
+	if s.Unattended {
+		env = append(env, unattendedVariable+"=1")
+	}
+	return append(env, "HOOK_SYNC="+s.Process.Executable, "HOOK_SYNC_MARKER="+s.Marker, eventVariable+"="+event)
+}
+
+func debianArch() string {
+	return cmp.Or(map[string]string{"arm": "armhf", "386": "i386", "ppc64le": "ppc64el"}[runtime.GOARCH], runtime.GOARCH)
+}

@@ -1,0 +1,151 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// retryRefresh is the pause before a refresh that did not finish is tried again.
+const retryRefresh = time.Minute
+
+// DaemonOptions describes a daemon.
+type DaemonOptions struct {
+	// Settings is called for each pass, so a changed config needs no restart.
+	Settings    func() (*config.Settings, error)
+	Every       time.Duration
+	HookTimeout time.Duration
+	// Refreshed receives the report of each refresh.
+	Refreshed func(*Report)
+	// AfterPass, if set, is called after each refresh and each pass. Its error is
+	// logged like a hook's failure.
+	AfterPass func(context.Context, *config.Settings) error
+	// Log writes one line.
+	Log func(format string, args ...any)
+}
+
+type daemon struct {
+	DaemonOptions
+	log *quietLog
+	// mount is the snap revision that was last refreshed.
+	mount string
+	// retry is when to refresh again; zero if there is no need.
+	retry time.Time
+	// foreign is set if the retry is for another process's refresh.
+	foreign bool
+}
+
+// RunDaemon returns nil once ctx ends. Only bad settings or a broken package at the
+// start are an error: later on, the hooks must go on running.
+func RunDaemon(ctx context.Context, o DaemonOptions) error {
+	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now)}
+	defer d.log.close()
+	s, err := o.Settings()
+	if err != nil {
+		return err
+	}
+	if err := d.refresh(ctx, s); errors.Is(err, ErrBrokenPackage) {
+		return err
+	} else if ctx.Err() == nil {
+		d.log.outcome("the refresh", err)
+	}
+	for ctx.Err() == nil {
+		if s != nil {
+			d.follow(ctx, s)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(o.Every):
+			s = d.pass(ctx)
+		}
+	}
+	return nil
+}
+
+// pass returns nil if there are no settings, as while snapd moves "current".
+func (d *daemon) pass(ctx context.Context) *config.Settings {
+	s, err := d.Settings()
+	if d.log.outcome("the layout", err); err != nil {
+		return nil
+	}
+	d.log.outcome("the config", s.ConfigErr)
+	// Another process may have been killed in its refresh. One that lives has
+	// ended, or holds the locks, by the time of the retry.
+	if record, err := (revision.Tracker{Settings: s}).Read(); err == nil && record.Unfinished() && d.retry.IsZero() {
+		d.retry, d.foreign = time.Now().Add(retryRefresh), true
+	} else if d.foreign && !record.Unfinished() {
+		d.retry, d.foreign = time.Time{}, false
+	}
+	if mountOf(s) != d.mount || !d.retry.IsZero() && time.Now().After(d.retry) {
+		if err := d.refresh(ctx, s); ctx.Err() == nil {
+			d.log.outcome("the refresh", err)
+		}
+		return s
+	}
+	result, err := Reconcile(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
+	if ctx.Err() == nil {
+		d.log.outcome("the reconcile pass", err)
+		d.log.runs(result.Runs)
+		d.log.printed("warning", strings.Join(result.Notes, "\n"))
+	}
+	return s
+}
+
+func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
+	d.mount, d.retry, d.foreign = mountOf(s), time.Time{}, false
+	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
+	if err != nil || report.Unfinished {
+		d.retry = time.Now().Add(retryRefresh)
+	}
+	if err == nil {
+		d.log.runs(report.Runs)
+		report.Runs = []events.Run{} // the log has them
+		d.Refreshed(report)
+	}
+	return err
+}
+
+// follow does what comes after each refresh and each pass.
+func (d *daemon) follow(ctx context.Context, s *config.Settings) {
+	if s.Snap != nil && s.Snap.Outside {
+		if err := d.watch(ctx, s); ctx.Err() == nil {
+			d.log.outcome("the watch for edits", err)
+		}
+	}
+	if d.AfterPass != nil {
+		if err := d.AfterPass(ctx, s); ctx.Err() == nil {
+			d.log.outcome("the report on this node", err)
+		}
+	}
+}
+
+// watch guards edits against a snap that copies its defaults over them.
+func (d *daemon) watch(ctx context.Context, s *config.Settings) error {
+	o, err := s.OpenShipped(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer o.Shipped.Close()
+	plan, err := sync.Watch(ctx, o)
+	if err != nil {
+		return err
+	}
+	for _, item := range plan.Items {
+		d.Log("warning: %s: %s; bring it back with: hook-sync --snap %s undo %d", item.Path, item.Reason, s.Snap.Instance, item.Overwritten)
+	}
+	d.log.printed("the watch for edits", strings.Join(plan.Notes, "\n"))
+	return nil
+}
+
+func mountOf(s *config.Settings) string {
+	if s.Snap == nil {
+		return ""
+	}
+	return s.Snap.Mount
+}

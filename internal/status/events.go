@@ -1,0 +1,100 @@
+package status
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+const namesInAnEvent = 10
+
+type event struct{ kind, reason, message string }
+
+// announced is what Events have told so far.
+type announced struct {
+	Conflicts     []string `json:"conflicts"`
+	ConflictCount int      `json:"conflictCount"`
+	// Epoch is the round's. Restarted and Blocked are the UIDs of its pods.
+	Epoch     string   `json:"epoch,omitempty"`
+	Restarted []string `json:"restarted,omitempty"`
+	Blocked   []string `json:"blocked,omitempty"`
+}
+
+// with returns the Events that the news calls for, and what is told after them.
+func (a announced) with(news News) (announced, []event) {
+	var events []event
+	if status := news.Status.Bounded(); status.Error == "" {
+		fresh := slices.DeleteFunc(slices.Clone(status.Conflicts), func(path string) bool { return slices.Contains(a.Conflicts, path) })
+		count := max(len(fresh), status.ConflictCount-a.ConflictCount)
+		// Past the list's limit, a path may only have moved into view.
+		if count > 0 && (a.ConflictCount <= mostConflicts || status.ConflictCount > a.ConflictCount) {
+			which := report.Count(count, "hook")
+			if len(fresh) > 0 {
+				which = report.Some(fresh, namesInAnEvent, count)
+			}
+			events = append(events, event{corev1.EventTypeWarning, "HookConflict", "Edited on this node, so the shipped change is not applied: " + which})
+		}
+		a.Conflicts, a.ConflictCount = status.Conflicts, status.ConflictCount
+	}
+	if news.Round == nil {
+		return a, events
+	}
+	if a.Epoch != news.Round.Epoch {
+		a.Epoch, a.Restarted, a.Blocked = news.Round.Epoch, nil, nil
+	}
+	var restarted, blocked []string
+	for _, t := range news.Round.Targets {
+		switch uid, name := string(t.UID), t.Namespace+"/"+t.Name; {
+		case t.Action == pods.Skip:
+		case t.State == pods.Done && !slices.Contains(a.Restarted, uid):
+			a.Restarted, restarted = append(slices.Clip(a.Restarted), uid), append(restarted, name)
+		case Refused(t) && news.Status.RestartPending && !slices.Contains(a.Blocked, uid):
+			a.Blocked, blocked = append(slices.Clip(a.Blocked), uid), append(blocked, name+" ("+t.Reason+")")
+		}
+	}
+	if n := len(restarted); n > 0 {
+		events = append(events, event{corev1.EventTypeNormal, "PodsRestarted",
+			"Restarted " + report.Count(n, "stale pod") + ": " + report.Some(restarted, namesInAnEvent, n)})
+	}
+	if n := len(blocked); n > 0 {
+		events = append(events, event{corev1.EventTypeWarning, "RestartBlocked", "Cannot restart " + report.Some(blocked, 3, n)})
+	}
+	return a, events
+}
+
+// Refused reports whether the server would not let a round's target go.
+func Refused(t pods.Target) bool {
+	return t.Remains() && (t.State == pods.Blocked || t.State == pods.Failed)
+}
+
+// announce names each Event after its content and the last publication, so
+// that a second try after a lost reply does not make another.
+func (n ownNode) announce(ctx context.Context, events []event, last, now time.Time) error {
+	for _, e := range events {
+		sum := sha256.Sum256(fmt.Append(nil, n.UID, last.UnixNano(), e))
+		at := metav1.NewTime(now)
+		err := n.client.Request(http.MethodPost).Namespace(metav1.NamespaceDefault).Resource("events").Body(&corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", strings.TrimRight(n.Name[:min(len(n.Name), 200)], ".-"), sum[:8])},
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID},
+			Source:         corev1.EventSource{Component: kube.FieldManager, Host: n.Name},
+			Type:           e.kind, Reason: e.reason, Message: report.Clip(report.Safe(e.message), longestMessage),
+			FirstTimestamp: at, LastTimestamp: at, Count: 1,
+		}).Do(ctx).Error()
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("cannot create an Event: %w", kube.Cause(err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package status
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// node is a snap in a scratch folder, with a snapctl that notes its arguments.
+type node struct {
+	testing.TB
+	Reporter
+	*config.Settings
+}
+
+func newNode(t testing.TB) *node {
+	t.Helper()
+	n, root := &node{TB: t}, t.TempDir()
+	n.write(root+"/snap/1/default-hooks/x.d/10-a", "#!/bin/sh\n")
+	n.write(root+"/bin/snapctl", "#!/bin/sh\nIFS='|'\necho \"$*\" >>\"$0.log\"\n")
+	t.Setenv("PATH", root+"/bin")
+	var err error
+	n.Settings, err = config.Resolve(config.Flags{Root: root, MetricsFile: root + "/textfiles/m.prom"}, config.Process{Environ: []string{
+		"SNAP=" + root + "/snap/1", "SNAP_DATA=" + root + "/data/1", "SNAP_COMMON=" + root + "/data/common", "SNAP_REVISION=1",
+	}})
+	n.check(err)
+	n.sync()
+	return n
+}
+
+func (n *node) check(errs ...error) {
+	n.Helper()
+	if err := errors.Join(errs...); err != nil {
+		n.Fatal(err)
+	}
+}
+
+func (n *node) write(file, text string) {
+	n.Helper()
+	n.check(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(text), 0o755))
+}
+
+func (n *node) sync() {
+	n.Helper()
+	o, err := n.Settings.OpenShipped(n.Context(), nil)
+	n.check(err)
+	defer o.Shipped.Close()
+	_, err = sync.Run(n.Context(), o)
+	n.check(err)
+}
+
+func (n *node) conflict(hook string) {
+	n.Helper()
+	n.write(filepath.Join(n.Defaults, hook), "theirs")
+	n.write(filepath.Join(n.Hooks, hook), "mine")
+	n.sync()
+}
+
+// pass reports as if some time from now.
+func (n *node) pass(later time.Duration) []error {
+	return n.reportAt(n.Context(), n.Settings, nil, time.Now().Add(later))
+}
+
+// wantSnapctl takes the calls since the last time.
+func (n *node) wantSnapctl(want string) {
+	n.Helper()
+	log := n.Root + "/bin/snapctl.log"
+	got, _ := os.ReadFile(log)
+	if n.check(os.RemoveAll(log)); strings.TrimSpace(string(got)) != want {
+		n.Fatalf("snapctl got %q, want %q", got, want)
+	}
+}
+
+func TestTheSnapsHealthIsSetOnAChange(t *testing.T) {
+	n := newNode(t)
+	n.check(n.pass(0)...)
+	n.wantSnapctl("set-health|okay")
+	n.check(new(Reporter).Report(t.Context(), n.Settings, nil)...)
+	n.wantSnapctl("")
+	n.check(CheckHealth(t.Context(), n.Settings))
+	n.wantSnapctl("set-health|okay")
+
+	n.write(n.Marker, "")
+	n.check(n.pass(0)...)
+	n.wantSnapctl("")
+	n.check(n.pass(time.Hour)...)
+	n.wantSnapctl("set-health|blocked|the pod restart is stuck; see hook-sync doctor|--code=restart-stuck")
+	n.write(n.OptOut, "")
+	n.check(n.pass(time.Hour)...)
+	n.wantSnapctl("set-health|okay")
+
+	n.conflict("x.d/10-a")
+	n.check(n.pass(time.Hour)...)
+	n.wantSnapctl("set-health|blocked|1 hook conflict; see hook-sync status|--code=hook-conflict")
+	// Settled with no command, by copying the shipped hook.
+	n.check(n.pass(time.Hour)...)
+	n.write(filepath.Join(n.Hooks, "x.d/10-a"), "theirs")
+	n.check(n.pass(time.Hour)...)
+	n.wantSnapctl("set-health|okay")
+}
+
+func TestOnlyOurOwnSnapGetsAHealth(t *testing.T) {
+	n := newNode(t)
+	n.Snap.Outside = true
+	n.check(n.pass(0)...)
+	if CheckHealth(t.Context(), n.Settings) == nil {
+		t.Error("check-health worked outside a snap")
+	}
+	n.wantSnapctl("")
+	n.Process.Executable = n.Snap.Mount + "/bin/hook-sync"
+	n.check(n.pass(0)...)
+	n.wantSnapctl("set-health|okay")
+}
+
+func TestAFailedSnapctlIsTriedAgain(t *testing.T) {
+	n := newNode(t)
+	snapctl := n.Root + "/bin/snapctl"
+	n.check(os.Rename(snapctl, snapctl+".good"))
+	n.write(snapctl, "#!/bin/sh\necho no daemon; exit 1\n")
+	if failures := n.pass(0); len(failures) != 1 || !strings.Contains(failures[0].Error(), "no daemon") {
+		t.Fatalf("got %v", failures)
+	}
+	n.check(os.Rename(snapctl+".good", snapctl))
+	n.check(n.pass(0)...)
+	n.wantSnapctl("set-health|okay")
+}
+
+// testdata/health.json is never regenerated: every later release has to open it.
+func TestHealthOfSchema1Opens(t *testing.T) {
+	var told toldSnapd
+	err := stored.ReadFile("testdata/health.json", &told)
+	if err != nil || told.Revision != "8205" || told.snapHealth != blocked("hook-conflict", "1 hook conflict", "status") {
+		t.Errorf("%+v, %v", told, err)
+	}
+}

@@ -1,0 +1,113 @@
+package status
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// metrics renders Prometheus's text format. It holds no time of writing, so
+// the file changes only when the node does.
+func (o observation) metrics() []byte {
+	var text bytes.Buffer
+	family := func(name, help string) {
+		fmt.Fprintf(&text, "# HELP hook_sync_%s %s\n# TYPE hook_sync_%[1]s gauge\n", name, help)
+	}
+	gauge := func(name, help string, value int64) {
+		family(name, help)
+		fmt.Fprintf(&text, "hook_sync_%s %d\n", name, value)
+	}
+	labelled := func(name, help, label string, values ...string) {
+		family(name, help)
+		escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+		// Two long paths can be cut to the same, and a series must not repeat.
+		for _, value := range slices.Compact(slices.Sorted(slices.Values(values))) {
+			fmt.Fprintf(&text, "hook_sync_%s{%s=\"%s\"} 1\n", name, label, escape.Replace(value))
+		}
+	}
+	truth := map[bool]int64{true: 1}
+
+	status := o.Status
+	labelled("info", "The revision of the shipped hooks.", "revision", status.Revision)
+	gauge("error", "Whether the config is bad, or the hooks cannot be compared.", truth[o.badConfig || status.Error != ""])
+	if status.Error == "" {
+		gauge("conflicts", "Edited hooks that miss a shipped change.", int64(status.ConflictCount))
+		gauge("changes_pending", "Hooks that a sync has still to change.", int64(status.Changes))
+		gauge("edits_overwritten", "Edits that another program replaced.", int64(status.Overwritten))
+	}
+	if len(status.Conflicts) > 0 {
+		labelled("hook_conflict", "The first hooks in conflict.", "hook", status.Conflicts...)
+	}
+	gauge("restart_pending", "Whether the restart marker is set.", truth[o.restart.Pending])
+	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.restart.stuck(o.now)])
+	gauge("restart_pods_remaining", "Stale pods that have still to go.", int64(len(o.restart.Remaining)))
+	if o.restart.Pending {
+		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.restart.Since.Unix())
+	}
+	if leaf := o.Certificate.Leaf; leaf != nil {
+		gauge("serving_certificate_expiry_timestamp_seconds", "When the kubelet's serving certificate expires.", leaf.NotAfter.Unix())
+	}
+	return text.Bytes()
+}
+
+func writeMetrics(ctx context.Context, s *config.Settings, o observation) error {
+	if s.MetricsFile == "" {
+		return nil
+	}
+	text := o.metrics()
+	old, _ := files.ReadFile(afero.NewOsFs(), s.MetricsFile, 1<<20) // What cannot be read is not ours.
+	if bytes.Equal(old, text) {
+		return nil
+	}
+	err := checkMetricsFile(s, old)
+	if err == nil {
+		var release func()
+		if release, err = takeTurn(ctx, s); err != nil {
+			return err
+		}
+		defer release()
+		// The temporary name does not end in .prom, so no collector reads it.
+		err = files.ReplaceFile(s.MetricsFile, text, 0o644)
+	}
+	return hint.With(err, "give --metrics-file a file of its own, in the folder of a textfile collector")
+}
+
+// checkMetricsFile refuses a path where the rename would replace anything but
+// metrics, or put our file where a runner looks. old is what the file holds.
+func checkMetricsFile(s *config.Settings, old []byte) error {
+	refuse := func(why error) error { return fmt.Errorf("cannot write the metrics to %q: %w", s.MetricsFile, why) }
+	switch info, err := os.Lstat(s.MetricsFile); {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		return refuse(errors.New("it is not a regular file"))
+	case info.Size() > 0 && filepath.Ext(s.MetricsFile) != ".prom" && !bytes.HasPrefix(old, []byte("# HELP hook_sync_")):
+		return refuse(errors.New("it holds something else"))
+	}
+	for _, folder := range []string{s.Hooks, s.Defaults} {
+		if strings.HasPrefix(resolved(s.MetricsFile), resolved(folder)+"/") || strings.HasPrefix(s.MetricsFile, folder+"/") {
+			return refuse(errors.New("it lies among the hooks"))
+		}
+	}
+	return nil
+}
+
+// resolved follows the links in as much of a path as exists.
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	} else if filepath.Dir(path) == path {
+		return path
+	}
+	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+}

@@ -1,0 +1,123 @@
+package status
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// snapHealth is the arguments of "snapctl set-health". snapd wants a message of
+// 7 to 70 characters and a code for all but "okay", which takes neither.
+type snapHealth struct {
+	Status  string `json:"status"`
+	Code    string `json:"code,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// blocked is snapd's word for "a person has to act".
+func blocked(code, what, command string) snapHealth {
+	return snapHealth{"blocked", code, report.Clip(fmt.Sprintf("%s; see hook-sync %s", what, command), 70)}
+}
+
+func (o observation) snapHealth() snapHealth {
+	switch status, stuck := o.Status, o.restart.stuck(o.now); {
+	case o.badConfig:
+		return blocked("bad-config", "the config is bad", "status")
+	case status.Error != "":
+		return snapHealth{"error", "hooks-unreadable", "the hooks cannot be compared; see hook-sync status"}
+	case status.ConflictCount > 0 && stuck:
+		return blocked("hook-conflict", report.Count(status.ConflictCount, "hook conflict")+", and the restart is stuck", "doctor")
+	case status.ConflictCount > 0:
+		return blocked("hook-conflict", report.Count(status.ConflictCount, "hook conflict"), "status")
+	case stuck:
+		return blocked("restart-stuck", "the pod restart is stuck", "doctor")
+	case status.Overwritten > 0:
+		return blocked("edit-overwritten", "an edit was overwritten", "status")
+	}
+	return snapHealth{Status: "okay"}
+}
+
+// inSnap reports whether snapctl would speak for us. It does when our own snap
+// looks after another, but not for a $SNAP that leaked from a terminal.
+func inSnap(s *config.Settings) bool {
+	if s.Snap != nil && !s.Snap.Outside {
+		return true
+	}
+	mount := s.Process.Getenv("SNAP")
+	return mount != "" && strings.HasPrefix(s.Process.Executable, resolved(mount)+"/")
+}
+
+// CheckHealth is for the snap's check-health hook. It sets the health even if
+// that has not changed, since snapd forgets it unless the hook speaks.
+func CheckHealth(ctx context.Context, s *config.Settings) error {
+	if !inSnap(s) {
+		return errors.New("only a snap has a health to set")
+	}
+	// snapd gives the hook 30 s.
+	waiting, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	o, err := new(survey).observe(waiting, s, nil, time.Now())
+	if errors.Is(err, stored.ErrNewer) {
+		return setHealth(ctx, s, blocked("newer-state", "a later release wrote the state", "status"))
+	} else if err != nil {
+		return err
+	}
+	return updateSnap(ctx, s, o.snapHealth(), true)
+}
+
+// toldSnapd is the health that was last set, and by which revision.
+type toldSnapd struct {
+	stored.Header
+	Revision string `json:"revision"`
+	snapHealth
+}
+
+func updateSnap(ctx context.Context, s *config.Settings, health snapHealth, always bool) error {
+	if !inSnap(s) {
+		return nil
+	}
+	file := filepath.Join(s.State, "health.json")
+	next := toldSnapd{stored.Header{Schema: stored.Schema}, s.Process.Getenv("SNAP_REVISION"), health}
+	var last toldSnapd
+	err := stored.ReadFile(file, &last)
+	unchanged := err == nil && last == next
+	switch _, lookErr := exec.LookPath("snapctl"); {
+	case !always && (unchanged || lookErr != nil):
+		return nil
+	case unchanged || errors.Is(err, stored.ErrNewer):
+		return setHealth(ctx, s, health)
+	}
+	release, err := takeTurn(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := setHealth(ctx, s, health); err != nil {
+		return err
+	}
+	return stored.WriteFile(file, &next)
+}
+
+func setHealth(ctx context.Context, s *config.Settings, health snapHealth) error {
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+	defer cancel()
+	args := []string{"set-health", health.Status}
+	if health.Code != "" {
+		args = append(args, health.Message, "--code="+health.Code)
+	}
+	cmd := exec.CommandContext(ctx, "snapctl", args...)
+	cmd.Env, cmd.WaitDelay = s.Process.Environ, time.Second
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot set the snap's health: %w: %s", err, bytes.TrimSpace(said))
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package status
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/pods"
+)
+
+func TestTheAnnotationKeepsItsFormat(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/annotation.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Status{
+		Revision: "8205", Conflicts: []string{"reconcile.d/20-sysctl"}, ConflictCount: 1, Changes: 2, Overwritten: 1,
+		RestartPending: true, RestartSince: time.Date(2026, 3, 2, 10, 15, 0, 0, time.UTC), RestartBlocked: "pod shop/db-0",
+	}
+	if got, err := decode(string(fixture)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %+v, %v", got, err)
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, fixture); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := want.encode(); err != nil || got != compact.String() {
+		t.Errorf("wrote %s, %v", got, err)
+	}
+}
+
+func conflicts(from, to int) (paths []string) {
+	for i := from; i < to; i++ {
+		paths = append(paths, fmt.Sprintf("x.d/%06d", i))
+	}
+	return paths
+}
+
+func TestTheAnnotationStaysSmall(t *testing.T) {
+	paths := conflicts(0, 100_000)
+	paths[0] = strings.Repeat("é\xff", 4000)
+	text, err := Status{Conflicts: paths, Error: paths[0], Revision: paths[0]}.encode()
+	if err != nil || len(text) > 2000 {
+		t.Fatalf("%d bytes, %v", len(text), err)
+	}
+	if got, err := decode(text); err != nil || got.ConflictCount != len(paths) {
+		t.Errorf("read %+v, %v", got, err)
+	}
+}
+
+func TestOnlyNewsMakesAnEvent(t *testing.T) {
+	round := func(epoch string, action pods.Action, state pods.State) News {
+		target := pods.Target{Outcome: pods.Outcome{Namespace: "a", Name: "b", UID: "1", Action: action, State: state}}
+		return News{Status: Status{RestartPending: true}, Round: &pods.Round{Epoch: epoch, Targets: []pods.Target{target}}}
+	}
+	inConflict := func(from, to int) News { return News{Status: Status{Conflicts: conflicts(from, to)}} }
+	var told announced
+	for _, step := range []struct {
+		name string
+		news News
+		want string
+	}{
+		{"a conflict", inConflict(0, 1), "applied: x.d/000000"},
+		{"the same", inConflict(0, 1), ""},
+		{"an error hides it", News{Status: Status{Error: "broken"}}, ""},
+		{"it shows again", inConflict(0, 1), ""},
+		{"another in its place", inConflict(1, 2), "applied: x.d/000001"},
+		{"many", inConflict(1, 31), "and 19 more"},
+		{"one is settled, and another comes into view", inConflict(2, 31), ""},
+		{"one more, out of view", inConflict(2, 32), "applied: 1 hook"},
+		{"a pod that needed no restart", round("1", pods.Skip, pods.Done), ""},
+		{"blocked", round("1", pods.Evict, pods.Blocked), "Cannot restart a/b"},
+		{"waiting", round("1", pods.Evict, pods.Waiting), ""},
+		{"blocked again", round("1", pods.Evict, pods.Blocked), ""},
+		{"blocked in a new round", round("2", pods.Evict, pods.Blocked), "Cannot restart a/b"},
+		{"restarted", round("2", pods.Evict, pods.Done), "Restarted 1 stale pod: a/b"},
+		{"still restarted", round("2", pods.Evict, pods.Done), ""},
+	} {
+		var events []event
+		told, events = told.with(step.news)
+		if len(events) != min(len(step.want), 1) || !strings.Contains(fmt.Sprint(events), step.want) {
+			t.Errorf("%s: got %v, want %q", step.name, events, step.want)
+		}
+	}
+}
+
+// testdata/published.json is never regenerated: every later release has to open
+// it, or would send its Events again.
+func TestMemoryOfSchema1Opens(t *testing.T) {
+	m, err := recall(&config.Settings{State: "testdata"})
+	if err != nil || len(m.Conditions) != 1 || m.Announced.ConflictCount != 1 || len(m.Announced.Restarted) != 1 {
+		t.Errorf("%+v, %v", m, err)
+	}
+}
+
+// JSON can spell a time that, in UTC, it cannot. One such node must not cost the whole report.
+func TestARowAlwaysEncodes(t *testing.T) {
+	for _, since := range []string{"9999-12-31T23:59:59-23:00", "0000-01-01T00:00:00+23:00"} {
+		row := rowOf(`{"schema":1,"restartPending":true,"restartSince":"` + since + `"}`)
+		if _, err := json.Marshal(row); err != nil || !row.RestartPending {
+			t.Errorf("%s: %+v, %v", since, row, err)
+		}
+	}
+}
+
+func TestARowNamesOneConflictAndCountsTheRest(t *testing.T) {
+	row := rowOf(`{"schema":1,"conflicts":["x.d/1","x.d/2","x.d/3"],"conflictCount":4}`)
+	if got := strings.Join(row.Problems, "; "); got != "4 conflicts: x.d/1 and 3 more" || len(row.Conflicts) != 3 {
+		t.Errorf("the row is %+v", row)
+	}
+}
+
+func rowOf(annotation string) Row {
+	var node corev1.Node
+	node.Annotations = map[string]string{Annotation: annotation}
+	return newRow(&node)
+}

@@ -1,0 +1,122 @@
+package stored
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
+
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// ErrBusy is returned when the wait for another process runs out.
+var ErrBusy = errors.New("it is held")
+
+// LockTimeout is the usual limit of a wait.
+const LockTimeout = time.Minute
+
+const (
+	retry = 5 * time.Millisecond
+	quiet = time.Second // a shorter wait is not worth a message
+)
+
+// Lock describes a lock and how to wait for it. A lock is flock(2) on an empty
+// file in the state folder, so a process that dies holds nothing, and taking a
+// lock that was taken before writes nothing.
+type Lock struct {
+	State string        // the state folder
+	Name  string        // one path component
+	Wait  time.Duration // 0 tries once
+	// Waiting, if set, is told once who holds the lock.
+	Waiting func(holder string)
+}
+
+func (l Lock) file() string { return filepath.Join(l.State, "locks", l.Name) }
+
+// Take takes the lock, creating its file and folders if need be.
+func (l Lock) Take(ctx context.Context) (release func(), err error) {
+	f := l.open(os.O_CREATE)
+	release, err = l.await(ctx, f, f.TryLock)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return release, err
+	}
+	folder, err := files.Make(files.Open, filepath.Dir(l.file()))
+	if err != nil {
+		return nil, l.refusal(err)
+	}
+	defer folder.Close()
+	return l.await(ctx, f, f.TryLock)
+}
+
+// Share waits until no one has taken the lock, and keeps takers out until it
+// is released. It creates nothing: with no lock file that we may open, it
+// succeeds at once.
+func (l Lock) Share(ctx context.Context) (release func(), err error) {
+	f := l.open(0)
+	release, err = l.await(ctx, f, f.TryRLock)
+	if files.Absent(err) || errors.Is(err, fs.ErrPermission) {
+		return func() {}, nil
+	}
+	return release, err
+}
+
+// open makes the file private: anyone who could open it could hold it.
+func (l Lock) open(flag int) *flock.Flock {
+	return flock.New(l.file(), flock.SetFlag(flag|os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK), flock.SetPermissions(0o600))
+}
+
+func (l Lock) await(ctx context.Context, f *flock.Flock, try func() (bool, error)) (func(), error) {
+	start, waiting := time.Now(), l.Waiting
+	for {
+		taken, err := try()
+		switch waited := time.Since(start); {
+		case err != nil:
+			return nil, l.refusal(err)
+		case taken:
+			return func() { _ = f.Close() }, nil
+		case waited >= l.Wait:
+			return nil, hint.With(fmt.Errorf("cannot take the %s lock: %w by %s", l.Name, ErrBusy, holder(l.file())),
+				"try again when that process has ended")
+		case waiting != nil && waited >= quiet:
+			waiting(holder(l.file()))
+			waiting = nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("cannot take the %s lock: %w by %s: %w", l.Name, ErrBusy, holder(l.file()), context.Cause(ctx))
+		case <-time.After(retry):
+		}
+	}
+}
+
+func (l Lock) refusal(err error) error {
+	return hint.With(fmt.Errorf("cannot lock %q: %w", l.file(), files.Cause(err)),
+		"the state folder must be writable: run as root, or choose one with --state")
+}
+
+// holder names the process that has file locked, from the kernel's own table.
+func holder(file string) string {
+	table, _ := os.ReadFile("/proc/locks")
+	var st unix.Stat_t
+	_ = unix.Stat(file, &st)
+	for line := range strings.Lines(string(table)) {
+		// 1: FLOCK ADVISORY WRITE pid major:minor:inode 0 EOF
+		// The device is left out: btrfs and overlayfs report another to stat.
+		f := strings.Fields(line)
+		if len(f) < 6 || f[1] != "FLOCK" || !strings.HasSuffix(f[5], fmt.Sprintf(":%d", st.Ino)) {
+			continue
+		}
+		if command, err := os.ReadFile("/proc/" + f[4] + "/cmdline"); err == nil {
+			return fmt.Sprintf("process %s (%.120s)", f[4], strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " ")))
+		}
+	}
+	return "another process"
+}
