@@ -41,7 +41,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	f.BoolVarP(&o.AllNamespaces, "all-namespaces", "A", false, "pods in every namespace")
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "delete", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
-		return pods.KillHost(ctx, s, o)
+		return pods.KillHost(ctx, s.PodNode(), o)
 	})
 	return c
 }

@@ -32,7 +32,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	addEvictionFlag(c, &o.Options)
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "drain", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
-		return pods.Drain(ctx, s, o)
+		return pods.Drain(ctx, s.PodNode(), o)
 	})
 	return c
 }
@@ -51,7 +51,7 @@ Exit status: 0 done; 2 error; 75 the API server is down.`,
 	}
 	force := c.Flags().Bool("force", false, "also lift someone else's cordon")
 	a.runPods(c, &o, "", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
-		return pods.Uncordon(ctx, s, o, *force)
+		return pods.Uncordon(ctx, s.PodNode(), o, *force)
 	})
 	return c
 }

@@ -41,7 +41,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		if !f.Changed("cordon") {
 			o.Cordon = s.Restart.Cordon
 		}
-		return pods.Restart(ctx, s, o)
+		return pods.Restart(ctx, s.PodNode(), o)
 	})
 	return c
 }
@@ -66,7 +66,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	_ = c.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions([]string{"Succeeded", "Failed"}, cobra.ShellCompDirectiveNoFileComp))
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "prune", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
-		return pods.Prune(ctx, s, o)
+		return pods.Prune(ctx, s.PodNode(), o)
 	})
 	return c
 }

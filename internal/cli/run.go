@@ -37,10 +37,8 @@ Exit status: 0 done; 2 if a hook failed.`,
 			if err != nil {
 				return err
 			}
-			pass := events.Pass{
-				Settings: s, Event: strings.TrimSuffix(args[0], ".d"), Args: args[1:], Timeout: timeout,
-				Stdout: a.stderr, Stderr: a.stderr, Waiting: a.waiting,
-			}
+			pass := s.Pass(strings.TrimSuffix(args[0], ".d"), a.waiting)
+			pass.Args, pass.Timeout, pass.Stdout, pass.Stderr = args[1:], timeout, a.stderr, a.stderr
 			if a.format == report.Text {
 				pass.Stdout = a.stdout
 			}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -36,7 +35,7 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			if r.LastRefresh, err = refresh.Last(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
-			tracker := revision.Tracker{Settings: s}
+			tracker := s.Tracker()
 			record, err := tracker.Read()
 			if r.RefreshUnfinished = record.Unfinished(); err != nil {
 				r.Notes = append(r.Notes, err.Error())

@@ -3,21 +3,11 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
+	"github.com/hook-sync/hook-sync/internal/snap"
 	"github.com/hook-sync/hook-sync/sync"
 )
-
-func TestMicroK8sListIsWhole(t *testing.T) {
-	copies := 0
-	for _, ofHook := range microk8sCopies() {
-		copies += len(ofHook)
-	}
-	if lines := strings.Count(microk8s, "\n") - strings.Count(microk8s, "# "); copies != lines || copies != 21 {
-		t.Errorf("%d copies from %d lines", copies, lines)
-	}
-}
 
 func TestMicroK8sListAppliesOnlyToItsOwnTree(t *testing.T) {
 	// The retired hook that a node installed with 1.25 still runs.
@@ -32,7 +22,7 @@ func TestMicroK8sListAppliesOnlyToItsOwnTree(t *testing.T) {
 		applies            bool
 	}{{"microk8s", own, true}, {"microk8s_2", own, true}, {"microk8s", mount, false}, {"other", own, false}} {
 		known := false
-		for _, c := range earlier(&Settings{Defaults: row.defaults, Snap: &Snap{Instance: row.instance, Mount: mount}})[name] {
+		for _, c := range earlier(&Settings{Defaults: row.defaults, Snap: &snap.Snap{Instance: row.instance, Mount: mount}})[name] {
 			known = known || c.Kind == sync.File && c.Sum.String() == sum && c.Executable
 		}
 		if known != row.applies {

@@ -10,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
 // HostDefaults is where a host package ships its hooks, below the root.
@@ -42,16 +45,11 @@ func (p Process) Getenv(name string) string {
 	return ""
 }
 
-// Choice is a setting together with where it came from, such as "--node".
-type Choice struct {
-	Value, Source string
-}
-
 // Settings is the outcome. Its paths are absolute.
 type Settings struct {
 	Process Process
-	Root    string // prefix of default paths; "/" unless --root is given
-	Snap    *Snap  // nil in the host layout
+	Root    string     // prefix of default paths; "/" unless --root is given
+	Snap    *snap.Snap // nil in the host layout
 
 	Defaults string
 	// MayEmbed is set when the embedded hooks may stand in for a missing
@@ -66,7 +64,7 @@ type Settings struct {
 
 	// Kubeconfig and Node are empty unless a flag, a variable or the config
 	// names them. $NODE_NAME counts, $KUBECONFIG does not.
-	Kubeconfig, Node Choice
+	Kubeconfig, Node kube.Choice
 	// Unattended rules out $KUBECONFIG, which may be inherited and name another
 	// cluster. Commands set it, and their hooks inherit it.
 	Unattended bool
@@ -117,22 +115,22 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 	s.Restart.HostPaths = s.hostPaths(config.Restart.HostPaths)
 	s.MetricsFile = cmp.Or(given.MetricsFile, config.MetricsFile)
 	s.Kubeconfig = first(
-		Choice{absolute(flags.Kubeconfig), "--kubeconfig"},
-		Choice{given.Kubeconfig, "$HOOK_SYNC_KUBECONFIG"},
-		Choice{config.Kubeconfig, "the config file"})
+		kube.Choice{Value: files.Absolute(flags.Kubeconfig), Source: "--kubeconfig"},
+		kube.Choice{Value: given.Kubeconfig, Source: "$HOOK_SYNC_KUBECONFIG"},
+		kube.Choice{Value: config.Kubeconfig, Source: "the config file"})
 	s.Node = first(
-		Choice{flags.Node, "--node"},
-		Choice{given.Node, "$HOOK_SYNC_NODE"},
-		Choice{p.Getenv("NODE_NAME"), "$NODE_NAME"},
-		Choice{config.Node, "the config file"})
+		kube.Choice{Value: flags.Node, Source: "--node"},
+		kube.Choice{Value: given.Node, Source: "$HOOK_SYNC_NODE"},
+		kube.Choice{Value: p.Getenv("NODE_NAME"), Source: "$NODE_NAME"},
+		kube.Choice{Value: config.Node, Source: "the config file"})
 	return s, nil
 }
 
 func (s *Settings) findPaths() (err error) {
 	if s.given.Snap != "" {
-		s.Snap, err = namedSnap(s.Root, s.given.Snap)
+		s.Snap, err = snap.Named(s.Root, s.given.Snap)
 	} else {
-		s.Snap, err = ownSnap(s.Process)
+		s.Snap, err = snap.Own(s.Process.Getenv, s.Process.Executable)
 	}
 	if err != nil {
 		return err
@@ -143,8 +141,8 @@ func (s *Settings) findPaths() (err error) {
 		s.State = cmp.Or(s.given.State, filepath.Join(snap.Common, "hook-sync"))
 		s.ConfigFile = cmp.Or(s.given.Config, filepath.Join(snap.Common, "hook-sync.yaml"))
 		s.Revision = cmp.Or(s.given.Revision, snap.Revision)
-		s.Marker = filepath.Join(snap.Data, "var/lock/snapdata-mounts-need-reload")
-		s.OptOut = filepath.Join(snap.Data, "var/lock/no-cni-reload")
+		habits := s.Machine().SnapProfile().Hooks
+		s.Marker, s.OptOut = habits.Marker, habits.RestartOptOut
 		return nil
 	}
 	s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(s.Root, HostDefaults))
@@ -160,12 +158,11 @@ func (s *Settings) findPaths() (err error) {
 // checkPaths refuses folders that would have us write into the package, or
 // put our own files where a runner executes them.
 func (s *Settings) checkPaths() error {
-	inside := func(a, b string) bool { return a == b || strings.HasPrefix(a, b+"/") || under(a, b) }
 	switch {
-	case inside(s.Hooks, s.Defaults) || inside(s.Defaults, s.Hooks):
+	case files.Inside(s.Hooks, s.Defaults) || files.Inside(s.Defaults, s.Hooks):
 		return hint.With(fmt.Errorf("the shipped hooks %q and the installed hooks %q overlap", s.Defaults, s.Hooks),
 			"give --defaults and --hooks separate folders")
-	case inside(s.State, s.Hooks) || inside(s.State, s.Defaults):
+	case files.Inside(s.State, s.Hooks) || files.Inside(s.State, s.Defaults):
 		return hint.With(fmt.Errorf("the state folder %q lies among the hooks", s.State), "give --state a folder of its own")
 	}
 	return nil
@@ -188,24 +185,17 @@ func (s *Settings) RestartOff() string {
 		return "the config is bad"
 	case !s.Restart.Enabled:
 		return "restart.enabled is false"
-	case s.OptOut != "" && exists(s.OptOut):
+	case s.OptOut != "" && files.Present(s.OptOut):
 		return s.OptOut + " exists"
 	}
 	return ""
 }
 
-func first(choices ...Choice) Choice {
+func first(choices ...kube.Choice) kube.Choice {
 	for _, c := range choices {
 		if c.Value != "" {
 			return c
 		}
 	}
-	return Choice{}
-}
-
-func absolute(name string) string {
-	if abs, err := filepath.Abs(name); err == nil && name != "" {
-		return abs
-	}
-	return name
+	return kube.Choice{}
 }

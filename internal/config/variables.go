@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
@@ -58,7 +58,7 @@ func (f Flags) orVariables(p Process) Flags {
 	for _, b := range f.bindings() {
 		*b.value = cmp.Or(*b.value, p.Getenv(b.variable))
 		if b.isPath {
-			*b.value = absolute(*b.value)
+			*b.value = files.Absolute(*b.value)
 		}
 	}
 	if list := p.Getenv(hostPathVariable); f.HostPaths == nil && list != "" {
@@ -96,7 +96,7 @@ func (s *Settings) HookEnviron(event string) []string {
 	env := slices.Clone(s.Process.Environ)
 	if s.Snap != nil && s.Snap.Outside {
 		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "SNAP_") })
-		env = append(env, s.Snap.variables()...)
+		env = append(env, s.Snap.Variables()...)
 	}
 	for _, b := range s.given.bindings() {
 		if *b.value != "" {
@@ -110,8 +110,4 @@ func (s *Settings) HookEnviron(event string) []string {
 		env = append(env, unattendedVariable+"=1")
 	}
 	return append(env, "HOOK_SYNC="+s.Process.Executable, "HOOK_SYNC_MARKER="+s.Marker, eventVariable+"="+event)
-}
-
-func debianArch() string {
-	return cmp.Or(map[string]string{"arm": "armhf", "386": "i386", "ppc64le": "ppc64el"}[runtime.GOARCH], runtime.GOARCH)
 }

@@ -44,7 +44,7 @@ func (e *exam) skip(why string, ids ...ID) {
 
 // cluster makes the checks from kubeconfig to version-skew. Each needs the one before.
 func (e *exam) cluster(ctx context.Context) (c cluster) {
-	credentials, err := kube.FindCredentials(e.Settings)
+	credentials, err := kube.FindCredentials(e.Settings.Cluster())
 	if err == nil {
 		c.client, err = kube.Connect(credentials)
 	}
@@ -101,7 +101,7 @@ const nodePrefix = "system:node:"
 
 // nodeName fills in what it learns.
 func (e *exam) nodeName(ctx context.Context, c *cluster) []report.Finding {
-	name, err := c.client.NodeName(ctx, e.Settings)
+	name, err := c.client.NodeName(ctx, e.Settings.Cluster())
 	if err == nil {
 		c.user, _ = c.client.User(ctx) // If the server does not say, there is nothing to compare.
 		c.node, err = c.client.FindNode(ctx, name)
@@ -127,7 +127,7 @@ func (e *exam) nodeName(ctx context.Context, c *cluster) []report.Finding {
 func (e *exam) nodeNameOffline(ctx context.Context, certificate *x509.Certificate) []report.Finding {
 	// With no token to ask about, this client sends nothing.
 	client := &kube.Client{Credentials: &kube.Credentials{Certificate: certificate, Config: &rest.Config{}}}
-	name, err := client.NodeName(ctx, e.Settings)
+	name, err := client.NodeName(ctx, e.Settings.Cluster())
 	if err != nil {
 		return []report.Finding{report.Skip.Of(err, "")}
 	}

@@ -118,7 +118,7 @@ func Run(ctx context.Context, o Options) []Check {
 // node makes the checks that the cluster has a say in. Those that the files
 // answer in part come first, in case the rest hangs.
 func (e *exam) node(ctx context.Context) {
-	certificate := serving.Find(e.Settings)
+	certificate := serving.Find(e.Settings.Machine())
 	judge := func(c cluster) {
 		e.report(ServingCertificate, certificate.Judge(e.now, c.addresses()).Finding)
 		e.report(Restart, e.restart(c)...)

@@ -167,10 +167,7 @@ func (e *exam) read(entry hooks.Entry) []byte {
 // scriptSelectsNode reports whether the snap's kill-host-pods.py sets the node
 // selector itself, as hook-sync does in its place.
 func (e *exam) scriptSelectsNode() bool {
-	if e.Settings.Snap == nil {
-		return false
-	}
-	script, err := files.ReadFile(afero.NewOsFs(), filepath.Join(e.Settings.Snap.Mount, "scripts/kill-host-pods.py"), largestScript)
+	script, err := files.ReadFile(afero.NewOsFs(), e.Settings.Machine().SnapProfile().Hooks.RestartScript, largestScript)
 	_, isBinary := errors.AsType[files.TooLargeError](err)
 	return isBinary || bytes.Contains(script, []byte(nodeField)) || bytes.Contains(script, []byte("hook-sync"))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func (e *exam) restart(c cluster) []report.Finding {
-	round, err := pods.ReadRound(e.Settings)
+	round, err := pods.ReadRound(e.Settings.State)
 	r := status.ReadRestart(e.Settings, round)
 	if !r.Pending {
 		if c.node != nil && c.node.Spec.Unschedulable && c.node.Annotations[pods.CordonAnnotation] == "restart" {
@@ -56,7 +56,7 @@ func (e *exam) blockers(r status.Restart, c cluster) (findings []report.Finding)
 	}
 	findings = append(findings, fewOf(held, "pod")...)
 	switch {
-	case !e.Settings.Snap.RunsOwnHooks() && !e.hookRestarts():
+	case !e.Settings.Machine().RunsOwnHooks() && !e.hookRestarts():
 		return append(findings, report.Warn.Because(`no enabled hook in reconcile.d calls "pods restart"`).Then("restore that hook, or run").Run(finish))
 	case len(findings) > 0:
 		return findings

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
@@ -63,13 +62,17 @@ type Result struct {
 
 // Pass describes one run of an event's hooks.
 type Pass struct {
-	Settings *config.Settings
-	Event    string
-	Args     []string
-	Timeout  time.Duration // for each hook; 0 means the default
+	Event string
+	// Folders names the hooks folder and the state folder.
+	Folders sync.Options
+	// Env is the hooks' environment.
+	Env []string
+	// Nested is set when a hook started this process.
+	Nested  bool
+	Args    []string
+	Timeout time.Duration // for each hook; 0 means the default
 	// Stdout and Stderr, if set, receive the hooks' output as it comes.
 	Stdout, Stderr io.Writer
-	Waiting        func(holder string)
 	// Progress, if set, makes the pass one that can be resumed.
 	Progress Progress
 }
@@ -95,7 +98,7 @@ func Preview(entries []hooks.Entry) []Run {
 
 // Preview is the dry run of Run.
 func (p Pass) Preview(ctx context.Context) (Result, error) {
-	entries, err := sync.List(ctx, p.Settings.SyncFolders(p.Waiting), p.Event)
+	entries, err := sync.List(ctx, p.Folders, p.Event)
 	return Result{Runs: Preview(entries)}, err
 }
 
@@ -105,8 +108,8 @@ func (p Pass) Preview(ctx context.Context) (Result, error) {
 func (p Pass) Run(ctx context.Context) (Result, error) {
 	result := Result{Runs: []Run{}}
 	list := func() error {
-		notes, err := sync.Recover(ctx, p.Settings.SyncFolders(p.Waiting), func() error {
-			entries, err := hooks.List(p.Settings.Hooks, p.Event)
+		notes, err := sync.Recover(ctx, p.Folders, func() error {
+			entries, err := hooks.List(p.Folders.Hooks, p.Event)
 			result.Runs = Preview(entries)
 			return err
 		})
@@ -118,7 +121,7 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 		return result, err
 	}
 	release, waited, err := p.lock(ctx)
-	if errors.Is(err, stored.ErrBusy) && p.Settings.Event != "" {
+	if errors.Is(err, stored.ErrBusy) && p.Nested {
 		result.end(Skipped, busy)
 		return result, nil
 	} else if err != nil {
@@ -142,8 +145,8 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 
 // lock never waits inside a hook: the holder may be the pass that runs it.
 func (p Pass) lock(ctx context.Context) (release func(), waited bool, err error) {
-	l := stored.Lock{State: p.Settings.State, Name: p.Event + ".d", Waiting: p.Waiting}
-	if release, err = l.Take(ctx); !errors.Is(err, stored.ErrBusy) || p.Settings.Event != "" {
+	l := stored.Lock{State: p.Folders.State, Name: p.Event + ".d", Waiting: p.Folders.Waiting}
+	if release, err = l.Take(ctx); !errors.Is(err, stored.ErrBusy) || p.Nested {
 		return release, false, err
 	}
 	l.Wait = stored.LockTimeout
@@ -174,7 +177,7 @@ func (p Pass) turn(ctx context.Context, run *Run) error {
 	}
 	var output tail
 	runner := hooks.Runner{
-		Dir: p.Settings.Hooks, Timeout: p.Timeout, Env: p.Settings.HookEnviron(p.Event),
+		Dir: p.Folders.Hooks, Timeout: p.Timeout, Env: p.Env,
 		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)
@@ -199,7 +202,7 @@ func (p Pass) judge(ctx context.Context, hook string, err error) (Outcome, strin
 	case hint.Of(err) != "":
 		return Failed, fmt.Sprintf("%v; %s", err, hint.Of(err))
 	}
-	if info, statErr := os.Stat(filepath.Join(p.Settings.Hooks, hook)); !ran && (statErr != nil || hooks.SkipFor(hook, info.Mode()) != "") {
+	if info, statErr := os.Stat(filepath.Join(p.Folders.Hooks, hook)); !ran && (statErr != nil || hooks.SkipFor(hook, info.Mode()) != "") {
 		return Skipped, "it was removed or disabled during the pass"
 	}
 	return Failed, err.Error()

@@ -3,13 +3,12 @@ package kube
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/afero"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
 )
 
@@ -17,32 +16,25 @@ const maxArgsSize = 1 << 20
 
 // KubeletArgs are the flags in the kubelet's arguments file.
 type KubeletArgs struct {
-	// Path is where the file is, or would be.
-	Path string
+	// Profile is the distribution whose file was read.
+	Profile distro.Profile
 	// Flags maps a name without its dashes to its last value. It is nil if there is no file.
 	Flags map[string]string
 }
 
-// ReadKubeletArgs reads the snap's args/kubelet, or on a host kubeadm's
-// kubeadm-flags.env. A missing file is no error.
-func ReadKubeletArgs(s *config.Settings) (KubeletArgs, error) {
-	args := KubeletArgs{Path: filepath.Join(s.Root, "/var/lib/kubelet/kubeadm-flags.env")}
-	if s.Snap != nil {
-		args.Path = filepath.Join(s.Snap.Data, "args/kubelet")
-	}
-	text, err := files.ReadFile(afero.NewOsFs(), args.Path, maxArgsSize)
-	if files.Absent(err) {
-		return args, nil
-	} else if err != nil {
-		return args, fmt.Errorf("cannot read the kubelet's arguments %q: %w", args.Path, files.Cause(err))
-	}
-	args.Flags = ParseArgs(string(text), func(name string) string {
-		if name == "SNAP_DATA" && s.Snap != nil {
-			return s.Snap.Data
+// ReadKubeletArgs reads the flags of the first distribution that has a file of
+// them on the machine. It is no error if none has.
+func ReadKubeletArgs(m distro.Machine) (KubeletArgs, error) {
+	for _, p := range m.Profiles() {
+		text, err := files.ReadFile(afero.NewOsFs(), p.KubeletFlags, maxArgsSize)
+		if files.Absent(err) {
+			continue
+		} else if err != nil {
+			return KubeletArgs{}, fmt.Errorf("cannot read the kubelet's arguments %q: %w", p.KubeletFlags, files.Cause(err))
 		}
-		return s.Process.Getenv(name)
-	})
-	return args, nil
+		return KubeletArgs{Profile: p, Flags: ParseArgs(string(text), m.Variable)}, nil
+	}
+	return KubeletArgs{}, nil
 }
 
 // ParseArgs reads flags written as --flag=value or --flag value, with a

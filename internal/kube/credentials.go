@@ -5,7 +5,6 @@ package kube
 import (
 	"cmp"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,10 +13,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"k8s.io/client-go/util/cert"
+
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
@@ -27,15 +28,25 @@ const ServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount"
 // Origin says why a set of credentials was chosen. Its value reads as that reason.
 type Origin string
 
-// The origins, in the order in which they are tried when the settings name no kubeconfig.
+// The origins besides a setting and a distribution's profile.
 const (
-	OriginSnap      Origin = "the snap's kubelet credentials"
 	OriginVariable  Origin = "named by $KUBECONFIG"
 	OriginInCluster Origin = "the pod's service account"
-	OriginKubeadm   Origin = "kubeadm's kubelet credentials"
-	OriginK3s       Origin = "k3s's kubelet credentials"
-	OriginRKE2      Origin = "RKE2's kubelet credentials"
 )
+
+// Choice is a setting together with where it came from, such as "--node".
+type Choice struct {
+	Value, Source string
+}
+
+// Options say where to look for the credentials and the node's name.
+type Options struct {
+	Machine distro.Machine
+	// Kubeconfig and Node are empty unless the operator has named them.
+	Kubeconfig, Node Choice
+	// Unattended rules out $KUBECONFIG, which may be inherited and name another cluster.
+	Unattended bool
+}
 
 // ErrNoCredentials means that none of the usual places holds credentials.
 var ErrNoCredentials = errors.New("cannot find a kubeconfig")
@@ -57,9 +68,9 @@ type Credentials struct {
 // FindCredentials loads the first credentials that exist. One that exists but
 // cannot be used is an error, since the next might name another cluster. It
 // never reads ~/.kube/config unasked, and opens no connection.
-func FindCredentials(s *config.Settings) (*Credentials, error) {
-	if s.Kubeconfig.Value != "" {
-		return loadKubeconfig(Origin("named by "+s.Kubeconfig.Source), &clientcmd.ClientConfigLoadingRules{ExplicitPath: s.Kubeconfig.Value})
+func FindCredentials(o Options) (*Credentials, error) {
+	if o.Kubeconfig.Value != "" {
+		return loadKubeconfig(Origin("named by "+o.Kubeconfig.Source), &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.Kubeconfig.Value})
 	}
 	var tried []string
 	exists := func(path string) bool {
@@ -67,32 +78,27 @@ func FindCredentials(s *config.Settings) (*Credentials, error) {
 		_, err := os.Lstat(path)
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	if s.Snap != nil {
-		if path := filepath.Join(s.Snap.Data, "credentials/kubelet.config"); exists(path) {
-			return loadKubeconfig(OriginSnap, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path})
-		}
+	if p := o.Machine.SnapProfile(); p.Kubeconfig != "" && exists(p.Kubeconfig) {
+		return loadProfile(p)
 	}
-	if list := s.Process.Getenv("KUBECONFIG"); list != "" && !s.Unattended {
+	if list := o.Machine.Getenv("KUBECONFIG"); list != "" && !o.Unattended {
 		return loadKubeconfig(OriginVariable, &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(list)})
 	}
-	host, account := s.Process.Getenv("KUBERNETES_SERVICE_HOST"), filepath.Join(s.Root, ServiceAccountFolder)
+	host, account := o.Machine.Getenv("KUBERNETES_SERVICE_HOST"), filepath.Join(o.Machine.Root, ServiceAccountFolder)
 	if host != "" && exists(filepath.Join(account, "token")) {
-		return loadServiceAccount(account, net.JoinHostPort(host, cmp.Or(s.Process.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
+		return loadServiceAccount(account, net.JoinHostPort(host, cmp.Or(o.Machine.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
 	}
-	for _, usual := range []struct {
-		origin Origin
-		path   string
-	}{
-		{OriginKubeadm, "/etc/kubernetes/kubelet.conf"},
-		{OriginK3s, "/var/lib/rancher/k3s/agent/kubelet.kubeconfig"},
-		{OriginRKE2, "/var/lib/rancher/rke2/agent/kubelet.kubeconfig"},
-	} {
-		if path := filepath.Join(s.Root, usual.path); exists(path) {
-			return loadKubeconfig(usual.origin, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path})
+	for _, p := range o.Machine.HostProfiles() {
+		if exists(p.Kubeconfig) {
+			return loadProfile(p)
 		}
 	}
 	return nil, hint.With(fmt.Errorf("%w: tried %s", ErrNoCredentials, strings.Join(tried, ", ")),
 		`name one with --kubeconfig, or with "kubeconfig:" in the config file`)
+}
+
+func loadProfile(p distro.Profile) (*Credentials, error) {
+	return loadKubeconfig(Origin(p.Name+"'s kubelet credentials"), &clientcmd.ClientConfigLoadingRules{ExplicitPath: p.Kubeconfig})
 }
 
 func loadKubeconfig(origin Origin, rules *clientcmd.ClientConfigLoadingRules) (*Credentials, error) {
@@ -136,14 +142,14 @@ func (c *Credentials) readCertificates() error {
 	if err := rest.LoadTLSFiles(config); err != nil {
 		return err
 	}
-	for block, more := pem.Decode(config.CertData); block != nil; block, more = pem.Decode(more) {
-		if block.Type == "CERTIFICATE" {
-			var err error
-			c.Certificate, err = x509.ParseCertificate(block.Bytes)
-			return err
-		}
+	if len(config.CertData) == 0 {
+		return nil
 	}
-	return nil
+	chain, err := cert.ParseCertsPEM(config.CertData)
+	if err == nil {
+		c.Certificate = chain[0]
+	}
+	return err
 }
 
 func loadServiceAccount(dir, address string) (*Credentials, error) {

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/snap"
 	"github.com/hook-sync/hook-sync/test/lab"
 )
 
@@ -30,25 +31,27 @@ func write(t *testing.T, path string, data []byte) {
 	check(t, os.WriteFile(path, data, 0o600))
 }
 
+// snapIn returns a machine below root, with a snap whose data is in root/data.
+func snapIn(root string, environ map[string]string) distro.Machine {
+	return distro.Machine{Root: root, Snap: &snap.Snap{Data: filepath.Join(root, "data")}, Getenv: func(name string) string { return environ[name] }}
+}
+
 func TestCredentialsAreChosenInOrder(t *testing.T) {
 	root, ca := t.TempDir(), lab.NewAuthority()
-	settings := &config.Settings{
-		Root: root, Snap: &config.Snap{Data: filepath.Join(root, "data")},
-		Kubeconfig: config.Choice{Value: filepath.Join(root, "given"), Source: "--kubeconfig"},
-		Process:    config.Process{Environ: []string{"KUBECONFIG=" + filepath.Join(root, "variable"), "KUBERNETES_SERVICE_HOST=127.0.0.1"}},
-	}
+	environ := map[string]string{"KUBECONFIG": filepath.Join(root, "variable"), "KUBERNETES_SERVICE_HOST": "127.0.0.1"}
+	settings := kube.Options{Machine: snapIn(root, environ), Kubeconfig: kube.Choice{Value: filepath.Join(root, "given"), Source: "--kubeconfig"}}
 	order := []struct {
 		origin kube.Origin
 		file   string
 		retire func()
 	}{
-		{"named by --kubeconfig", "given", func() { settings.Kubeconfig = config.Choice{} }},
-		{kube.OriginSnap, "data/credentials/kubelet.config", nil},
+		{"named by --kubeconfig", "given", func() { settings.Kubeconfig = kube.Choice{} }},
+		{"the snap's kubelet credentials", "data/credentials/kubelet.config", nil},
 		{kube.OriginVariable, "variable", func() { settings.Unattended = true }},
 		{kube.OriginInCluster, serviceAccount + "/token", nil},
-		{kube.OriginKubeadm, "etc/kubernetes/kubelet.conf", nil},
-		{kube.OriginK3s, "var/lib/rancher/k3s/agent/kubelet.kubeconfig", nil},
-		{kube.OriginRKE2, "var/lib/rancher/rke2/agent/kubelet.kubeconfig", nil},
+		{"kubeadm's kubelet credentials", "etc/kubernetes/kubelet.conf", nil},
+		{"k3s's kubelet credentials", "var/lib/rancher/k3s/agent/kubelet.kubeconfig", nil},
+		{"RKE2's kubelet credentials", "var/lib/rancher/rke2/agent/kubelet.kubeconfig", nil},
 	}
 	write(t, filepath.Join(root, serviceAccount, "ca.crt"), ca.Cert)
 	for _, step := range order {
@@ -82,7 +85,7 @@ func TestABrokenKubeconfigIsNotPassedOver(t *testing.T) {
 			broken := filepath.Join(root, "data/credentials/kubelet.config")
 			write(t, broken, []byte(text))
 			check(t, ca.WriteKubeconfig(filepath.Join(root, "etc/kubernetes/kubelet.conf"), nowhere, ca.Node("n").AuthInfo()))
-			_, err := kube.FindCredentials(&config.Settings{Root: root, Snap: &config.Snap{Data: filepath.Join(root, "data")}})
+			_, err := kube.FindCredentials(kube.Options{Machine: snapIn(root, nil)})
 			if err == nil || !strings.Contains(err.Error(), broken) {
 				t.Errorf("got %v, want an error that names %s", err, broken)
 			}

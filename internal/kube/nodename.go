@@ -10,8 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/hook-sync/hook-sync/internal/config"
 )
 
 // NameSource is a place that may know the node's name. Its value reads well in a message.
@@ -60,10 +58,10 @@ func (n *NodeName) add(source NameSource, name string) {
 
 // NodeName asks each source. It sends a request only when the answer depends
 // on who holds a token. It does not check that the Node exists: FindNode does.
-func (c *Client) NodeName(ctx context.Context, s *config.Settings) (NodeName, error) {
+func (c *Client) NodeName(ctx context.Context, o Options) (NodeName, error) {
 	var n NodeName
-	n.add(cmp.Or(NameSource(s.Node.Source), NameGiven), s.Node.Value)
-	args, err := ReadKubeletArgs(s)
+	n.add(cmp.Or(NameSource(o.Node.Source), NameGiven), o.Node.Value)
+	args, err := ReadKubeletArgs(o.Machine)
 	if err != nil && n.Name == "" {
 		return n, err
 	}

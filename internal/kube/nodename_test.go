@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/test/lab"
 )
@@ -23,10 +22,10 @@ func TestTheStrongestSourceNamesTheNode(t *testing.T) {
 		{"", "--hostname-override=", "system:node:Cert", kube.Claim{Source: kube.NameCredential, Name: "cert"}},
 		{"", "", "admin", kube.Claim{Source: kube.NameHostname, Name: strings.ToLower(hostname)}},
 	} {
-		data, ca := t.TempDir(), lab.NewAuthority()
-		write(t, filepath.Join(data, "args/kubelet"), []byte(c.args))
-		check(t, ca.WriteKubeconfig(filepath.Join(data, "credentials/kubelet.config"), nowhere, ca.User(c.user).AuthInfo()))
-		settings := &config.Settings{Root: data, Snap: &config.Snap{Data: data}, Node: config.Choice{Value: c.given}}
+		root, ca := t.TempDir(), lab.NewAuthority()
+		write(t, filepath.Join(root, "data/args/kubelet"), []byte(c.args))
+		check(t, ca.WriteKubeconfig(filepath.Join(root, "data/credentials/kubelet.config"), nowhere, ca.User(c.user).AuthInfo()))
+		settings := kube.Options{Machine: snapIn(root, nil), Node: kube.Choice{Value: c.given}}
 		credentials, err := kube.FindCredentials(settings)
 		check(t, err)
 		client, err := kube.Connect(credentials)

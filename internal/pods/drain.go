@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
@@ -23,8 +22,8 @@ type DrainOptions struct {
 // Drain cordons this node and evicts its pods. It changes nothing if a pod
 // needs an option that was not given, and touches no pod if the cordon fails.
 // The cordon stays, also when pods remain.
-func Drain(ctx context.Context, settings *config.Settings, o DrainOptions) (*Result, error) {
-	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) error {
+func Drain(ctx context.Context, local Node, o DrainOptions) (*Result, error) {
+	return run(ctx, local, o.Options, func(ctx context.Context, s *session) error {
 		if err := s.connectToNode(ctx); err != nil {
 			return err
 		}
@@ -97,8 +96,8 @@ func (o DrainOptions) survey(ctx context.Context, s *session) (*view, []*pod, er
 }
 
 // Uncordon lifts a cordon that hook-sync set, and with force anyone's.
-func Uncordon(ctx context.Context, settings *config.Settings, o Options, force bool) (*Result, error) {
-	return run(ctx, settings, o, func(ctx context.Context, s *session) error {
+func Uncordon(ctx context.Context, local Node, o Options, force bool) (*Result, error) {
+	return run(ctx, local, o, func(ctx context.Context, s *session) error {
 		if err := s.connectToNode(ctx); err != nil {
 			return err
 		}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-
-	"github.com/hook-sync/hook-sync/internal/config"
 )
 
 // KillHostOptions are the options of KillHost.
@@ -22,12 +20,12 @@ type KillHostOptions struct {
 // KillHost deletes this node's pods as MicroK8s's kill-host-pods.py does. With
 // WithSnapDataMounts and the marker set, it deletes only the round's pods, and
 // leaves the marker to its caller.
-func KillHost(ctx context.Context, settings *config.Settings, o KillHostOptions) (*Result, error) {
+func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, error) {
 	o.DisableEviction = true
 	if o.AllNamespaces {
 		o.Namespace = ""
 	}
-	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) (err error) {
+	return run(ctx, local, o.Options, func(ctx context.Context, s *session) (err error) {
 		// Some releases' hooks pass no node, and others the hostname as it is spelt.
 		if _, s.Fields, err = splitFields(s.Fields); err != nil {
 			return err
@@ -47,9 +45,9 @@ func KillHost(ctx context.Context, settings *config.Settings, o KillHostOptions)
 			r.rule.paths = nil
 			return r.pass(ctx)
 		}
-		if settings.Snap == nil {
+		if local.Tracker.Snap == nil {
 			s.result.Warnings = append(s.result.Warnings, fmt.Sprintf(
-				"this is not running in a snap, so the mounts that count are %q", settings.Restart.HostPaths))
+				"this is not running in a snap, so the mounts that count are %q", local.HostPaths))
 		}
 		r.onlyStale = true
 		return r.inRound(ctx, func() error { return r.pass(ctx) })

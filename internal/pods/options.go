@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/revision"
 )
 
 const nodeField = "spec.nodeName"
@@ -45,6 +47,17 @@ func (d *DryRun) Set(s string) error {
 		return errors.New("use none, client or server")
 	}
 	return nil
+}
+
+// Node is what the pod commands need to know about the node that they run on.
+type Node struct {
+	Cluster kube.Options
+	// Tracker has the marker, and names the state folder.
+	Tracker revision.Tracker
+	// HostPaths are the paths whose pods a restart picks.
+	HostPaths []string
+	// RestartOff says why a pending restart is switched off, or "" if it is on.
+	RestartOff func() string
 }
 
 // Options are what every pod command takes.

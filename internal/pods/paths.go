@@ -1,17 +1,14 @@
 package pods
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
 	stdsync "sync"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/snap"
 )
-
-// maxLinks is the kernel's own limit for one path.
-const maxLinks = 40
 
 // pathMatcher tells which pods mount a watched folder. It resolves each path
 // once, so its answers do not change during a command.
@@ -22,13 +19,13 @@ type pathMatcher struct {
 	resolved  stdsync.Map
 }
 
-func newPathMatcher(watched []string, snap *config.Snap) *pathMatcher {
+func newPathMatcher(watched []string, current *snap.Snap) *pathMatcher {
 	m := &pathMatcher{}
 	for _, folder := range watched {
 		m.watched = append(m.watched, m.spellings(path.Clean(folder))...)
 	}
-	if snap != nil {
-		m.revisions = []string{resolve(snap.Data), resolve(snap.Mount)}
+	if current != nil {
+		m.revisions = []string{files.Resolve(current.Data), files.Resolve(current.Mount)}
 	}
 	return m
 }
@@ -36,7 +33,7 @@ func newPathMatcher(watched []string, snap *config.Snap) *pathMatcher {
 func (m *pathMatcher) spellings(name string) []string {
 	target, known := m.resolved.Load(name)
 	if !known {
-		target, _ = m.resolved.LoadOrStore(name, resolve(name))
+		target, _ = m.resolved.LoadOrStore(name, files.Resolve(name))
 	}
 	return []string{name, target.(string)}
 }
@@ -44,7 +41,7 @@ func (m *pathMatcher) spellings(name string) []string {
 // match gives the first of the pod's host paths that lies in a watched folder, or "".
 func (m *pathMatcher) match(p *pod) string {
 	return m.find(p, func(name string) bool {
-		return slices.ContainsFunc(m.watched, func(folder string) bool { return within(name, folder) })
+		return slices.ContainsFunc(m.watched, func(folder string) bool { return files.Within(name, folder) })
 	})
 }
 
@@ -54,7 +51,7 @@ func (m *pathMatcher) pinned(p *pod) string {
 		return slices.ContainsFunc(m.revisions, func(current string) bool {
 			below, ok := strings.CutPrefix(name, path.Dir(current)+"/")
 			revision, _, _ := strings.Cut(below, "/")
-			return ok && revision != path.Base(current) && config.IsRevision(revision)
+			return ok && revision != path.Base(current) && snap.IsRevision(revision)
 		})
 	})
 }
@@ -66,34 +63,4 @@ func (m *pathMatcher) find(p *pod, wanted func(string) bool) string {
 		}
 	}
 	return ""
-}
-
-func within(name, folder string) bool {
-	return name == folder || strings.HasPrefix(name, strings.TrimSuffix(folder, "/")+"/")
-}
-
-// resolve follows every link in an absolute path. Unlike filepath.EvalSymlinks
-// it goes on past what is missing: a pod outlives the folder that it mounted.
-func resolve(name string) string {
-	if !path.IsAbs(name) {
-		return name
-	}
-	done, rest := "/", strings.Split(name, "/")
-	for links := 0; len(rest) > 0; {
-		next := path.Join(done, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		if err != nil {
-			done = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return name
-		}
-		if path.IsAbs(target) {
-			done = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return done
 }

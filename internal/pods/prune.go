@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
@@ -26,9 +25,9 @@ type PruneOptions struct {
 
 // Prune deletes finished pods, one by one: the API has no collection delete
 // across namespaces, and a node may not use the one within a namespace.
-func Prune(ctx context.Context, settings *config.Settings, o PruneOptions) (*Result, error) {
+func Prune(ctx context.Context, local Node, o PruneOptions) (*Result, error) {
 	o.DisableEviction = true
-	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) error {
+	return run(ctx, local, o.Options, func(ctx context.Context, s *session) error {
 		rule, err := o.rule()
 		if err != nil {
 			return err

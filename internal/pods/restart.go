@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -28,8 +27,8 @@ type RestartOptions struct {
 }
 
 // Restart restarts this node's pods that mount one of the settings' host paths.
-func Restart(ctx context.Context, settings *config.Settings, o RestartOptions) (*Result, error) {
-	return run(ctx, settings, o.Options, func(ctx context.Context, s *session) error {
+func Restart(ctx context.Context, local Node, o RestartOptions) (*Result, error) {
+	return run(ctx, local, o.Options, func(ctx context.Context, s *session) error {
 		r := newRestart(s)
 		r.ifPending, r.onlyStale, r.wantsCordon = o.IfPending, o.IfPending, o.Cordon
 		if o.IfPending && r.idle() {
@@ -46,13 +45,13 @@ func Restart(ctx context.Context, settings *config.Settings, o RestartOptions) (
 	})
 }
 
-// Preview returns what Restart with IfPending would do in an epoch, whether or
+// Preview returns what Restart with IfPending would do in an activation, whether or
 // not the marker is set. It writes nothing, and fails at once if the API server is down.
-func Preview(ctx context.Context, settings *config.Settings, epoch revision.Epoch) (*Result, error) {
-	o := Options{Concurrency: settings.Restart.Concurrency, Timeout: settings.Restart.Timeout, DryRun: ClientDryRun}
-	return run(ctx, settings, o, func(ctx context.Context, s *session) error {
+func Preview(ctx context.Context, local Node, o RestartOptions, activation revision.Activation) (*Result, error) {
+	o.DryRun = ClientDryRun
+	return run(ctx, local, o.Options, func(ctx context.Context, s *session) error {
 		r := newRestart(s)
-		r.epoch, r.onlyStale, r.wantsCordon = &epoch, true, settings.Restart.Cordon
+		r.activation, r.onlyStale, r.wantsCordon = &activation, true, o.Cordon
 		if r.switchedOff() {
 			return nil
 		}
@@ -66,8 +65,8 @@ type restart struct {
 	tracker revision.Tracker
 	// rule picks this command's pods.
 	rule restartRule
-	// epoch is nil outside a round.
-	epoch *revision.Epoch
+	// activation is nil outside a round.
+	activation *revision.Activation
 	// onlyStale limits the pass to the round's targets, if there is a round.
 	onlyStale bool
 	// ifPending leaves a refused eviction to the next pass, and clears the marker.
@@ -76,9 +75,11 @@ type restart struct {
 }
 
 func newRestart(s *session) *restart {
+	tracker := s.local.Tracker
+	tracker.Waiting = s.Waiting
 	return &restart{
-		session: s, tracker: revision.Tracker{Settings: s.settings, Waiting: s.Waiting},
-		rule: restartRule{paths: newPathMatcher(s.settings.Restart.HostPaths, s.settings.Snap)},
+		session: s, tracker: tracker,
+		rule: restartRule{paths: newPathMatcher(s.local.HostPaths, s.local.Tracker.Snap)},
 	}
 }
 
@@ -92,31 +93,31 @@ func (r *restart) idle() bool {
 }
 
 func (r *restart) switchedOff() bool {
-	why := r.settings.RestartOff()
+	why := r.local.RestartOff()
 	if why != "" {
 		r.result.Note = "the restart is switched off: " + why
 	}
 	return why != ""
 }
 
-// inRound calls work. If the marker is set, it first takes the round's lock and finds the epoch.
+// inRound calls work. If the marker is set, it first takes the round's lock and finds the activation.
 func (r *restart) inRound(ctx context.Context, work func() error) error {
 	if _, pending := r.tracker.Pending(); !pending {
 		return work()
 	}
 	r.result.Marker = MarkerKept
 	if r.DryRun == RealRun {
-		release, err := stored.Lock{State: r.settings.State, Name: "round", Wait: r.Timeout, Waiting: r.Waiting}.Take(ctx)
+		release, err := stored.Lock{State: r.local.Tracker.State, Name: "round", Wait: r.Timeout, Waiting: r.Waiting}.Take(ctx)
 		if err != nil {
 			return mayPass(err)
 		}
 		defer release()
 	}
-	epoch, err := r.tracker.Epoch()
+	activation, err := r.tracker.Activation()
 	if err != nil {
 		return mayPass(err)
 	}
-	r.epoch = &epoch
+	r.activation = &activation
 	return work()
 }
 
@@ -133,7 +134,7 @@ func (r *restart) pass(ctx context.Context) error {
 	}
 	r.rule.self = r.self
 	namespace := r.Namespace
-	if r.epoch != nil {
+	if r.activation != nil {
 		namespace = "" // Selectors narrow the work, never the round.
 	}
 	view, selected, err := r.survey(ctx, namespace)
@@ -167,7 +168,7 @@ func (r *restart) pass(ctx context.Context) error {
 	}
 	round.record(r.result.Pods)
 	round.settle(view.pods)
-	if err = cmp.Or(err, round.save(r.settings)); err != nil {
+	if err = cmp.Or(err, round.save(r.local.Tracker.State)); err != nil {
 		return err
 	}
 	return r.closeRound(ctx, round, view.pods)
@@ -180,10 +181,10 @@ func (r *restart) roundRule(round *Round) restartRule {
 
 // joinRound saves the targets before any is touched. Outside a round it gives nil.
 func (r *restart) joinRound(present podSet) (*Round, error) {
-	if r.epoch == nil {
+	if r.activation == nil {
 		return nil, nil
 	}
-	round, err := r.openRound(*r.epoch)
+	round, err := r.openRound(*r.activation)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +199,7 @@ func (r *restart) joinRound(present podSet) (*Round, error) {
 	if r.DryRun != RealRun {
 		return round, nil
 	}
-	return round, round.save(r.settings)
+	return round, round.save(r.local.Tracker.State)
 }
 
 func (r *restart) warnOfPinned(pods []*pod) {
@@ -245,7 +246,7 @@ func (r *restart) closeRound(ctx context.Context, round *Round, present podSet) 
 	if r.ifPending && !slices.ContainsFunc(round.Targets, func(t Target) bool {
 		return present[t.UID] != nil && rule.judge(present[t.UID]).remove
 	}) {
-		cleared, err := r.tracker.ClearMarker(ctx, *r.epoch)
+		cleared, err := r.tracker.ClearMarker(ctx, *r.activation)
 		if cleared {
 			r.result.Marker = MarkerRemoved
 		}
@@ -254,7 +255,7 @@ func (r *restart) closeRound(ctx context.Context, round *Round, present podSet) 
 		}
 	}
 	// The caller of kill-host-pods removes the marker if we succeed.
-	if now, err := r.tracker.Epoch(); err != nil || now.Key != r.epoch.Key {
+	if now, err := r.tracker.Activation(); err != nil || now.Key != r.activation.Key {
 		return mayPass(cmp.Or(err, revision.ErrSuperseded))
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/afero"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -21,8 +20,8 @@ import (
 // outlives the marker, which may be set again under the same revision.
 type Round struct {
 	stored.Header
-	// Epoch is the Key of the revision.Epoch that the round belongs to.
-	Epoch string `json:"epoch"`
+	// Activation is the Key of the revision.Activation that the round belongs to.
+	Activation string `json:"epoch"`
 	// Since is when the revision became current.
 	Since   time.Time `json:"since"`
 	Node    string    `json:"node"`
@@ -49,19 +48,19 @@ type Target struct {
 
 // Validate refuses a round that could not keep a pod from being restarted twice.
 func (r *Round) Validate() error {
-	if r.Epoch == "" || slices.ContainsFunc(r.Targets, func(t Target) bool { return t.UID == "" }) {
+	if r.Activation == "" || slices.ContainsFunc(r.Targets, func(t Target) bool { return t.UID == "" }) {
 		return errors.New("its epoch or a target's UID is missing")
 	}
 	return nil
 }
 
-func roundFile(s *config.Settings) string { return filepath.Join(s.State, "round.json") }
+func roundFile(state string) string { return filepath.Join(state, "round.json") }
 
 // ReadRound returns the last round, or nil if there was none. It takes no lock
-// and opens no connection. The round may be of an earlier epoch.
-func ReadRound(s *config.Settings) (*Round, error) {
+// and opens no connection. The round may be of an earlier activation.
+func ReadRound(state string) (*Round, error) {
 	round := &Round{resumed: true}
-	if err := stored.ReadFile(roundFile(s), round); errors.Is(err, fs.ErrNotExist) {
+	if err := stored.ReadFile(roundFile(state), round); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -69,32 +68,32 @@ func ReadRound(s *config.Settings) (*Round, error) {
 	return round, nil
 }
 
-// openRound returns the epoch's round, which is empty if it has not begun.
-func (s *session) openRound(epoch revision.Epoch) (*Round, error) {
-	round, err := ReadRound(s.settings)
+// openRound returns the activation's round, which is empty if it has not begun.
+func (s *session) openRound(activation revision.Activation) (*Round, error) {
+	round, err := ReadRound(s.local.Tracker.State)
 	if errors.Is(err, stored.ErrDamaged) {
 		s.result.Warnings = append(s.result.Warnings, fmt.Sprintf("%v; going by start times alone", err))
 		if err = nil; s.DryRun == RealRun {
-			_, err = stored.SetAside(afero.NewOsFs(), roundFile(s.settings))
+			_, err = stored.SetAside(afero.NewOsFs(), roundFile(s.local.Tracker.State))
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if round == nil || round.Epoch != epoch.Key || round.Node != s.result.Node {
-		return &Round{Epoch: epoch.Key, Since: epoch.Since.UTC(), Node: s.result.Node, Targets: []Target{}}, nil
+	if round == nil || round.Activation != activation.Key || round.Node != s.result.Node {
+		return &Round{Activation: activation.Key, Since: activation.Since.UTC(), Node: s.result.Node, Targets: []Target{}}, nil
 	}
 	round.saved, err = stored.Encode(round)
 	return round, err
 }
 
 // save writes the round unless nothing changed, as at each pass while a budget blocks.
-func (r *Round) save(s *config.Settings) error {
+func (r *Round) save(state string) error {
 	data, err := stored.Encode(r)
 	if err != nil || bytes.Equal(data, r.saved) {
 		return err
 	}
-	if err := stored.WriteFile(roundFile(s), r); err != nil {
+	if err := stored.WriteFile(roundFile(state), r); err != nil {
 		return err
 	}
 	r.saved = data

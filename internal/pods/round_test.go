@@ -7,13 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 func storedRound(t *testing.T) *Round {
 	t.Helper()
-	round, err := ReadRound(&config.Settings{State: "testdata"})
+	round, err := ReadRound("testdata")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
 
@@ -25,12 +25,12 @@ type self struct {
 	namespace string
 }
 
-func findSelf(s *config.Settings, credentials *kube.Credentials) self {
+func findSelf(m distro.Machine, credentials *kube.Credentials) self {
 	read := func(name string) string {
-		data, _ := os.ReadFile(filepath.Join(s.Root, name)) // Outside a pod there is none.
+		data, _ := os.ReadFile(filepath.Join(m.Root, name)) // Outside a pod there is none.
 		return strings.TrimSpace(string(data))
 	}
-	getenv := s.Process.Getenv
+	getenv := m.Getenv
 	me := self{
 		uids: []types.UID{
 			types.UID(getenv("POD_UID")), podInMounts(read("/proc/self/mountinfo")),

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -30,8 +29,8 @@ const (
 // session is one command's dealings with the API server.
 type session struct {
 	Options
-	settings *config.Settings
-	result   *Result
+	local  Node
+	result *Result
 
 	client *kube.Client
 	self   self
@@ -42,8 +41,8 @@ type session struct {
 }
 
 // run checks the options, and gives work the timeout and a session that is not yet connected.
-func run(ctx context.Context, settings *config.Settings, o Options, work func(context.Context, *session) error) (*Result, error) {
-	s := &session{Options: o, settings: settings, result: &Result{Header: report.NewHeader(o.DryRun != RealRun), Pods: []Outcome{}}}
+func run(ctx context.Context, local Node, o Options, work func(context.Context, *session) error) (*Result, error) {
+	s := &session{Options: o, local: local, result: &Result{Header: report.NewHeader(o.DryRun != RealRun), Pods: []Outcome{}}}
 	if err := o.check(); err != nil {
 		return s.result, err
 	}
@@ -64,11 +63,11 @@ func (s *session) connect() error {
 	if s.client != nil {
 		return nil
 	}
-	credentials, err := kube.FindCredentials(s.settings)
+	credentials, err := kube.FindCredentials(s.local.Cluster)
 	if err != nil {
 		return err
 	}
-	s.self = findSelf(s.settings, credentials)
+	s.self = findSelf(s.local.Cluster.Machine, credentials)
 	s.client, err = kube.Connect(credentials)
 	return err
 }
@@ -79,7 +78,7 @@ func (s *session) connectToNode(ctx context.Context) error {
 		return err
 	}
 	err := retry(ctx, func() error {
-		name, err := s.client.NodeName(ctx, s.settings)
+		name, err := s.client.NodeName(ctx, s.local.Cluster)
 		if err != nil {
 			return err
 		}

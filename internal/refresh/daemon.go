@@ -8,7 +8,6 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -77,7 +76,7 @@ func (d *daemon) pass(ctx context.Context) *config.Settings {
 	d.log.outcome("the config", s.ConfigErr)
 	// Another process may have been killed in its refresh. One that lives has
 	// ended, or holds the locks, by the time of the retry.
-	if record, err := (revision.Tracker{Settings: s}).Read(); err == nil && record.Unfinished() && d.retry.IsZero() {
+	if record, err := s.Tracker().Read(); err == nil && record.Unfinished() && d.retry.IsZero() {
 		d.retry, d.foreign = time.Now().Add(retryRefresh), true
 	} else if d.foreign && !record.Unfinished() {
 		d.retry, d.foreign = time.Time{}, false

@@ -23,11 +23,11 @@ func (j *job) preview(ctx context.Context, s sighting) error {
 	if err := j.sync(ctx, s.now); err != nil {
 		return err
 	}
-	snap := j.Settings.Snap
+	machine := j.Settings.Machine()
 	_, j.report.RestartPending = j.tracker.Pending()
 	restarts := false
-	if snap.RunsOwnHooks() {
-		restarts = snap.Worker()
+	if machine.RunsOwnHooks() {
+		restarts = machine.IsWorker()
 	} else {
 		j.report.RestartPending = j.report.RestartPending || j.report.RevisionChanged
 		if j.report.RevisionChanged || s.now.Step == revision.Running {
@@ -42,7 +42,7 @@ func (j *job) preview(ctx context.Context, s sighting) error {
 		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
 	case restarts:
 		j.previewPods(ctx, s)
-	case !snap.RunsOwnHooks():
+	case !machine.RunsOwnHooks():
 		j.report.Notes = append(j.report.Notes, `no pod is listed: none of the hooks that would run calls "pods restart"`)
 	}
 	return nil

@@ -14,20 +14,19 @@ import (
 // Reconcile runs one reconcile pass. For a snap that runs its own hooks it does
 // only what that snap leaves undone: the restart on a worker node.
 func Reconcile(ctx context.Context, o Options) (events.Result, error) {
-	if o.Settings.Snap.RunsOwnHooks() {
+	if o.Settings.Machine().RunsOwnHooks() {
 		return events.Result{}, restartOnWorker(ctx, o.Settings)
 	}
 	return o.pass(events.Reconcile).Run(ctx)
 }
 
 func restartOnWorker(ctx context.Context, s *config.Settings) error {
-	if !s.Snap.Worker() || s.RestartOff() != "" {
+	if !s.Machine().IsWorker() || s.RestartOff() != "" {
 		return nil
 	}
-	_, err := pods.Restart(ctx, s, pods.RestartOptions{
-		Options:   pods.Options{GracePeriod: -1, Concurrency: s.Restart.Concurrency, Timeout: s.Restart.Timeout},
-		IfPending: true, Cordon: s.Restart.Cordon,
-	})
+	o := s.RestartOptions()
+	o.IfPending = true
+	_, err := pods.Restart(ctx, s.PodNode(), o)
 	if err != nil {
 		return fmt.Errorf("cannot finish the restart: %w", err)
 	}
@@ -41,7 +40,7 @@ func (j *job) reconcile(ctx context.Context) {
 		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
 	}
 	// The restart ran in a hook. What it did is in the round.
-	round, err := pods.ReadRound(j.Settings)
+	round, err := pods.ReadRound(j.Settings.State)
 	if err != nil || round == nil {
 		return
 	}
@@ -53,13 +52,13 @@ func (j *job) reconcile(ctx context.Context) {
 }
 
 func (j *job) previewPods(ctx context.Context, s sighting) {
-	epoch, err := j.tracker.Epoch()
+	activation, err := j.tracker.Activation()
 	if j.report.RevisionChanged && s.now.Step != revision.Marking {
-		epoch, err = j.tracker.NextEpoch(s.now.Revision, time.Now())
+		activation, err = j.tracker.NextActivation(s.now.Revision, time.Now())
 	}
 	if err == nil {
 		var result *pods.Result
-		result, err = pods.Preview(ctx, j.Settings, epoch)
+		result, err = pods.Preview(ctx, j.Settings.PodNode(), j.Settings.RestartOptions(), activation)
 		j.report.Pods = append(j.report.Pods, result.Pods...)
 		j.report.Notes = append(j.report.Notes, result.Warnings...)
 	}

@@ -84,10 +84,11 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	defer cancel()
 	j := &job{
 		Options: o,
-		tracker: revision.Tracker{Settings: o.Settings, Waiting: o.Waiting},
+		tracker: o.Settings.Tracker(),
 		report:  &Report{Plan: sync.Plan{Items: []sync.Item{}}, Runs: []events.Run{}, Pods: []pods.Outcome{}},
 		started: time.Now(),
 	}
+	j.tracker.Waiting = o.Waiting
 	err := j.run(ctx)
 	if errors.Is(err, stored.ErrNewer) {
 		j.report.fail(fmt.Errorf("nothing is changed: %w", err))
@@ -181,7 +182,7 @@ func (j *job) sync(ctx context.Context, now revision.Record) error {
 	}
 	plan.Notes = append(j.report.Notes, plan.Notes...)
 	j.report.Plan = *plan
-	if j.Settings.Snap.RunsOwnHooks() {
+	if j.Settings.Machine().RunsOwnHooks() {
 		j.report.Notes = append(j.report.Notes, j.Settings.Snap.Instance+" sets the marker and runs its hooks itself, so that is left to it")
 	}
 	return nil

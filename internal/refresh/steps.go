@@ -69,14 +69,14 @@ func (j *job) mark(s sighting) (revision.Record, error) {
 	case revision.Marking:
 		record.Since = s.last.Since
 	case revision.Syncing:
-		// The epoch is fixed before the marker can set off a round for it.
+		// The activation is fixed before the marker can set off a round for it.
 		record.Step = revision.Marking
 		if err := j.tracker.Write(record); err != nil {
 			return revision.Record{}, err
 		}
 	case revision.Installing:
 	}
-	restarts := record.Step == revision.Marking && !j.Settings.Snap.RunsOwnHooks()
+	restarts := record.Step == revision.Marking && !j.Settings.Machine().RunsOwnHooks()
 	record.Step = revision.Done
 	if restarts {
 		if err := j.tracker.SetMarker(); err != nil {
@@ -93,7 +93,9 @@ func (j *job) mark(s sighting) (revision.Record, error) {
 }
 
 func (o Options) pass(event string) events.Pass {
-	return events.Pass{Settings: o.Settings, Event: event, Timeout: o.HookTimeout, Stdout: o.Output, Stderr: o.Output, Waiting: o.Waiting}
+	pass := o.Settings.Pass(event, o.Waiting)
+	pass.Timeout, pass.Stdout, pass.Stderr = o.HookTimeout, o.Output, o.Output
+	return pass
 }
 
 func (j *job) collect(result events.Result, err error) {

@@ -82,12 +82,12 @@ type stamp struct {
 }
 
 func (t Tracker) stampFile() string {
-	return filepath.Join(t.Settings.Snap.Data, "hook-sync-stamp.json")
+	return filepath.Join(t.Snap.Data, "hook-sync-stamp.json")
 }
 
 // Stamped reports whether this revision's data folder has seen the record.
 func (t Tracker) Stamped(record Record) bool {
-	if t.Settings.Snap == nil {
+	if t.Snap == nil {
 		return true
 	}
 	var s stamp
@@ -96,7 +96,7 @@ func (t Tracker) Stamped(record Record) bool {
 
 // Stamp marks this revision's data folder as having seen the record.
 func (t Tracker) Stamp(record Record) error {
-	if t.Settings.Snap == nil {
+	if t.Snap == nil {
 		return nil
 	}
 	return stored.WriteFile(t.stampFile(), &stamp{Since: record.Since})

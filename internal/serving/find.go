@@ -5,7 +5,6 @@ package serving
 import (
 	"cmp"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
@@ -13,10 +12,12 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
@@ -52,13 +53,13 @@ type kubelet struct {
 
 // Find reads the kubelet's settings, and the certificate that it would serve.
 // It opens no connection.
-func Find(s *config.Settings) Certificate {
-	k, err := readKubelet(s)
+func Find(m distro.Machine) Certificate {
+	k, err := readKubelet(m)
 	if err != nil {
 		return Certificate{Err: err}
 	}
-	c := Certificate{Rotation: k.Rotation, preferred: preferredTypes(s)}
-	if c.Path, c.Err = k.choose(s); c.Err == nil {
+	c := Certificate{Rotation: k.Rotation, preferred: preferredTypes(m)}
+	if c.Path, c.Err = k.choose(m); c.Err == nil {
 		c.Leaf, c.Err = readLeaf(c.Path)
 	}
 	// Only rotation makes this file, though the setting may lie where we do not look.
@@ -67,8 +68,8 @@ func Find(s *config.Settings) Certificate {
 }
 
 // choose follows the kubelet's own order.
-func (k kubelet) choose(s *config.Settings) (string, error) {
-	dir := cmp.Or(k.certDir, filepath.Join(s.Root, "var/lib/kubelet/pki"))
+func (k kubelet) choose(m distro.Machine) (string, error) {
+	dir := cmp.Or(k.certDir, filepath.Join(m.Root, "var/lib/kubelet/pki"))
 	rotated, static := filepath.Join(dir, rotatedName), filepath.Join(dir, staticName)
 	switch {
 	case k.Rotation && (exists(rotated) || !exists(k.CertFile)):
@@ -81,11 +82,8 @@ func (k kubelet) choose(s *config.Settings) (string, error) {
 		candidates = []string{static, rotated}
 	}
 	if k.certDir == "" {
-		if s.Snap != nil {
-			candidates = append(candidates, filepath.Join(s.Snap.Data, "certs", staticName))
-		}
-		for _, distribution := range []string{"k3s", "rke2"} {
-			candidates = append(candidates, filepath.Join(s.Root, "var/lib/rancher", distribution, "agent/serving-kubelet.crt"))
+		for _, p := range m.Profiles() {
+			candidates = append(candidates, p.Certificate)
 		}
 	}
 	for _, path := range candidates {
@@ -96,16 +94,17 @@ func (k kubelet) choose(s *config.Settings) (string, error) {
 	return "", fmt.Errorf("found no serving certificate of a kubelet in %s", dir)
 }
 
-func readKubelet(s *config.Settings) (k kubelet, err error) {
-	args, err := readArgs(s)
+func readKubelet(m distro.Machine) (k kubelet, err error) {
+	args, err := readArgs(m)
 	if err != nil {
 		return k, err
 	}
-	flag := func(name string) string { return locate(s.Root, args.Flags[name]) }
-	configs := []string{flag("config")}
-	if s.Snap == nil || !strings.HasPrefix(args.Path, s.Snap.Data) {
-		// kubeadm names this file in the kubelet's unit.
-		configs[0] = cmp.Or(configs[0], filepath.Join(s.Root, "var/lib/kubelet/config.yaml"))
+	flag := func(name string) string { return locate(m.Root, args.Flags[name]) }
+	configs := []string{cmp.Or(flag("config"), args.Profile.KubeletConfig)}
+	if args.Flags == nil {
+		for _, p := range m.Profiles() {
+			configs = append(configs, p.KubeletConfig)
+		}
 	}
 	if dir := flag("config-dir"); dir != "" {
 		dropIns, _ := filepath.Glob(filepath.Join(dir, "*.conf")) // A folder that is no pattern has none.
@@ -113,7 +112,7 @@ func readKubelet(s *config.Settings) (k kubelet, err error) {
 	}
 	k.configured = args.Flags != nil
 	for _, file := range configs {
-		if err := k.readConfig(s.Root, file); err != nil {
+		if err := k.readConfig(m.Root, file); err != nil {
 			return k, fmt.Errorf("cannot read the kubelet's config %q: %w", file, files.Cause(err))
 		}
 	}
@@ -125,18 +124,11 @@ func readKubelet(s *config.Settings) (k kubelet, err error) {
 }
 
 // readArgs refuses a path that it cannot spell out, which would pass for a missing file.
-func readArgs(s *config.Settings) (kube.KubeletArgs, error) {
-	args, err := kube.ReadKubeletArgs(s)
-	if err == nil && args.Flags == nil && s.Snap != nil {
-		// This snap has no kubelet, so it is the host's.
-		args, err = kube.ReadKubeletArgs(&config.Settings{Root: s.Root, Process: s.Process})
-	}
+func readArgs(m distro.Machine) (kube.KubeletArgs, error) {
+	args, err := kube.ReadKubeletArgs(m)
 	for _, name := range []string{"config", "config-dir", "cert-dir", "tls-cert-file"} {
-		if s.Snap != nil && args.Flags[name] != "" {
-			args.Flags[name] = strings.NewReplacer("${SNAP_COMMON}", s.Snap.Common, "${SNAP}", s.Snap.Mount).Replace(args.Flags[name])
-		}
 		if strings.Contains(args.Flags[name], "${") {
-			return args, fmt.Errorf("the kubelet's --%s in %s has a variable that is not set: %s", name, args.Path, args.Flags[name])
+			return args, fmt.Errorf("the kubelet's --%s in %s has a variable that is not set: %s", name, args.Profile.KubeletFlags, args.Flags[name])
 		}
 	}
 	return args, err
@@ -174,12 +166,9 @@ func locate(root, path string) string {
 	return below
 }
 
-func preferredTypes(s *config.Settings) []string {
-	if s.Snap == nil {
-		return nil
-	}
-	text, _ := read(filepath.Join(s.Snap.Data, "args/kube-apiserver")) // Most snaps have none.
-	list := kube.ParseArgs(string(text), s.Process.Getenv)["kubelet-preferred-address-types"]
+func preferredTypes(m distro.Machine) []string {
+	text, _ := read(m.SnapProfile().APIServerFlags) // Most nodes have none.
+	list := kube.ParseArgs(string(text), m.Variable)["kubelet-preferred-address-types"]
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
@@ -189,12 +178,11 @@ func readLeaf(path string) (*x509.Certificate, error) {
 	if err != nil {
 		return nil, files.Cause(err)
 	}
-	for block, more := pem.Decode(data); block != nil; block, more = pem.Decode(more) {
-		if block.Type == "CERTIFICATE" {
-			return x509.ParseCertificate(block.Bytes)
-		}
+	chain, err := cert.ParseCertsPEM(data)
+	if err != nil {
+		return nil, errors.New("it holds no PEM certificate")
 	}
-	return nil, errors.New("it holds no PEM certificate")
+	return chain[0], nil
 }
 
 func read(path string) ([]byte, error) { return files.ReadFile(afero.NewOsFs(), path, largestFile) }

@@ -12,7 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/distro"
+	"github.com/hook-sync/hook-sync/internal/snap"
 	"github.com/hook-sync/hook-sync/test/lab"
 )
 
@@ -81,10 +82,10 @@ func TestTheKubeletsFiles(t *testing.T) {
 			static: issue(day, 300*day, "node-a"), "snap/args/kube-apiserver": "--kubelet-preferred-address-types=InternalDNS,Hostname,InternalIP",
 		}, "ok Valid"},
 	} {
-		s := &config.Settings{Root: t.TempDir()}
+		s := distro.Machine{Root: t.TempDir(), Getenv: func(string) string { return "" }}
 		for file, text := range c.files {
 			if strings.HasPrefix(file, "snap/") {
-				s.Snap = &config.Snap{Data: filepath.Join(s.Root, "snap"), Common: filepath.Join(s.Root, "common")}
+				s.Snap = &snap.Snap{Data: filepath.Join(s.Root, "snap"), Common: filepath.Join(s.Root, "common")}
 			}
 			file = filepath.Join(s.Root, file)
 			if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

@@ -26,10 +26,10 @@ type event struct{ kind, reason, message string }
 type announced struct {
 	Conflicts     []string `json:"conflicts"`
 	ConflictCount int      `json:"conflictCount"`
-	// Epoch is the round's. Restarted and Blocked are the UIDs of its pods.
-	Epoch     string   `json:"epoch,omitempty"`
-	Restarted []string `json:"restarted,omitempty"`
-	Blocked   []string `json:"blocked,omitempty"`
+	// Activation is the round's. Restarted and Blocked are the UIDs of its pods.
+	Activation string   `json:"epoch,omitempty"`
+	Restarted  []string `json:"restarted,omitempty"`
+	Blocked    []string `json:"blocked,omitempty"`
 }
 
 // with returns the Events that the news calls for, and what is told after them.
@@ -51,8 +51,8 @@ func (a announced) with(news News) (announced, []event) {
 	if news.Round == nil {
 		return a, events
 	}
-	if a.Epoch != news.Round.Epoch {
-		a.Epoch, a.Restarted, a.Blocked = news.Round.Epoch, nil, nil
+	if a.Activation != news.Round.Activation {
+		a.Activation, a.Restarted, a.Blocked = news.Round.Activation, nil, nil
 	}
 	var restarted, blocked []string
 	for _, t := range news.Round.Targets {

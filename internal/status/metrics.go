@@ -95,19 +95,9 @@ func checkMetricsFile(s *config.Settings, old []byte) error {
 		return refuse(errors.New("it holds something else"))
 	}
 	for _, folder := range []string{s.Hooks, s.Defaults} {
-		if strings.HasPrefix(resolved(s.MetricsFile), resolved(folder)+"/") || strings.HasPrefix(s.MetricsFile, folder+"/") {
+		if files.Inside(s.MetricsFile, folder) {
 			return refuse(errors.New("it lies among the hooks"))
 		}
 	}
 	return nil
-}
-
-// resolved follows the links in as much of a path as exists.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	} else if filepath.Dir(path) == path {
-		return path
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
 }

@@ -25,7 +25,7 @@ func openNode(ctx context.Context, s *config.Settings, credentials *kube.Credent
 	if n.client, err = kube.Connect(credentials); err != nil {
 		return n, err
 	}
-	name, err := n.client.NodeName(ctx, s)
+	name, err := n.client.NodeName(ctx, s.Cluster())
 	if err == nil {
 		n.Node, err = n.client.FindNode(ctx, name)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/serving"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
@@ -31,14 +30,14 @@ type Restart struct {
 	Remaining []pods.Target
 }
 
-// ReadRestart looks at the marker. round may be nil, or of an earlier epoch.
+// ReadRestart looks at the marker. round may be nil, or of an earlier activation.
 func ReadRestart(s *config.Settings, round *pods.Round) (r Restart) {
-	tracker := revision.Tracker{Settings: s}
+	tracker := s.Tracker()
 	if r.Since, r.Pending = tracker.Pending(); !r.Pending {
 		return r
 	}
 	r.Off = s.RestartOff()
-	if epoch, err := tracker.Epoch(); err != nil || round == nil || round.Epoch != epoch.Key {
+	if activation, err := tracker.Activation(); err != nil || round == nil || round.Activation != activation.Key {
 		return r
 	}
 	for _, t := range round.Targets {
@@ -96,7 +95,7 @@ func (v *survey) observe(ctx context.Context, s *config.Settings, applied *sync.
 		v.stamp, v.until = stamp, now.Add(max(time.Minute, 100*time.Since(began)))
 	}
 	o := observation{
-		News:    News{Status: v.hooks, Certificate: serving.Find(s), Round: v.round},
+		News:    News{Status: v.hooks, Certificate: serving.Find(s.Machine()), Round: v.round},
 		restart: ReadRestart(s, v.round), badConfig: s.ConfigErr != nil, now: now,
 	}
 	o.Status.RestartPending, o.Status.RestartSince, o.Status.RestartBlocked = o.restart.Pending, o.restart.Since, o.restart.blocker()
@@ -104,7 +103,7 @@ func (v *survey) observe(ctx context.Context, s *config.Settings, applied *sync.
 }
 
 func (v *survey) take(ctx context.Context, s *config.Settings, applied *sync.Plan) error {
-	record, err := revision.Tracker{Settings: s}.Read()
+	record, err := s.Tracker().Read()
 	if errors.Is(err, stored.ErrNewer) {
 		return err
 	}
@@ -128,7 +127,7 @@ func (v *survey) take(ctx context.Context, s *config.Settings, applied *sync.Pla
 		}
 	}
 	v.hooks = v.hooks.Bounded()
-	v.round, _ = pods.ReadRound(s) // The restart reports a round that it cannot read.
+	v.round, _ = pods.ReadRound(s.State) // The restart reports a round that it cannot read.
 	return nil
 }
 

@@ -125,7 +125,7 @@ func (p *Publisher) publish(ctx context.Context, s *config.Settings, news News, 
 	if err != nil || trusted && reflect.DeepEqual(next, last) {
 		return err
 	}
-	credentials, err := kube.FindCredentials(s)
+	credentials, err := kube.FindCredentials(s.Cluster())
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (r *Reporter) canPublish(s *config.Settings) bool {
 	if !s.Publish.Enabled || !r.survey.until.IsZero() {
 		return s.Publish.Enabled
 	}
-	_, err := kube.FindCredentials(s)
+	_, err := kube.FindCredentials(s.Cluster())
 	return !errors.Is(err, kube.ErrNoCredentials)
 }
 

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -53,7 +53,7 @@ func inSnap(s *config.Settings) bool {
 		return true
 	}
 	mount := s.Process.Getenv("SNAP")
-	return mount != "" && strings.HasPrefix(s.Process.Executable, resolved(mount)+"/")
+	return mount != "" && files.Inside(s.Process.Executable, mount)
 }
 
 // CheckHealth is for the snap's check-health hook. It sets the health even if

@@ -57,9 +57,9 @@ func TestTheAnnotationStaysSmall(t *testing.T) {
 }
 
 func TestOnlyNewsMakesAnEvent(t *testing.T) {
-	round := func(epoch string, action pods.Action, state pods.State) News {
+	round := func(activation string, action pods.Action, state pods.State) News {
 		target := pods.Target{Outcome: pods.Outcome{Namespace: "a", Name: "b", UID: "1", Action: action, State: state}}
-		return News{Status: Status{RestartPending: true}, Round: &pods.Round{Epoch: epoch, Targets: []pods.Target{target}}}
+		return News{Status: Status{RestartPending: true}, Round: &pods.Round{Activation: activation, Targets: []pods.Target{target}}}
 	}
 	inConflict := func(from, to int) News { return News{Status: Status{Conflicts: conflicts(from, to)}} }
 	var told announced

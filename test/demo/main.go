@@ -15,7 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
 
@@ -53,8 +52,8 @@ func run() error {
 const listPodsProgram = "list-pods"
 
 func listEveryPod(ctx context.Context, snapData string) error {
-	credentials, err := kube.FindCredentials(&config.Settings{
-		Kubeconfig: config.Choice{Value: filepath.Join(snapData, kubeletConfig), Source: "$SNAP_DATA"},
+	credentials, err := kube.FindCredentials(kube.Options{
+		Kubeconfig: kube.Choice{Value: filepath.Join(snapData, kubeletConfig), Source: "$SNAP_DATA"},
 	})
 	if err != nil {
 		return err

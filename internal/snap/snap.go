@@ -1,4 +1,6 @@
-package config
+// Package snap knows where snapd keeps a snap's revisions and data, both from
+// inside the snap and from outside it.
+package snap
 
 import (
 	"cmp"
@@ -6,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
@@ -34,17 +38,6 @@ func (s *Snap) CurrentData() string { return filepath.Join(filepath.Dir(s.Data),
 // CurrentMount is the link that snapd points at the current revision's files.
 func (s *Snap) CurrentMount() string { return filepath.Join(filepath.Dir(s.Mount), "current") }
 
-// RunsOwnHooks reports whether we look after a stock MicroK8s from outside. It
-// sets the marker and runs its hooks itself, and takes none of our locks: doing
-// the same beside it would restart pods twice.
-func (s *Snap) RunsOwnHooks() bool {
-	return s != nil && s.Outside && exists(filepath.Join(s.Mount, "scripts/run-lifecycle-hooks.py"))
-}
-
-// Worker reports whether the snap is a MicroK8s worker node. Its own runner
-// never runs reconcile.d there, so nothing else acts on the marker.
-func (s *Snap) Worker() bool { return exists(filepath.Join(s.Data, "var/lock/clustered.lock")) }
-
 // IsRevision reports whether name is a snap revision's folder, such as 7 or x1.
 func IsRevision(name string) bool {
 	number := strings.TrimPrefix(name, "x")
@@ -64,8 +57,8 @@ func (s *Snap) OtherMounts() []string {
 	return mounts
 }
 
-// variables returns what snapd would set for the snap's own hooks.
-func (s *Snap) variables() []string {
+// Variables returns what snapd would set for the snap's own hooks.
+func (s *Snap) Variables() []string {
 	_, key, _ := strings.Cut(s.Instance, "_")
 	return []string{
 		"SNAP=" + s.Mount, "SNAP_DATA=" + s.Data, "SNAP_COMMON=" + s.Common,
@@ -84,44 +77,44 @@ func (s *Snap) version() string {
 	return ""
 }
 
-// ownSnap returns the snap that we run in, or nil. A $SNAP that leaked from
+// Own returns the snap that we run in, or nil. A $SNAP that leaked from
 // another snap's terminal has neither default hooks nor our binary.
-func ownSnap(p Process) (*Snap, error) {
-	mount := p.Getenv("SNAP")
-	if mount == "" || !exists(filepath.Join(mount, "default-hooks")) && !under(p.Executable, mount) {
+func Own(getenv func(string) string, executable string) (*Snap, error) {
+	mount := getenv("SNAP")
+	if mount == "" || !files.Present(filepath.Join(mount, "default-hooks")) && !files.Inside(executable, mount) {
 		return nil, nil
 	}
 	for _, name := range []string{"SNAP_DATA", "SNAP_COMMON"} {
-		if p.Getenv(name) == "" {
+		if getenv(name) == "" {
 			return nil, hint.With(fmt.Errorf("$SNAP is set, but $%s is not", name),
 				"run hook-sync through snapd, or name the snap with --snap")
 		}
 	}
-	mount = absolute(mount)
+	mount = files.Absolute(mount)
 	if filepath.Base(mount) == "current" {
 		mount = followLink(mount)
 	}
 	return &Snap{
-		Instance: cmp.Or(p.Getenv("SNAP_INSTANCE_NAME"), p.Getenv("SNAP_NAME"), filepath.Base(filepath.Dir(mount))),
-		Revision: p.Getenv("SNAP_REVISION"),
+		Instance: cmp.Or(getenv("SNAP_INSTANCE_NAME"), getenv("SNAP_NAME"), filepath.Base(filepath.Dir(mount))),
+		Revision: getenv("SNAP_REVISION"),
 		Mount:    mount,
-		Data:     absolute(p.Getenv("SNAP_DATA")),
-		Common:   absolute(p.Getenv("SNAP_COMMON")),
+		Data:     files.Absolute(getenv("SNAP_DATA")),
+		Common:   files.Absolute(getenv("SNAP_COMMON")),
 	}, nil
 }
 
-// namedSnap finds a snap's current revision from outside it.
-func namedSnap(root, instance string) (*Snap, error) {
+// Named finds a snap's current revision from outside it.
+func Named(root, instance string) (*Snap, error) {
 	if valid, _ := regexp.MatchString(`^[a-z0-9][a-z0-9-]*(_[a-z0-9]+)?$`, instance); !valid {
 		return nil, hint.With(fmt.Errorf("%q is not a snap's name", instance), `"snap list" shows the names`)
 	}
 	mount := filepath.Join(root, "snap", instance, "current")
-	if other := filepath.Join(root, "var/lib/snapd/snap", instance, "current"); !exists(mount) && exists(other) {
+	if other := filepath.Join(root, "var/lib/snapd/snap", instance, "current"); !files.Present(mount) && files.Present(other) {
 		mount = other
 	}
 	data := filepath.Join(root, "var/snap", instance, "current")
 	for _, link := range []string{mount, data} {
-		if !exists(link) {
+		if !files.Present(link) {
 			return nil, hint.With(fmt.Errorf("cannot find snap %q: %q does not exist", instance, link),
 				`check the name with "snap list"; during a refresh, try again in a few seconds`)
 		}
@@ -151,13 +144,7 @@ func followLink(link string) string {
 	return filepath.Join(filepath.Dir(link), target)
 }
 
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
-}
-
-func under(file, folder string) bool {
-	file, fileErr := filepath.EvalSymlinks(file)
-	folder, folderErr := filepath.EvalSymlinks(folder)
-	return fileErr == nil && folderErr == nil && strings.HasPrefix(file, folder+"/")
+// debianArch names this machine's architecture as snapd does.
+func debianArch() string {
+	return cmp.Or(map[string]string{"arm": "armhf", "386": "i386", "ppc64le": "ppc64el"}[runtime.GOARCH], runtime.GOARCH)
 }

@@ -1,0 +1,46 @@
+package config
+
+import (
+	"github.com/hook-sync/hook-sync/internal/distro"
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/revision"
+)
+
+// The packages that do the work do not see Settings. Each gets the few values
+// that it needs from one of the methods in this file.
+
+// Machine says where to look for the files of a distribution.
+func (s *Settings) Machine() distro.Machine {
+	return distro.Machine{Root: s.Root, Snap: s.Snap, Getenv: s.Process.Getenv}
+}
+
+// Cluster says how to find the credentials and the node's name.
+func (s *Settings) Cluster() kube.Options {
+	return kube.Options{Machine: s.Machine(), Kubeconfig: s.Kubeconfig, Node: s.Node, Unattended: s.Unattended}
+}
+
+// Tracker gives access to the revision's record and the marker.
+func (s *Settings) Tracker() revision.Tracker {
+	return revision.Tracker{State: s.State, Marker: s.Marker, Snap: s.Snap}
+}
+
+// PodNode describes this node to the pod commands.
+func (s *Settings) PodNode() pods.Node {
+	return pods.Node{Cluster: s.Cluster(), Tracker: s.Tracker(), HostPaths: s.Restart.HostPaths, RestartOff: s.RestartOff}
+}
+
+// RestartOptions returns the options for a restart that no flag adjusts.
+func (s *Settings) RestartOptions() pods.RestartOptions {
+	return pods.RestartOptions{
+		Options: pods.Options{GracePeriod: -1, Concurrency: s.Restart.Concurrency, Timeout: s.Restart.Timeout},
+		Cordon:  s.Restart.Cordon,
+	}
+}
+
+// Pass describes one run of an event's hooks. waiting, if it is not nil, is
+// told who holds a lock during a long wait.
+func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
+	return events.Pass{Event: event, Folders: s.SyncFolders(waiting), Env: s.HookEnviron(event), Nested: s.Event != ""}
+}
