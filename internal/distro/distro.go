@@ -49,7 +49,7 @@ func (m Machine) SnapProfile() Profile {
 		return Profile{}
 	}
 	for _, p := range profiles {
-		if p.Snap == m.Snap.Name() {
+		if p.Snap != "" && p.Snap == m.Snap.Name() {
 			return m.locate(p)
 		}
 	}
