@@ -13,9 +13,9 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
-// GenerateOptions says where a package's past is to be found.
+// GenerateOptions says where to find the hooks that a package shipped before.
 type GenerateOptions struct {
-	// Version replaces the version of the tree's present manifest.
+	// Version replaces the version of the tree's existing manifest.
 	Version string
 	// Git reads the history of the repository that the tree lies in.
 	Git bool
@@ -24,7 +24,7 @@ type GenerateOptions struct {
 }
 
 // Generate returns the manifest for the tree in dir. It writes nothing. What
-// the tree's present manifest lists is kept, as part of the past.
+// the tree's existing manifest lists is kept, as shipped before.
 func Generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, error) {
 	m, err := generate(ctx, dir, opts)
 	if err != nil {
@@ -34,16 +34,16 @@ func Generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, 
 }
 
 func generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, error) {
-	now, present, err := readUnchecked(dir)
+	tree, existing, err := readUnchecked(dir)
 	switch {
 	case err != nil:
 		return Manifest{}, err
-	case len(now.Odd) > 0:
-		return Manifest{}, hint.With(fmt.Errorf("%q is neither a file nor a link to one in the tree", now.Odd[0]), "remove it, or put a file in its place")
+	case len(tree.Odd) > 0:
+		return Manifest{}, hint.With(fmt.Errorf("%q is neither a file nor a link to one in the tree", tree.Odd[0]), "remove it, or put a file in its place")
 	}
-	p := past{sums: map[string][]Sum{}, renamedTo: map[string]string{}}
+	h := history{sums: map[string][]Sum{}, renamedTo: map[string]string{}}
 	if opts.Git {
-		if err := p.addGit(ctx, dir); err != nil {
+		if err := h.addGit(ctx, dir); err != nil {
 			return Manifest{}, err
 		}
 	}
@@ -56,19 +56,19 @@ func generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, 
 		if err != nil {
 			return Manifest{}, fmt.Errorf("older tree %q: %w", older, err)
 		}
-		p.addManifest(m)
-		p.addManifest(&t.Manifest)
-		p.addRenames(last, t.Hooks)
+		h.addManifest(m)
+		h.addManifest(&t.Manifest)
+		h.addRenames(last, t.Hooks)
 		last = t.Hooks
 	}
-	p.addRenames(last, now.Hooks)
-	now.Version = opts.Version
-	if present != nil {
-		p.addManifest(present)
-		p.addRenames(present.Hooks, now.Hooks)
-		now.Version = cmp.Or(opts.Version, present.Version)
+	h.addRenames(last, tree.Hooks)
+	tree.Version = opts.Version
+	if existing != nil {
+		h.addManifest(existing)
+		h.addRenames(existing.Hooks, tree.Hooks)
+		tree.Version = cmp.Or(opts.Version, existing.Version)
 	}
-	return p.describe(now.Manifest), nil
+	return h.describe(tree.Manifest), nil
 }
 
 func readUnchecked(dir string) (t *Tree, m *Manifest, err error) {
@@ -82,28 +82,28 @@ func readUnchecked(dir string) (t *Tree, m *Manifest, err error) {
 	return t, m, t.Close()
 }
 
-// past is everything that a package has shipped.
-type past struct {
+// history is every copy of each hook that a package has shipped, and the renames.
+type history struct {
 	sums      map[string][]Sum
 	renamedTo map[string]string
 }
 
-func (p past) addManifest(m *Manifest) {
+func (h history) addManifest(m *Manifest) {
 	if m == nil {
 		return
 	}
 	for name, hook := range m.Hooks {
-		p.sums[name] = append(append(p.sums[name], hook.Sum), hook.Previous...)
+		h.sums[name] = append(append(h.sums[name], hook.Sum), hook.Previous...)
 		for _, former := range hook.RenamedFrom {
-			p.renamedTo[former] = name
+			h.renamedTo[former] = name
 		}
 	}
 	for name, sums := range m.Retired {
-		p.sums[name] = append(p.sums[name], sums...)
+		h.sums[name] = append(h.sums[name], sums...)
 	}
 }
 
-func (p past) addRenames(before, after map[string]Hook) {
+func (h history) addRenames(before, after map[string]Hook) {
 	only := func(in, notIn map[string]Hook) map[string]Sum {
 		sums := map[string]Sum{}
 		for name, hook := range in {
@@ -113,53 +113,52 @@ func (p past) addRenames(before, after map[string]Hook) {
 		}
 		return sums
 	}
-	maps.Copy(p.renamedTo, files.MatchRenames(only(before, after), only(after, before)))
+	maps.Copy(h.renamedTo, files.MatchRenames(only(before, after), only(after, before)))
 }
 
-// heir follows renames to the hook of now that name has become.
-func (p past) heir(name string, now map[string]Hook) (string, bool) {
-	for range len(p.renamedTo) + 1 {
-		if _, shipped := now[name]; shipped {
+// currentName follows the renames of a hook, and returns the name that it has
+// in the shipped tree. It returns false for a retired hook.
+func (h history) currentName(name string, hooks map[string]Hook) (string, bool) {
+	for range len(h.renamedTo) + 1 {
+		if _, shipped := hooks[name]; shipped {
 			return name, true
 		}
-		if name = p.renamedTo[name]; name == "" {
-			break
-		}
+		name = h.renamedTo[name]
 	}
 	return "", false
 }
 
-// describe adds the past to a manifest that has only today's checksums.
-func (p past) describe(m Manifest) Manifest {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(p.sums)), maps.Keys(p.renamedTo))
+// describe adds the history to a manifest that has only the current checksums.
+func (h history) describe(m Manifest) Manifest {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(h.sums)), maps.Keys(h.renamedTo))
 	slices.Sort(names)
 	m.Retired = map[string][]Sum{}
 	for _, name := range slices.Compact(names) {
-		heir, lives := p.heir(name, m.Hooks)
-		if !lives {
-			if sums := p.inherited(name); len(sums) > 0 {
+		current, shipped := h.currentName(name, m.Hooks)
+		if !shipped {
+			if sums := h.retiredCopies(name); len(sums) > 0 {
 				m.Retired[name] = sortedSet(sums)
 			}
 			continue
 		}
-		hook := m.Hooks[heir]
-		hook.Previous = slices.DeleteFunc(sortedSet(append(hook.Previous, p.sums[name]...)), func(s Sum) bool { return s == hook.Sum })
-		if heir != name {
+		hook := m.Hooks[current]
+		hook.Previous = slices.DeleteFunc(sortedSet(append(hook.Previous, h.sums[name]...)), func(s Sum) bool { return s == hook.Sum })
+		if current != name {
 			hook.RenamedFrom = append(hook.RenamedFrom, name)
 		}
-		m.Hooks[heir] = hook
+		m.Hooks[current] = hook
 	}
 	return m
 }
 
-// inherited returns the copies of a retired name. A manifest keeps those of a
-// former name with the hook that it became, so they are looked for there.
-func (p past) inherited(name string) []Sum {
-	for range len(p.renamedTo) {
-		if len(p.sums[name]) > 0 {
+// retiredCopies returns the shipped copies of a retired hook. A manifest lists
+// the copies of a renamed hook under its new name, so this follows the renames.
+func (h history) retiredCopies(name string) []Sum {
+	for range len(h.renamedTo) {
+		if len(h.sums[name]) > 0 {
 			break
 		}
-		name = p.renamedTo[name]
+		name = h.renamedTo[name]
 	}
-	return slices.Clone(p.sums[name])
+	return slices.Clone(h.sums[name])
 }

@@ -15,7 +15,7 @@ var releases = []map[string]string{
 	{"a.d/changed": "c3", "a.d/new": "r2"},
 }
 
-func checkPast(t *testing.T, dir string, opts GenerateOptions) {
+func checkHistory(t *testing.T, dir string, opts GenerateOptions) {
 	t.Helper()
 	want := Manifest{
 		Schema: 1, Version: "3",
@@ -41,7 +41,7 @@ func checkPast(t *testing.T, dir string, opts GenerateOptions) {
 
 func TestGenerateFromOlderTrees(t *testing.T) {
 	older := []string{write(t, t.TempDir(), releases[0]), write(t, t.TempDir(), releases[1])}
-	checkPast(t, write(t, t.TempDir(), releases[2]), GenerateOptions{Previous: older})
+	checkHistory(t, write(t, t.TempDir(), releases[2]), GenerateOptions{Previous: older})
 }
 
 func TestGenerateFromGit(t *testing.T) {
@@ -64,7 +64,7 @@ func TestGenerateFromGit(t *testing.T) {
 		git("add", ".")
 		git("commit", "-m", "release")
 	}
-	checkPast(t, dir, GenerateOptions{Git: true})
+	checkHistory(t, dir, GenerateOptions{Git: true})
 
 	git("clone", "--depth=1", "file://"+repo, "shallow")
 	_, err := Generate(t.Context(), filepath.Join(repo, "shallow/default-hooks"), GenerateOptions{Git: true})

@@ -20,7 +20,7 @@ type blob struct{ name, id string }
 
 // addGit adds every committed copy of the hooks in dir, and the renames that
 // git sees.
-func (p past) addGit(ctx context.Context, dir string) error {
+func (h history) addGit(ctx context.Context, dir string) error {
 	var log []byte
 	keep := func(r io.Reader) (err error) {
 		log, err = io.ReadAll(r)
@@ -38,16 +38,16 @@ func (p past) addGit(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	blobs := p.readLog(string(log))
+	blobs := h.readLog(string(log))
 	var ids strings.Builder
 	for _, b := range blobs {
 		ids.WriteString(b.id + "\n")
 	}
-	return git(ctx, dir, ids.String(), func(r io.Reader) error { return p.hashBlobs(blobs, bufio.NewReader(r)) }, "cat-file", "--batch")
+	return git(ctx, dir, ids.String(), func(r io.Reader) error { return h.hashBlobs(blobs, bufio.NewReader(r)) }, "cat-file", "--batch")
 }
 
 // readLog takes the renames from "git log --raw -z", and returns the blobs.
-func (p past) readLog(log string) []blob {
+func (h history) readLog(log string) []blob {
 	var blobs []blob
 	fields := strings.Split(log, "\x00")
 	for i := 0; i+1 < len(fields); i++ {
@@ -66,18 +66,18 @@ func (p past) readLog(log string) []blob {
 			continue
 		}
 		blobs = append(blobs, blob{name, change[3]})
-		delete(p.renamedTo, name)
-		// Short scripts with one licence header look alike to git. A hook that
-		// changed its event, its name and its content all at once is a new one.
+		delete(h.renamedTo, name)
+		// Git takes short scripts with the same licence header for a rename. So a
+		// hook that changed its event, its name and its content counts as a new one.
 		related := change[4] == "R100" || path.Dir(former) == path.Dir(name) || path.Base(former) == path.Base(name)
 		if former != name && related && CheckPath(former) == nil {
-			p.renamedTo[former] = name
+			h.renamedTo[former] = name
 		}
 	}
 	return blobs
 }
 
-func (p past) hashBlobs(blobs []blob, batch *bufio.Reader) error {
+func (h history) hashBlobs(blobs []blob, batch *bufio.Reader) error {
 	for _, b := range blobs {
 		var id string
 		var size int64
@@ -91,7 +91,7 @@ func (p past) hashBlobs(blobs []blob, batch *bufio.Reader) error {
 		if _, err := batch.Discard(1); err != nil {
 			return err
 		}
-		p.sums[b.name] = append(p.sums[b.name], Sum(hash.Sum(nil)))
+		h.sums[b.name] = append(h.sums[b.name], Sum(hash.Sum(nil)))
 	}
 	return nil
 }

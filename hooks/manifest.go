@@ -24,7 +24,7 @@ type Manifest struct {
 	// Version labels reports. Checksums alone decide what changed.
 	Version string          `yaml:"version,omitempty"`
 	Hooks   map[string]Hook `yaml:"hooks"`
-	// Retired holds every shipped copy of the hooks that are shipped no more.
+	// Retired holds every shipped copy of the hooks that the package has dropped.
 	Retired map[string][]Sum `yaml:"retired,omitempty"`
 }
 
@@ -40,16 +40,22 @@ type Hook struct {
 
 // ParseManifest decodes and checks a manifest.
 func ParseManifest(data []byte) (Manifest, error) {
-	// Counted on the text, since parsing that many would take hundreds of MiB.
-	// A hook has at most five keys, and any others are those of retired hooks.
+	// The hooks are counted in the text, because parsing too many would take
+	// hundreds of MiB. A hook has at most five keys. Any others are retired hooks.
 	shipped := bytes.Count(data, []byte("sha256:")) + bytes.Count(data, []byte(`sha256":`))
 	if shipped > MaxHooks || bytes.Count(data, []byte(":"))-5*shipped > MaxHooks+4 {
 		return Manifest{}, errTooMany
 	}
-	var m Manifest
-	if err := strictyaml.Decode(data, &m); err != nil {
+	var file struct {
+		Schema  int                   `yaml:"schema"`
+		Version string                `yaml:"version"`
+		Hooks   strictyaml.Map[Hook]  `yaml:"hooks"`
+		Retired strictyaml.Map[[]Sum] `yaml:"retired"`
+	}
+	if err := strictyaml.Decode(data, &file); err != nil {
 		return Manifest{}, err
 	}
+	m := Manifest{Schema: file.Schema, Version: file.Version, Hooks: file.Hooks, Retired: file.Retired}
 	return m, m.check()
 }
 
@@ -93,32 +99,11 @@ func (m Manifest) check() error {
 
 // Encode returns the manifest as YAML. Equal manifests give equal bytes.
 func (m Manifest) Encode() ([]byte, error) {
-	// yaml.v3 holds 8 KiB for each hook until it ends, so it gets a few at a
-	// time. Of each later document, only the entries are kept.
-	const batch = 500
-	var out []byte
-	add := func(part Manifest, after string) error {
-		var text bytes.Buffer
-		encoder := yaml.NewEncoder(&text)
-		encoder.SetIndent(2)
-		err := errors.Join(encoder.Encode(part), encoder.Close())
-		_, kept, _ := bytes.Cut(text.Bytes(), []byte(after))
-		out = append(out, kept...)
-		return err
-	}
-	names, part, after := slices.Sorted(maps.Keys(m.Hooks)), Manifest{Schema: m.Schema, Version: m.Version}, ""
-	for first := true; first || len(names) > 0; first = false {
-		part.Hooks = map[string]Hook{}
-		for ; len(names) > 0 && len(part.Hooks) < batch; names = names[1:] {
-			part.Hooks[names[0]] = m.Hooks[names[0]]
-		}
-		if err := add(part, after); err != nil {
-			return nil, err
-		}
-		part, after = Manifest{}, "hooks:\n"
-	}
-	err := add(Manifest{Retired: m.Retired}, "hooks: {}\n")
-	return out, err
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(m), encoder.Close())
+	return text.Bytes(), err
 }
 
 // readManifest returns nil for a tree that has none.

@@ -30,7 +30,7 @@ func CheckPath(name string) error {
 	switch {
 	case path.IsAbs(name):
 		return fmt.Errorf("the path %q is absolute", name)
-	case strings.Contains(name, "..") && strings.Contains("/"+name+"/", "/../"):
+	case strings.Contains("/"+name+"/", "/../"):
 		return fmt.Errorf(`the path %q holds ".."`, name)
 	case name == "." || path.Clean(name) != name || strings.ContainsRune(name, 0):
 		return fmt.Errorf("the path %q is not of the form EVENT.d/NAME", name)

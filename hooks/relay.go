@@ -14,11 +14,13 @@ import (
 	"github.com/hook-sync/hook-sync/internal/files"
 )
 
-// linger is how long the children that a hook leaves behind may go on printing.
-const linger = 500 * time.Millisecond
+// outputWait is how long output is still read after a hook has ended. A process
+// that the hook left behind can keep the pipe open for ever.
+const outputWait = 500 * time.Millisecond
 
-// relay passes a hook's output on through pipes of our own. Given our caller's
-// pipe, a child left behind would hold it open, and hang the caller.
+// relay passes a hook's output on through pipes of our own. If the hook had
+// our caller's pipe, a process that it left behind would keep that pipe open,
+// and the caller would hang.
 type relay struct {
 	readers, writers []*os.File
 	copying          sync.WaitGroup
@@ -36,14 +38,14 @@ func relayOutput(cmd *exec.Cmd, stdout, stderr io.Writer) (*relay, error) {
 			return nil, err
 		}
 		*stream, r.readers, r.writers = writer, append(r.readers, reader), append(r.writers, writer)
-		r.copying.Go(func() { pass(reader, to) })
+		r.copying.Go(func() { copyOutput(reader, to) })
 	}
 	return r, nil
 }
 
-// pass copies until the pipe is closed or its deadline passes. What is in the
+// copyOutput copies until the pipe is closed or its deadline passes. What is in the
 // pipe by then is still passed on, so a slow reader loses nothing.
-func pass(from *os.File, to io.Writer) {
+func copyOutput(from *os.File, to io.Writer) {
 	defer from.Close()
 	if _, err := files.Copy(to, from); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
@@ -56,12 +58,12 @@ func pass(from *os.File, to io.Writer) {
 	_, _ = files.Copy(to, io.LimitReader(from, int64(waiting)))
 }
 
-// finish waits for the output of a hook that has ended. It gives up soon after
-// ctx ends, on a writer that takes nothing.
+// finish waits for the output of a hook that has ended. If a writer blocks, it
+// gives up soon after ctx ends.
 func (r *relay) finish(ctx context.Context) {
 	for i, reader := range r.readers {
 		_ = r.writers[i].Close()
-		_ = reader.SetReadDeadline(time.Now().Add(linger))
+		_ = reader.SetReadDeadline(time.Now().Add(outputWait))
 	}
 	done := make(chan struct{})
 	go func() {
@@ -75,6 +77,6 @@ func (r *relay) finish(ctx context.Context) {
 	}
 	select {
 	case <-done:
-	case <-time.After(linger):
+	case <-time.After(outputWait):
 	}
 }

@@ -31,8 +31,11 @@ type Runner struct {
 }
 
 // Run runs one hook from List in a process group of its own, reading
-// /dev/null. The group is killed at the timeout, or when ctx ends. The error
-// says in words what went wrong, and wraps an *exec.ExitError if the hook ran.
+// /dev/null. The group is killed at the timeout, or when ctx ends.
+//
+// The error says in words what went wrong. If the hook failed by itself, the
+// error wraps an *exec.ExitError. If Run killed it, the error wraps the reason
+// instead, which is the cause of ctx when ctx has ended.
 func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 	timeout := cmp.Or(r.Timeout, DefaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it timed out after %s", timeout))
@@ -48,8 +51,8 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 		return err
 	}
 	defer output.finish(ctx)
-	// Pdeathsig ends the hook even if we get SIGKILL. It fires when the starting
-	// thread ends, so that thread is held until the hook has.
+	// Pdeathsig kills the hook even if we get SIGKILL. The kernel sends it when
+	// the thread that started the hook ends, so we keep that thread until then.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -126,7 +126,7 @@ func TestSlowReaderGetsAllTheOutput(t *testing.T) {
 	out, total := make(output), make(chan int)
 	r.Stdout = out
 	go func() {
-		<-time.After(3 * linger)
+		<-time.After(3 * outputWait)
 		n := 0
 		for part := range out {
 			n += len(part)

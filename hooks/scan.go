@@ -2,34 +2,31 @@ package hooks
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/internal/files"
 )
 
-// scan is a tree as it lies on disk.
+// scan is what a tree holds on disk: regular files, links to them, and anything else.
 type scan struct {
 	fsys              afero.Fs
 	files, links, odd []string
-	// found is what each of files holds, once the links have joined them.
+	// found has the checksum and mode of each of files. By then, files includes the links.
 	found []files.Probed
 }
 
-// scanTree lists the whole tree before it reads a file, so that a tree past
+// scanTree lists the whole tree before it reads a file, so that a tree over
 // a limit is refused quickly.
 func scanTree(fsys afero.Fs) (*scan, error) {
 	s := &scan{fsys: fsys}
-	if err := s.list("."); err != nil {
+	if err := fs.WalkDir(afero.NewIOFS(fsys), ".", s.add); err != nil {
 		return nil, err
 	}
 	var plain []string
@@ -69,54 +66,23 @@ func hashThroughLinks(fsys afero.Fs, name string) files.Probed {
 	return files.Probed{Mode: info.Mode(), Sum: Sum(hash.Sum(nil)), Err: err}
 }
 
-func (s *scan) list(folder string) error {
-	f, err := s.fsys.OpenFile(folder, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return fmt.Errorf("%q: %w", folder, files.Cause(err))
-	}
-	defer f.Close()
-	for {
-		entries, err := readDir(f)
-		for _, entry := range entries {
-			if err := s.add(path.Join(folder, entry.Name()), entry.Type()); err != nil {
-				return err
-			}
-		}
-		if errors.Is(err, io.EOF) || err == nil && len(entries) == 0 {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%q: %w", folder, files.Cause(err))
-		}
-	}
-}
-
-// readDir returns the next entries, if it can without a stat for each.
-func readDir(f afero.File) ([]fs.DirEntry, error) {
-	const batch = 1024
-	if d, ok := f.(fs.ReadDirFile); ok {
-		return d.ReadDir(batch)
-	}
-	infos, err := f.Readdir(batch)
-	entries := make([]fs.DirEntry, len(infos))
-	for i, info := range infos {
-		entries[i] = fs.FileInfoToDirEntry(info)
-	}
-	return entries, err
-}
-
-func (s *scan) add(name string, kind fs.FileMode) error {
-	depth := strings.Count(name, "/")
+// add sorts one entry of the tree into files, links or odd. It is an fs.WalkDirFunc.
+func (s *scan) add(name string, entry fs.DirEntry, err error) error {
 	switch {
-	case depth == 0 && reserved(name):
-	case depth > maxDepth:
+	case err != nil:
+		return fmt.Errorf("%q: %w", name, files.Cause(err))
+	case name == path.Base(name) && reserved(name):
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+	case strings.Count(name, "/") > maxDepth:
 		return errTooDeep(name)
-	case kind.IsDir():
-		return s.list(name)
+	case entry.IsDir():
 	case len(s.files)+len(s.links)+len(s.odd) >= MaxHooks:
 		return errTooMany
-	case kind.IsRegular():
+	case entry.Type().IsRegular():
 		s.files = append(s.files, name)
-	case kind&fs.ModeSymlink != 0 && s.leadsToFile(name):
+	case entry.Type() == fs.ModeSymlink && s.leadsToFile(name):
 		s.links = append(s.links, name)
 	default:
 		s.odd = append(s.odd, name)

@@ -13,11 +13,11 @@ import (
 )
 
 // CheckShebang says in words why the kernel could not start file, or returns
-// nil if its first line gives no cause.
+// nil if nothing is wrong with its first line.
 func CheckShebang(file string) error {
 	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil // What cannot be read gives no cause.
+		return nil // A file that cannot be read cannot be checked.
 	}
 	defer f.Close()
 	head := make([]byte, 256) // as much as the kernel looks at

@@ -3,7 +3,6 @@ package hooks
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/afero"
 
@@ -22,9 +20,9 @@ import (
 // Tree is a package's shipped hooks, checked against their manifest. A link to
 // a file of the same tree is shipped as a copy of that file.
 type Tree struct {
-	// Manifest is the tree's own, or else just the tree's checksums.
+	// Manifest is the tree's manifest. If it has none, this holds only its checksums.
 	Manifest
-	// HasManifest tells which.
+	// HasManifest reports whether the tree has a manifest file.
 	HasManifest bool
 	// Dir is the folder that the tree was opened from; "" for Load.
 	Dir string
@@ -36,17 +34,17 @@ type Tree struct {
 	modes map[string]fs.FileMode
 }
 
-// Open reads the tree in dir, which the caller closes. A tree that is missing,
-// past a limit, at odds with its manifest (a MismatchError), or without hook
-// and manifest alike is a broken package, and an error.
+// Open reads the tree in dir, which the caller closes. It returns an error for
+// a broken package: a tree that is missing, is over a limit, disagrees with its
+// manifest (a MismatchError), or has neither a hook nor a manifest.
 func Open(dir string) (*Tree, error) {
 	t, err := openWith(dir, func(fsys afero.Fs) (*Tree, error) { return load(fsys, true) })
 	if err != nil {
-		way := "reinstall the package, or name the right folder with --defaults"
+		advice := "reinstall the package, or name the right folder with --defaults"
 		if _, ok := errors.AsType[MismatchError](err); ok {
-			way = `reinstall the package; a packager runs "hook-sync manifest generate"`
+			advice = `reinstall the package; a packager runs "hook-sync manifest generate"`
 		}
-		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: %w", dir, err), "%s", way)
+		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: %w", dir, err), "%s", advice)
 	}
 	return t, nil
 }
@@ -145,22 +143,19 @@ func (t *Tree) Close() error {
 // Content opens a shipped hook for reading.
 func (t *Tree) Content(name string) (io.ReadCloser, error) { return t.fsys.Open(name) }
 
-// Mode returns the permissions to install a hook with, execute bits aside:
-// its owner alone may write it, and whoever may read it in the package may
+// Mode returns the permissions to install a hook with, without the execute
+// bits. Only its owner may write it, and whoever may read it in the package may
 // read it.
 func (t *Tree) Mode(name string) fs.FileMode {
 	return cmp.Or(t.modes[name], 0o644)&0o044 | 0o600
 }
 
-// Digest sums up every hook's name, content and execute bit.
+// Digest returns one checksum over every hook's name, content and execute bit.
 func (t *Tree) Digest() Sum {
 	hash := sha256.New()
-	var line []byte
 	for _, name := range slices.Sorted(maps.Keys(t.Hooks)) {
 		hook := t.Hooks[name]
-		line = append(hex.AppendEncode(line[:0], hook.Sum[:]), ' ')
-		line = append(append(append(strconv.AppendBool(line, hook.Executable), ' '), name...), 0)
-		hash.Write(line)
+		fmt.Fprintf(hash, "%s %t %s\x00", hook.Sum, hook.Executable, name)
 	}
 	return Sum(hash.Sum(nil))
 }

@@ -1,4 +1,5 @@
-// Package hint attaches the way forward to an error, apart from its cause.
+// Package hint attaches a hint to an error. The error says what went wrong, and
+// the hint says what to do about it.
 package hint
 
 import (
@@ -38,7 +39,7 @@ func Of(err error) string {
 
 // Nearest returns up to n of the known words, the most like word first.
 func Nearest(word string, known []string, n int) []string {
-	const longest = 256 // bounds the quadratic comparison
+	const longest = 256 // The comparison takes quadratic time.
 	word = word[:min(len(word), longest)]
 	distance := make(map[string]int, len(known))
 	for _, k := range known {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
-// Status is a verdict.
+// Status is the result of a check.
 type Status string
 
 // The statuses.
@@ -29,7 +30,7 @@ func (s Status) Bad() bool { return s == Warn || s == Fail }
 type Finding struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
-	// Hint is the way forward. Each warning and failure has one.
+	// Hint says what to do. Each warning and failure has one.
 	Hint string `json:"hint,omitempty"`
 	// Command, if set, is what the hint asks to run, ready for a shell.
 	Command string `json:"command,omitempty"`
@@ -42,25 +43,22 @@ func (s Status) Because(format string, args ...any) Finding {
 
 // Of returns a finding of this status for an error, with its hint or else the fallback.
 func (s Status) Of(err error, fallback string) Finding {
-	if way := hint.Of(err); way != "" {
-		fallback = way
-	}
-	return Finding{Status: s, Message: err.Error(), Hint: fallback}
+	return Finding{Status: s, Message: err.Error(), Hint: cmp.Or(hint.Of(err), fallback)}
 }
 
-// Then adds the way forward.
+// Then adds a hint.
 func (f Finding) Then(format string, args ...any) Finding {
 	f.Hint = fmt.Sprintf(format, args...)
 	return f
 }
 
-// Run adds the command that the hint leads up to.
+// Run adds the command that the hint asks to run.
 func (f Finding) Run(command string) Finding {
 	f.Command = command
 	return f
 }
 
-// String gives the cause and the way forward on one line.
+// String gives the message and the hint on one line.
 func (f Finding) String() string {
 	text := f.Message
 	if f.Hint != "" {
@@ -72,7 +70,7 @@ func (f Finding) String() string {
 	return text
 }
 
-// Worst returns the gravest status among the findings.
+// Worst returns the most serious status among the findings.
 func Worst(findings []Finding) Status {
 	for _, status := range []Status{Fail, Warn, Skip} {
 		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == status }) {
@@ -82,7 +80,8 @@ func Worst(findings []Finding) Status {
 	return OK
 }
 
-// Date spells a moment. It is absolute, so a message does not change by the minute.
+// Date formats a time for a message. It is not relative, so that the message
+// stays the same from one minute to the next.
 func Date(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Some lists the first few of total names, and counts the rest.

@@ -38,7 +38,7 @@ func (f *Format) Set(s string) error {
 	return errors.New("use text, json or yaml")
 }
 
-// Header opens every report. Embed it.
+// Header is the start of every report. Embed it.
 type Header struct {
 	Schema int  `json:"schema"`
 	DryRun bool `json:"dryRun"`
@@ -79,8 +79,8 @@ func Write(w io.Writer, format Format, r Report) error {
 	return err
 }
 
-// escapeControls escapes what encoding/json leaves raw, but a terminal obeys
-// or YAML forbids.
+// escapeControls escapes the characters that encoding/json leaves as they are,
+// although a terminal would act on them or YAML forbids them.
 func escapeControls(document []byte) []byte {
 	escaped := make([]byte, 0, len(document))
 	for _, r := range string(document) {
@@ -93,7 +93,7 @@ func escapeControls(document []byte) []byte {
 	return escaped
 }
 
-// writeYAML goes by way of JSON, so that the two forms cannot differ.
+// writeYAML converts the JSON form, so that the two forms cannot differ.
 func writeYAML(w io.Writer, document []byte) error {
 	var node yaml.Node
 	if err := yaml.Unmarshal(document, &node); err != nil {

@@ -3,12 +3,13 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Page collects the text form of a report. Everything written to it is made
@@ -69,13 +70,11 @@ func Safe(s string) string {
 
 // ShellWord quotes s so that a suggested command can be pasted into a shell.
 func ShellWord(s string) string {
-	if plain, _ := regexp.MatchString(`^[\w@%+=:,./-]+$`, s); plain {
-		return s
+	word, err := syntax.Quote(s, syntax.LangBash)
+	if err != nil { // s holds a zero byte, which no argument can.
+		return strconv.Quote(s)
 	}
-	if Safe(s) != s {
-		return "$'" + Safe(strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s)) + "'"
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	return word
 }
 
 // Count returns "1 hook" or "2 hooks".

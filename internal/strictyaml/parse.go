@@ -1,0 +1,86 @@
+package strictyaml
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// parse returns the one document in data. Empty documents do not count.
+func parse(data []byte) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(untab(data)))
+	document := new(yaml.Node)
+	for {
+		var next yaml.Node
+		err := decoder.Decode(&next)
+		switch {
+		case errors.Is(err, io.EOF):
+			return document, nil
+		case err != nil:
+			return nil, syntaxError(data, err)
+		case isEmpty(next.Content[0]):
+		case !isEmpty(document):
+			return nil, hint.With(fmt.Errorf("line %d: a second document begins", next.Line), `keep one document, and remove the "---"`)
+		default:
+			document = next.Content[0]
+		}
+	}
+}
+
+func isEmpty(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+// syntaxError adds to the parser's error what pasting may have left in the
+// file, because the parser often fails some lines away from it.
+func syntaxError(data []byte, err error) error {
+	err = errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	for _, suspect := range [][2]string{{"```", "a Markdown fence"}, {"\u00a0", "a non-breaking space"}, {"\n\t", "a tab in place of spaces"}} {
+		if at := bytes.Index(data, []byte(suspect[0])); at >= 0 {
+			return fmt.Errorf("%w (line %d has %s)", err, 1+bytes.Count(data[:at+1], []byte("\n")), suspect[1])
+		}
+	}
+	return err
+}
+
+// untab turns tabs that indent a line into spaces, since YAML forbids them. It
+// leaves UTF-16 alone, which it knows by its zero bytes.
+func untab(data []byte) []byte {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return data
+	}
+	out := make([]byte, 0, len(data))
+	for line := range bytes.Lines(data) {
+		rest := bytes.TrimLeft(line, "\t")
+		out = append(out, bytes.Repeat([]byte("        "), len(line)-len(rest))...)
+		out = append(out, rest...)
+	}
+	return out
+}
+
+// maxAliased is the limit on the values that aliases expand to.
+const maxAliased = 100_000
+
+// expandAliases replaces each alias by what it names, and counts the values
+// that this adds. The limit also ends an alias that holds itself.
+func expandAliases(node *yaml.Node, inAlias bool, count *int) error {
+	if node.Alias != nil {
+		*node, inAlias = *node.Alias, true
+	}
+	if inAlias {
+		*count++
+	}
+	if *count > maxAliased {
+		return fmt.Errorf("line %d: aliases expand past the limit of %d values", node.Line, maxAliased)
+	}
+	for _, child := range node.Content {
+		if err := expandAliases(child, inAlias, count); err != nil {
+			return err
+		}
+	}
+	return nil
+}
