@@ -24,7 +24,7 @@ const (
 	Reconcile   = "reconcile"
 )
 
-// Outcome is how a hook's turn ended.
+// Outcome is how the run of a hook ended.
 type Outcome string
 
 // The outcomes.
@@ -37,7 +37,7 @@ const (
 	Unfinished Outcome = "unfinished"
 )
 
-// Run is one hook's turn.
+// Run is what happened to one hook in a pass.
 type Run struct {
 	Path    string  `json:"path"`
 	Outcome Outcome `json:"result"`
@@ -46,10 +46,10 @@ type Run struct {
 	Output string `json:"output,omitempty"`
 }
 
-// Bad reports whether the hook should have run well, and did not.
+// Bad reports whether the hook failed or did not finish.
 func (r Run) Bad() bool { return r.Outcome == Failed || r.Outcome == Unfinished }
 
-// Due reports whether the hook still needs its turn.
+// Due reports whether the hook still has to run.
 func (r Run) Due() bool { return r.Outcome == Unfinished || r.Reason == busy }
 
 const busy = "a pass of this event is under way"
@@ -77,7 +77,7 @@ type Pass struct {
 	Progress Progress
 }
 
-// Progress remembers the hooks that have had their turn. It is called with the
+// Progress remembers the hooks that have run. It is called with the
 // event's lock held.
 type Progress interface {
 	Due(hook string) (bool, error)
@@ -102,9 +102,9 @@ func (p Pass) Preview(ctx context.Context) (Result, error) {
 	return Result{Runs: Preview(entries)}, err
 }
 
-// Run runs the hooks in order, after settling any interrupted change. A hook
-// that fails is in the result, and is no error. With nothing to settle, a pass
-// that has run before writes nothing.
+// Run first finishes or rolls back any interrupted change, and then runs the
+// hooks in order. A hook that fails is in the result, and is no error. With no
+// change to recover, a pass that has run before writes nothing.
 func (p Pass) Run(ctx context.Context) (Result, error) {
 	result := Result{Runs: []Run{}}
 	list := func() error {
@@ -135,7 +135,7 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 		}
 	}
 	for i := range result.Runs {
-		if err := p.turn(ctx, &result.Runs[i]); err != nil {
+		if err := p.runHook(ctx, &result.Runs[i]); err != nil {
 			result.end(Unfinished, "it did not get its turn")
 			return result, err
 		}
@@ -146,7 +146,8 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 // lock never waits inside a hook: the holder may be the pass that runs it.
 func (p Pass) lock(ctx context.Context) (release func(), waited bool, err error) {
 	l := stored.Lock{State: p.Folders.State, Name: p.Event + ".d", Waiting: p.Folders.Waiting}
-	if release, err = l.Take(ctx); !errors.Is(err, stored.ErrBusy) || p.Nested {
+	release, err = l.Take(ctx)
+	if !errors.Is(err, stored.ErrBusy) || p.Nested {
 		return release, false, err
 	}
 	l.Wait = stored.LockTimeout
@@ -154,7 +155,7 @@ func (p Pass) lock(ctx context.Context) (release func(), waited bool, err error)
 	return release, true, err
 }
 
-// end gives the hooks that have not had their turn an outcome.
+// end gives the hooks that have not run an outcome.
 func (r *Result) end(outcome Outcome, reason string) {
 	for i := range r.Runs {
 		if r.Runs[i].Outcome == WouldRun {
@@ -163,14 +164,16 @@ func (r *Result) end(outcome Outcome, reason string) {
 	}
 }
 
-func (p Pass) turn(ctx context.Context, run *Run) error {
+func (p Pass) runHook(ctx context.Context, run *Run) error {
 	if run.Outcome != WouldRun {
 		return nil
 	}
 	if p.Progress != nil {
-		if due, err := p.Progress.Due(run.Path); err != nil {
+		due, err := p.Progress.Due(run.Path)
+		if err != nil {
 			return err
-		} else if !due {
+		}
+		if !due {
 			run.Outcome, run.Reason = Skipped, "it has run for this refresh"
 			return nil
 		}
@@ -181,7 +184,7 @@ func (p Pass) turn(ctx context.Context, run *Run) error {
 		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)
-	run.Outcome, run.Reason = p.judge(ctx, run.Path, err)
+	run.Outcome, run.Reason = p.outcome(ctx, run.Path, err)
 	run.Output = output.String()
 	if p.Progress != nil && run.Outcome != Unfinished {
 		return p.Progress.Done(run.Path)
@@ -189,7 +192,7 @@ func (p Pass) turn(ctx context.Context, run *Run) error {
 	return nil
 }
 
-func (p Pass) judge(ctx context.Context, hook string, err error) (Outcome, string) {
+func (p Pass) outcome(ctx context.Context, hook string, err error) (Outcome, string) {
 	const tryAgain = 75
 	exit, ran := errors.AsType[*exec.ExitError](err)
 	switch {

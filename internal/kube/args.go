@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unicode"
 
+	"github.com/google/shlex"
 	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
@@ -72,43 +72,15 @@ func ParseArgs(text string, getenv func(string) string) map[string]string {
 	return flags
 }
 
-// splitWords splits one line as a shell would. A quote left open ends with the line.
+// splitWords splits one line into words. It is not parsed as a shell script,
+// because systemd takes the "<" of --eviction-hard=memory.available<1Mi as text.
+// A quoted value may go on in the next line, so an open quote is closed here.
 func splitWords(line string) []string {
-	var (
-		words           []string
-		word            strings.Builder
-		quote           rune
-		inWord, escaped bool
-	)
-	end := func() {
-		if inWord {
-			words = append(words, word.String())
-		}
-		word.Reset()
-		inWord = false
-	}
-	for _, r := range strings.TrimRight(line, "\r\n") {
-		switch {
-		case escaped:
-			word.WriteRune(r)
-			inWord, escaped = true, false
-		case r == '\\' && quote != '\'':
-			escaped = true
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote != 0:
-			word.WriteRune(r)
-		case r == '"' || r == '\'':
-			quote, inWord = r, true
-		case unicode.IsSpace(r):
-			end()
-		case r == '#' && !inWord:
+	line = strings.TrimSuffix(strings.TrimRight(line, "\r\n"), `\`)
+	for _, closing := range []string{"", `"`, "'"} {
+		if words, err := shlex.Split(line + closing); err == nil {
 			return words
-		default:
-			word.WriteRune(r)
-			inWord = true
 		}
 	}
-	end()
-	return words
+	return nil
 }

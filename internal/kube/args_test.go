@@ -30,6 +30,8 @@ func TestArgsAreReadAsPeopleWriteThem(t *testing.T) {
 		"--fail-swap-on\n--v 2":                              {"fail-swap-on": "", "v": "2"},
 		"--cert-dir=${SNAP_DATA}/certs --root-dir=$UNSET/x":  {"cert-dir": "/var/snap/k/7/certs", "root-dir": "${UNSET}/x"},
 		`--eviction-hard="memory.available<1Mi, nodefs<1Gi"`: {"eviction-hard": "memory.available<1Mi, nodefs<1Gi"},
+		`KUBELET_ARGS="--eviction-hard=nodefs<1Gi --v=2"`:    {"eviction-hard": "nodefs<1Gi", "v": "2"},
+		"KUBELET_ARGS=\"--v=2 \\\n  --node-ip=::1\"\n":       {"v": "2", "node-ip": "::1"},
 		"": {},
 	} {
 		if got := kube.ParseArgs(text, snapVariables); !maps.Equal(got, want) {

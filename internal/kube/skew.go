@@ -10,7 +10,7 @@ import (
 	stdsync "sync"
 	"time"
 
-	"github.com/hashicorp/go-version"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/hook-sync/hook-sync/internal/report"
 )
@@ -69,16 +69,13 @@ type release struct {
 	major, minor int
 }
 
-// parse drops a vendor's suffix first: go-version would take "-eks-7f9249a" for
-// a prerelease, and refuses "1.28+".
+// parse ignores a vendor's suffix, as in "v1.31.2-eks-7f9249a" and "1.28+".
 func parse(text string) (release, bool) {
-	core := strings.TrimPrefix(strings.TrimSpace(text), "v")
-	core = strings.TrimSuffix(core, strings.TrimLeft(core, "0123456789."))
-	v, err := version.NewVersion(strings.TrimSuffix(core, "."))
-	if err != nil || !strings.Contains(core, ".") {
+	v, err := version.ParseGeneric(strings.TrimSpace(text))
+	if err != nil {
 		return release{}, false
 	}
-	return release{text, v.Segments()[0], v.Segments()[1]}, true
+	return release{text, int(v.Major()), int(v.Minor())}, true
 }
 
 func compare(a, b release) int {
@@ -104,13 +101,13 @@ func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
 		return append(findings, report.Skip.Because("no API server's version is known"))
 	}
 	oldest, newest, all := slices.MinFunc(known, compare), slices.MaxFunc(known, compare), strings.Join(servers, ", ")
-	const mend = "upgrade the server at %s, or take it out of the load balancer. It can cause Forbidden errors that come and go: " +
+	const advice = "upgrade the server at %s, or take it out of the load balancer. It can cause Forbidden errors that come and go: " +
 		"do not answer those by giving nodes more rights"
 	switch {
 	case !oldest.within(1, newest):
-		findings = append(findings, report.Fail.Because("the API servers behind this address are more than 1 minor version apart: %s", all).Then(mend, oldest.text))
+		findings = append(findings, report.Fail.Because("the API servers behind this address are more than 1 minor version apart: %s", all).Then(advice, oldest.text))
 	case compare(oldest, newest) != 0:
-		findings = append(findings, report.Warn.Because("the API servers behind this address differ: %s", all).Then(mend, oldest.text))
+		findings = append(findings, report.Warn.Because("the API servers behind this address differ: %s", all).Then(advice, oldest.text))
 	}
 
 	node, ok := parse(kubelet)
