@@ -79,6 +79,7 @@ func TestManifestOpensAsPeopleSaveIt(t *testing.T) {
 
 func TestLongManifestIsEncodedWhole(t *testing.T) {
 	m := Manifest{Schema: 1, Version: "1", Hooks: map[string]Hook{}, Retired: map[string][]Sum{"gone": {sumOf("")}}}
+	m.Hooks["a.d/not-utf8-\xff"] = Hook{Sum: sumOf("")}
 	for i := range 1234 {
 		m.Hooks[fmt.Sprint("a.d/", i)] = Hook{Sum: sumOf(fmt.Sprint(i))}
 	}

@@ -89,8 +89,12 @@ func eachEntry(mapping *yaml.Node, name string, visit func(key, value *yaml.Node
 	lines := map[string]int{}
 	for entry := range slices.Chunk(mapping.Content, 2) {
 		key := entry[0]
-		if key.Kind != yaml.ScalarNode {
-			return mismatch(key, "a key", "a single value")
+		if key.Tag != "!!str" { // A name that is not UTF-8 is written as !!binary.
+			var text string
+			if err := decode(key, &text, "a key"); err != nil {
+				return err
+			}
+			key.Value = text
 		}
 		if first, repeated := lines[key.Value]; repeated {
 			return fmt.Errorf("line %d: %q repeats line %d", key.Line, key.Value, first)
