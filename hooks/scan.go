@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/afero"
 
@@ -26,7 +28,7 @@ type scan struct {
 // a limit is refused quickly.
 func scanTree(fsys afero.Fs) (*scan, error) {
 	s := &scan{fsys: fsys}
-	if err := fs.WalkDir(afero.NewIOFS(fsys), ".", s.add); err != nil {
+	if err := fs.WalkDir(afero.NewIOFS(noFollow{fsys}), ".", s.add); err != nil {
 		return nil, err
 	}
 	var plain []string
@@ -64,6 +66,14 @@ func hashThroughLinks(fsys afero.Fs, name string) files.Probed {
 	hash := sha256.New()
 	_, err = files.Copy(hash, io.LimitReader(f, MaxSize))
 	return files.Probed{Mode: info.Mode(), Sum: Sum(hash.Sum(nil)), Err: err}
+}
+
+// noFollow opens folders without following a link. This also spares the stat
+// that os.Root would make for each entry.
+type noFollow struct{ afero.Fs }
+
+func (n noFollow) Open(name string) (afero.File, error) {
+	return n.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 }
 
 // add sorts one entry of the tree into files, links or odd. It is an fs.WalkDirFunc.
