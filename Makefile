@@ -9,8 +9,10 @@ export GOFLAGS := $(GOFLAGS) -trimpath
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build test lint install manifest clean help
+.PHONY: build test lint apidiff install manifest clean help
 
 build: ## Build bin/hook-sync
 	go build -ldflags '-s -w $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
@@ -28,6 +30,13 @@ lint: $(GOLANGCI_LINT) ## Run go vet, golangci-lint and shellcheck
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+# test/compat asks for the tool by this target, so that "go test" works too.
+apidiff: $(APIDIFF)
+	@echo '$(APIDIFF)'
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 install: build ## Install the binary under $(DESTDIR)$(PREFIX)
 	install -D -m 755 bin/hook-sync '$(DESTDIR)$(PREFIX)/bin/hook-sync'

@@ -1,0 +1,5 @@
+dryRun: false
+mismatches:
+- path: a.d/new-name
+  reason: '*'
+schema: 1

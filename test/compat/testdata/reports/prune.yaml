@@ -1,0 +1,10 @@
+dryRun: false
+node: worker
+pods:
+- action: delete
+  name: finished
+  namespace: worker
+  reason: '*'
+  state: done
+  uid: '*'
+schema: 1

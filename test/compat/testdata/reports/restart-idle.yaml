@@ -1,0 +1,5 @@
+dryRun: false
+marker: absent
+note: '*'
+pods: []
+schema: 1

@@ -1,0 +1,5 @@
+cordon: absent
+dryRun: false
+node: worker
+pods: []
+schema: 1

@@ -1,0 +1,5 @@
+dryRun: false
+go: '*'
+platform: '*'
+schema: 1
+version: '*'
