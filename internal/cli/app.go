@@ -33,8 +33,8 @@ func (a *app) settings() (*config.Settings, error) {
 // print writes the command's one report.
 func (a *app) print(r report.Report) error { return report.Write(a.stdout, a.format, r) }
 
-// printThen writes the report of a command that ends with status.
-func (a *app) printThen(r report.Report, status exitStatus) error {
+// printAndExit writes the report of a command that ends with status.
+func (a *app) printAndExit(r report.Report, status exitStatus) error {
 	if err := a.print(r); err != nil || status == 0 {
 		return err
 	}
@@ -46,18 +46,18 @@ func (a *app) say(format string, args ...any) {
 	_, _ = io.WriteString(a.stderr, "hook-sync: "+report.Safe(fmt.Sprintf(format, args...))+"\n")
 }
 
-// complain writes an error or a warning to stderr, then its hint.
-func (a *app) complain(level string, err error) {
+// printError writes an error or a warning to stderr, then its hint.
+func (a *app) printError(level string, err error) {
 	a.say("%s: %v", level, err)
 	if h := hint.Of(err); h != "" {
 		a.say("hint: %s", h)
 	}
 }
 
-// waiting tells who holds a lock that we wait for.
+// waiting says who holds a lock that we wait for.
 func (a *app) waiting(holder string) { a.say("waiting for %s", holder) }
 
-// command spells out a next command, for the same folders as this one.
+// command returns a command to suggest, for the same folders as this one.
 func (a *app) command(args ...string) string {
 	words := []string{"hook-sync"}
 	for _, arg := range append(a.flags.Folders(), args...) {
@@ -66,7 +66,7 @@ func (a *app) command(args ...string) string {
 	return strings.Join(words, " ")
 }
 
-// clusterCommand spells out a next command, for the same cluster and node as this one.
+// clusterCommand returns a command to suggest, for the same cluster and node as this one.
 func (a *app) clusterCommand(args ...string) string {
 	var flags []string
 	if a.flags.Kubeconfig != "" {

@@ -47,7 +47,7 @@ func (a *app) printDiffs(comparisons []sync.Comparison) error {
 		}
 	}
 	if len(r.Hooks) > 0 {
-		return a.printThen(r, exitAttention)
+		return a.printAndExit(r, exitAttention)
 	}
 	return a.print(r)
 }

@@ -28,13 +28,13 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			if err != nil {
 				return err
 			}
-			checks := doctor.Run(c.Context(), doctor.Options{Settings: s, Command: a.command, ClusterCommand: a.clusterCommand})
+			checks := doctor.Run(c.Context(), doctor.Options{Node: s.StatusNode(), Cordon: s.Restart.Cordon, Command: a.command, ClusterCommand: a.clusterCommand})
 			r := doctorReport{report.NewHeader(false), checks}
 			if err := context.Cause(c.Context()); err != nil {
 				return err // A check that was cut short proves nothing.
 			}
 			if slices.ContainsFunc(r.Checks, func(c doctor.Check) bool { return c.Status == report.Fail }) {
-				return a.printThen(r, exitAttention)
+				return a.printAndExit(r, exitAttention)
 			}
 			return a.print(r)
 		},

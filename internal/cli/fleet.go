@@ -31,8 +31,8 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
 			}
-			if strict && r.needy() > 0 {
-				return a.printThen(r, exitAttention)
+			if strict && r.needingAttention() > 0 {
+				return a.printAndExit(r, exitAttention)
 			}
 			return a.print(r)
 		},
@@ -48,7 +48,7 @@ type fleetReport struct {
 	Nodes []status.Row `json:"nodes"`
 }
 
-func (r fleetReport) needy() (n int) {
+func (r fleetReport) needingAttention() (n int) {
 	for _, node := range r.Nodes {
 		if node.NeedsAttention {
 			n++
@@ -66,8 +66,8 @@ func (r fleetReport) Text(page *report.Page) {
 	}
 	page.Table([]string{"NODE", "KUBELET", "REVISION", "STATUS"}, rows)
 	page.Gap()
-	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needy())
-	if r.needy() > 0 {
+	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needingAttention())
+	if r.needingAttention() > 0 {
 		page.Line("On such a node, run: hook-sync doctor")
 	}
 }

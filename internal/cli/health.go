@@ -26,10 +26,10 @@ Exit status: 0 always, so that it cannot fail a refresh of the snap.`,
 		Run: func(c *cobra.Command, _ []string) {
 			s, err := a.unattendedSettings()
 			if err == nil {
-				err = status.CheckHealth(c.Context(), s)
+				err = status.CheckHealth(c.Context(), s.StatusNode())
 			}
 			if err != nil {
-				a.complain("warning", err)
+				a.printError("warning", err)
 			}
 		},
 	}
@@ -39,13 +39,13 @@ func (a *app) metricsFileFlag(c *cobra.Command) {
 	c.Flags().StringVar(&a.flags.MetricsFile, "metrics-file", "", "keep Prometheus metrics in `FILE`")
 }
 
-// reportRefresh tells of the node after a refresh. What fails becomes a warning in r.
+// reportRefresh reports on the node after a refresh. What fails becomes a warning in r.
 func reportRefresh(ctx context.Context, s *config.Settings, r *refresh.Report) {
 	applied := &r.Plan
 	if len(r.Failures) > 0 {
 		applied = nil // The sync may not have run.
 	}
-	for _, err := range new(status.Reporter).Report(ctx, s, applied) {
+	for _, err := range new(status.Reporter).Report(ctx, s.StatusNode(), applied) {
 		r.Notes = append(r.Notes, report.Warn.Of(err, "").String())
 	}
 }
@@ -54,6 +54,6 @@ func reportRefresh(ctx context.Context, s *config.Settings, r *refresh.Report) {
 func reportPasses() func(context.Context, *config.Settings) error {
 	var reporter status.Reporter
 	return func(ctx context.Context, s *config.Settings) error {
-		return errors.Join(reporter.Report(ctx, s, nil)...)
+		return errors.Join(reporter.Report(ctx, s.StatusNode(), nil)...)
 	}
 }

@@ -86,7 +86,8 @@ func (r historyReport) Text(page *report.Page) {
 	last := r.History[len(r.History)-1]
 	if r.inFull {
 		for _, past := range last.Hooks {
-			if page.Line("%s: %s", past.Path, past.Reason); past.Saved != "" {
+			page.Line("%s: %s", past.Path, past.Reason)
+			if past.Saved != "" {
 				page.Line("  saved as %s", past.Saved)
 			}
 		}

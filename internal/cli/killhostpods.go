@@ -66,8 +66,8 @@ func parseKubectlArgs(c *cobra.Command, args []string) error {
 	return nil
 }
 
-// orLinked returns root, or kill-host-pods alone if we were called by that name.
-func (a *app) orLinked(root *cobra.Command) *cobra.Command {
+// rootOrKillHostPods returns root, or kill-host-pods alone if we were called by that name.
+func (a *app) rootOrKillHostPods(root *cobra.Command) *cobra.Command {
 	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".py") != killHostPods {
 		return root
 	}

@@ -46,7 +46,7 @@ func Main() int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	a.complain("error", err)
+	a.printError("error", err)
 	return int(exitError)
 }
 

@@ -112,7 +112,7 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 	}
 }
 
-// finishPods prints the report, unless an error left nothing to tell.
+// finishPods prints the report, unless an error left nothing to report.
 func (a *app) finishPods(r podsReport, err error) error {
 	for _, warning := range r.Warnings {
 		a.say("warning: %s", warning)
@@ -127,7 +127,7 @@ func (a *app) finishPods(r podsReport, err error) error {
 		}
 	}
 	if again {
-		a.complain("not done", err)
+		a.printError("not done", err)
 		return exitTryAgain
 	}
 	return err

@@ -20,9 +20,9 @@ const choices = `  k  keep your copy
   s  skip: leave it as it is (default)
 `
 
-// asker returns the resolver that shows the diff and asks. Without a terminal
+// promptResolver returns the resolver that shows the diff and asks. Without a terminal
 // it never waits.
-func (a *app) asker() resolver {
+func (a *app) promptResolver() resolver {
 	answers := bufio.NewReader(a.stdin)
 	return func(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
 		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {

@@ -58,7 +58,7 @@ func (a *app) refresh(ctx context.Context, dryRun bool, timeout time.Duration) e
 	}
 	// The files are synced: a closed or full stdout must not roll a snap back.
 	if err := a.printRefresh(r, dryRun); err != nil {
-		a.complain("warning", err)
+		a.printError("warning", err)
 	}
 	return nil
 }

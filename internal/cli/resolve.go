@@ -46,7 +46,7 @@ Exit status: 0 done; 2 error.`,
 				case edit:
 					return resolveEach(ctx, o, names, a.edit)
 				}
-				return resolveEach(ctx, o, names, a.asker())
+				return resolveEach(ctx, o, names, a.promptResolver())
 			})
 		},
 	}
@@ -58,7 +58,7 @@ Exit status: 0 done; 2 error.`,
 	return c
 }
 
-// resolver settles one hook with the operator's help.
+// resolver resolves one hook with the operator's help.
 type resolver func(context.Context, sync.Options, sync.Comparison) (*sync.Plan, error)
 
 // resolveEach makes one change a hook, so that no lock is held while a person thinks.
@@ -82,7 +82,7 @@ func resolveEach(ctx context.Context, o sync.Options, names []string, resolve re
 	return all, nil
 }
 
-// edit settles a hook in the operator's editor.
+// edit resolves a hook in the operator's editor.
 func (a *app) edit(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
 	if o.DryRun {
 		_, err := editorDraft(c)

@@ -38,7 +38,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, groupPackage, "For packagers:", a.manifestCommand())
 	root.AddCommand(a.versionCommand(), a.docsCommand(), a.checkHealthCommand())
 
-	return a.orLinked(root)
+	return a.rootOrKillHostPods(root)
 }
 
 func (a *app) addGlobalFlags(root *cobra.Command) {

@@ -72,7 +72,7 @@ func (a *app) printRuns(r runReport) error {
 		}
 	}
 	if slices.ContainsFunc(r.Runs, events.Run.Bad) {
-		return a.printThen(r, exitError)
+		return a.printAndExit(r, exitError)
 	}
 	return a.print(r)
 }
@@ -108,7 +108,8 @@ func (r runReport) Text(page *report.Page) {
 	if !r.verbose {
 		return
 	}
-	if runTable(page, r.Runs, true); len(r.Runs) == 0 {
+	runTable(page, r.Runs, true)
+	if len(r.Runs) == 0 {
 		page.Line("The event has no hooks.")
 	}
 }

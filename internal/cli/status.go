@@ -37,14 +37,15 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			}
 			tracker := s.Tracker()
 			record, err := tracker.Read()
-			if r.RefreshUnfinished = record.Unfinished(); err != nil {
+			r.RefreshUnfinished = record.Unfinished()
+			if err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
 			_, r.RestartPending = tracker.Pending()
 			r.restartOff = s.RestartOff()
 			a.warn(r.Notes)
 			if check && (r.NeedsAttention() || r.RefreshUnfinished) {
-				return a.printThen(r, exitAttention)
+				return a.printAndExit(r, exitAttention)
 			}
 			return a.print(r)
 		},
@@ -57,9 +58,9 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 type statusReport struct {
 	report.Header
 	*sync.Plan
-	RestartPending    bool          `json:"restartPending"`
-	RefreshUnfinished bool          `json:"refreshUnfinished,omitempty"`
-	LastRefresh       *refresh.Kept `json:"lastRefresh,omitempty"`
+	RestartPending    bool                `json:"restartPending"`
+	RefreshUnfinished bool                `json:"refreshUnfinished,omitempty"`
+	LastRefresh       *refresh.LastReport `json:"lastRefresh,omitempty"`
 
 	app        *app
 	all        bool
@@ -85,7 +86,7 @@ func (r statusReport) Text(page *report.Page) {
 	}
 }
 
-func lastRefreshText(page *report.Page, last *refresh.Kept) {
+func lastRefreshText(page *report.Page, last *refresh.LastReport) {
 	page.Gap()
 	revision := ""
 	if last.Revision != "" {

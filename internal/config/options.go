@@ -1,11 +1,16 @@
 package config
 
 import (
+	"context"
+
 	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/status"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 // The packages that do the work do not see Settings. Each gets the few values
@@ -43,4 +48,30 @@ func (s *Settings) RestartOptions() pods.RestartOptions {
 // told who holds a lock during a long wait.
 func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
 	return events.Pass{Event: event, Folders: s.SyncFolders(waiting), Env: s.HookEnviron(event), Nested: s.Event != ""}
+}
+
+// StatusNode describes this node to the code that reports on it and checks it.
+func (s *Settings) StatusNode() status.Node {
+	n := status.Node{
+		Cluster: s.Cluster(), Tracker: s.Tracker(), RestartOff: s.RestartOff, BadConfig: s.ConfigErr != nil,
+		Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
+		Hooks: status.Hooks{
+			Shipped: s.Defaults, Installed: s.Hooks, Revision: s.Revision, Merge: s.Sync.Merge,
+			Plan: func(ctx context.Context) (*sync.Plan, error) { return s.PlanSync(ctx, nil) },
+		},
+	}
+	if s.runsInSnap() {
+		n.Snapd = &status.Snapd{Revision: s.Process.Getenv("SNAP_REVISION"), Environ: s.Process.Environ}
+	}
+	return n
+}
+
+// runsInSnap reports whether snapctl would speak for us. It does when our own
+// snap looks after another, but not for a $SNAP that leaked from a terminal.
+func (s *Settings) runsInSnap() bool {
+	if s.Snap != nil && !s.Snap.Outside {
+		return true
+	}
+	mount := s.Process.Getenv("SNAP")
+	return mount != "" && files.Inside(s.Process.Executable, mount)
 }

@@ -36,40 +36,40 @@ func (c cluster) addresses() []corev1.NodeAddress {
 	return c.node.Status.Addresses
 }
 
-func (e *exam) skip(why string, ids ...ID) {
+func (d *doctor) skip(why string, ids ...ID) {
 	for _, id := range ids {
-		e.report(id, report.Skip.Because("%s", why))
+		d.record(id, report.Skip.Because("%s", why))
 	}
 }
 
 // cluster makes the checks from kubeconfig to version-skew. Each needs the one before.
-func (e *exam) cluster(ctx context.Context) (c cluster) {
-	credentials, err := kube.FindCredentials(e.Settings.Cluster())
+func (d *doctor) cluster(ctx context.Context) (c cluster) {
+	credentials, err := kube.FindCredentials(d.Node.Cluster)
 	if err == nil {
 		c.client, err = kube.Connect(credentials)
 	}
 	if err != nil {
-		e.report(Kubeconfig, report.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
-		e.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew)
+		d.record(Kubeconfig, report.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
+		d.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew)
 		return cluster{failed: Kubeconfig}
 	}
 	defer c.client.Close()
-	e.report(Kubeconfig, e.kubeconfig(credentials)...)
+	d.record(Kubeconfig, d.kubeconfig(credentials)...)
 
-	server := e.apiServer(ctx, c.client)
-	e.report(APIServer, server)
+	server := d.apiServer(ctx, c.client)
+	d.record(APIServer, server)
 	if server.Status == report.Fail {
-		e.report(NodeName, e.nodeNameOffline(ctx, credentials.Certificate)...)
-		e.skip("the API server cannot be asked", Permissions, VersionSkew)
+		d.record(NodeName, d.nodeNameOffline(ctx, credentials.Certificate)...)
+		d.skip("the API server cannot be asked", Permissions, VersionSkew)
 		return cluster{failed: APIServer}
 	}
 
-	named := e.nodeName(ctx, &c)
-	e.report(NodeName, named...)
+	named := d.nodeName(ctx, &c)
+	d.record(NodeName, named...)
 	var group stdsync.WaitGroup
-	group.Go(func() { e.report(VersionSkew, versionSkew(ctx, c)...) })
-	allowed := e.permissions(ctx, c)
-	e.report(Permissions, allowed...)
+	group.Go(func() { d.record(VersionSkew, versionSkew(ctx, c)...) })
+	allowed := d.permissions(ctx, c)
+	d.record(Permissions, allowed...)
 	group.Wait()
 	switch report.Fail {
 	case report.Worst(named):
@@ -100,8 +100,8 @@ func versionSkew(ctx context.Context, c cluster) []report.Finding {
 const nodePrefix = "system:node:"
 
 // nodeName fills in what it learns.
-func (e *exam) nodeName(ctx context.Context, c *cluster) []report.Finding {
-	name, err := c.client.NodeName(ctx, e.Settings.Cluster())
+func (d *doctor) nodeName(ctx context.Context, c *cluster) []report.Finding {
+	name, err := c.client.NodeName(ctx, d.Node.Cluster)
 	if err == nil {
 		c.user, _ = c.client.User(ctx) // If the server does not say, there is nothing to compare.
 		c.node, err = c.client.FindNode(ctx, name)
@@ -124,10 +124,10 @@ func (e *exam) nodeName(ctx context.Context, c *cluster) []report.Finding {
 }
 
 // nodeNameOffline says what the files say.
-func (e *exam) nodeNameOffline(ctx context.Context, certificate *x509.Certificate) []report.Finding {
+func (d *doctor) nodeNameOffline(ctx context.Context, certificate *x509.Certificate) []report.Finding {
 	// With no token to ask about, this client sends nothing.
 	client := &kube.Client{Credentials: &kube.Credentials{Certificate: certificate, Config: &rest.Config{}}}
-	name, err := client.NodeName(ctx, e.Settings.Cluster())
+	name, err := client.NodeName(ctx, d.Node.Cluster)
 	if err != nil {
 		return []report.Finding{report.Skip.Of(err, "")}
 	}

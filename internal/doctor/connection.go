@@ -23,9 +23,9 @@ const (
 	nameKubelets = "name the kubelet's with --kubeconfig"
 )
 
-func (e *exam) kubeconfig(c *kube.Credentials) []report.Finding {
+func (d *doctor) kubeconfig(c *kube.Credentials) []report.Finding {
 	chosen := fmt.Sprintf("%s (%s)", c.Path, c.Origin)
-	findings := []report.Finding{e.credential(c, chosen)}
+	findings := []report.Finding{d.credential(c, chosen)}
 	if c.Config.Insecure {
 		findings = append(findings, report.Warn.Because("the server's certificate is not checked: %s sets insecure-skip-tls-verify", chosen).
 			Then("give it the cluster's CA instead"))
@@ -36,18 +36,18 @@ func (e *exam) kubeconfig(c *kube.Credentials) []report.Finding {
 	return findings
 }
 
-func (e *exam) credential(c *kube.Credentials, chosen string) report.Finding {
+func (d *doctor) credential(c *kube.Credentials, chosen string) report.Finding {
 	switch leaf := c.Certificate; {
 	case leaf == nil && secret(c) == "":
 		return report.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then(nameKubelets)
 	case leaf == nil:
 		return report.OK.Because("using %s, with a %s", chosen, secret(c))
-	case e.now.After(leaf.NotAfter):
+	case d.now.After(leaf.NotAfter):
 		return report.Fail.Because("the client certificate expired on %s: %s", report.Date(leaf.NotAfter), chosen).Then(renewClient)
-	case e.now.Before(leaf.NotBefore):
+	case d.now.Before(leaf.NotBefore):
 		return report.Fail.Because("the client certificate is not yet valid: %s starts on %s, and the clock says %s",
-			chosen, report.Date(leaf.NotBefore), report.Date(e.now)).Then("set this machine's clock, or the signer's")
-	case serving.Overdue(leaf, e.now):
+			chosen, report.Date(leaf.NotBefore), report.Date(d.now)).Then("set this machine's clock, or the signer's")
+	case serving.Overdue(leaf, d.now):
 		return report.Warn.Because("the client certificate expires soon, on %s: %s", report.Date(leaf.NotAfter), chosen).Then(renewClient)
 	default:
 		return report.OK.Because("using %s, with a certificate for %q that is valid until %s", chosen, leaf.Subject.CommonName, report.Date(leaf.NotAfter))
@@ -68,8 +68,8 @@ func secret(c *kube.Credentials) string {
 }
 
 // apiServer asks for the version. Anyone may, but a server still answers 401 to a bad credential.
-func (e *exam) apiServer(ctx context.Context, client *kube.Client) report.Finding {
-	ctx, cancel := context.WithTimeout(ctx, firstAnswer)
+func (d *doctor) apiServer(ctx context.Context, client *kube.Client) report.Finding {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	host := client.Credentials.Config.Host
 	version, err := kube.ServerVersion(ctx, client)
@@ -79,15 +79,15 @@ func (e *exam) apiServer(ctx context.Context, client *kube.Client) report.Findin
 	case apierrors.IsForbidden(err):
 		return report.OK.Because("%s answers, but does not tell its version", host)
 	case apierrors.IsUnauthorized(err):
-		return e.unauthorized(client.Credentials)
+		return d.unauthorized(client.Credentials)
 	}
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return e.untrusted(client.Credentials, refusal)
+		return d.untrusted(client.Credentials, refusal)
 	}
 	return unreachable(host, err)
 }
 
-func (e *exam) unauthorized(c *kube.Credentials) report.Finding {
+func (d *doctor) unauthorized(c *kube.Credentials) report.Finding {
 	rejected := func(why string) report.Finding {
 		return report.Fail.Because("the API server rejects the credential (401 Unauthorized) at %s: %s", c.Config.Host, why)
 	}
@@ -96,9 +96,9 @@ func (e *exam) unauthorized(c *kube.Credentials) report.Finding {
 		return rejected("the kubeconfig holds none").Then(nameKubelets)
 	case leaf == nil:
 		return rejected("it does not accept the " + secret(c)).Then("get a new credential, or join the node to the cluster again")
-	case e.now.After(leaf.NotAfter):
+	case d.now.After(leaf.NotAfter):
 		return rejected("the client certificate has expired").Then(renewClient)
-	case e.now.Before(leaf.NotBefore):
+	case d.now.Before(leaf.NotBefore):
 		return rejected("the client certificate is not yet valid").Then("set this machine's clock, or the signer's")
 	default:
 		return rejected(fmt.Sprintf("it does not accept the client certificate, which %q issued", leaf.Issuer.CommonName)).
@@ -106,7 +106,7 @@ func (e *exam) unauthorized(c *kube.Credentials) report.Finding {
 	}
 }
 
-func (e *exam) untrusted(c *kube.Credentials, refusal *tls.CertificateVerificationError) report.Finding {
+func (d *doctor) untrusted(c *kube.Credentials, refusal *tls.CertificateVerificationError) report.Finding {
 	host := c.Config.Host
 	if wrong, ok := errors.AsType[x509.HostnameError](refusal.Err); ok {
 		return report.Fail.Because("the server's certificate lacks the name %q: it is valid only for %s", wrong.Host, serving.Names(wrong.Certificate)).
@@ -118,7 +118,7 @@ func (e *exam) untrusted(c *kube.Credentials, refusal *tls.CertificateVerificati
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](refusal.Err); ok && invalid.Reason == x509.Expired {
 		when := "expired on " + report.Date(invalid.Cert.NotAfter)
-		if e.now.Before(invalid.Cert.NotBefore) {
+		if d.now.Before(invalid.Cert.NotBefore) {
 			when = "starts on " + report.Date(invalid.Cert.NotBefore)
 		}
 		return report.Fail.Because("the server's certificate is out of date: %q at %s %s", invalid.Cert.Subject.CommonName, host, when).

@@ -1,5 +1,6 @@
-// Package doctor says why a node is unwell. It only reads: its only POSTs are
-// reviews, which store nothing. docs/troubleshooting.md explains each message.
+// Package doctor checks a node, and says what is wrong with it. It changes
+// nothing: its only POSTs are reviews, which the API server does not store.
+// docs/troubleshooting.md explains each message.
 package doctor
 
 import (
@@ -8,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/serving"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // ID names a check.
@@ -30,11 +31,11 @@ const (
 
 // The limits count from the start, and keep doctor within 10 s.
 const (
-	// firstAnswer is for the API server to show that it is there.
-	firstAnswer = 4 * time.Second
-	// lastAnswer ends every request, and the wait for a sync.
-	lastAnswer = 7 * time.Second
-	// limit abandons what does not heed a deadline: a stuck disk, or a credential plugin.
+	// connectTimeout is for the API server to show that it is there.
+	connectTimeout = 4 * time.Second
+	// requestTimeout ends every request, and the wait for a sync.
+	requestTimeout = 7 * time.Second
+	// limit abandons what ignores a deadline: a stuck disk, or a credential plugin.
 	limit = 8 * time.Second
 )
 
@@ -42,12 +43,12 @@ const (
 type Check struct {
 	ID     ID            `json:"id"`
 	Status report.Status `json:"status"`
-	// Message is all the findings on one line, each with its way forward.
+	// Message is all the findings on one line, each with its hint.
 	Message  string           `json:"message"`
 	Findings []report.Finding `json:"findings"`
 }
 
-// newCheck leaves out what is well if anything is not.
+// newCheck leaves out the findings that are ok, if any other is not.
 func newCheck(id ID, findings ...report.Finding) Check {
 	c := Check{ID: id, Status: report.Worst(findings), Findings: findings}
 	if c.Status.Bad() {
@@ -61,36 +62,38 @@ func newCheck(id ID, findings ...report.Finding) Check {
 	return c
 }
 
-// Options describes an examination.
+// Options describes what to check.
 type Options struct {
-	Settings *config.Settings
-	// Command spells out a hook-sync command that acts on the same folders.
+	Node status.Node
+	// Cordon is set if a restart cordons the node.
+	Cordon bool
+	// Command returns a hook-sync command that acts on the same folders.
 	Command func(args ...string) string
-	// ClusterCommand spells out one that also acts on the same cluster and node.
+	// ClusterCommand returns one that also acts on the same cluster and node.
 	ClusterCommand func(args ...string) string
 }
 
-// exam is an examination under way.
-type exam struct {
+// doctor is one run of the checks.
+type doctor struct {
 	Options
 	now     time.Time
 	results chan Check
 }
 
-func (e *exam) report(id ID, findings ...report.Finding) { e.results <- newCheck(id, findings...) }
+func (d *doctor) record(id ID, findings ...report.Finding) { d.results <- newCheck(id, findings...) }
 
 // Run makes every check, and returns them in a fixed order.
 func Run(ctx context.Context, o Options) []Check {
 	order := []ID{Hooks, Kubeconfig, APIServer, NodeName, Permissions, VersionSkew, ServingCertificate, Restart}
 	// Room for two reports of each: a later one replaces the first.
-	e := &exam{Options: o, now: time.Now(), results: make(chan Check, 2*len(order))}
+	d := &doctor{Options: o, now: time.Now(), results: make(chan Check, 2*len(order))}
 	timeUp := time.After(limit)
-	ctx, cancel := context.WithTimeout(ctx, lastAnswer)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
 	parts := []func(){
-		func() { e.report(Hooks, e.hooks(ctx)...) },
-		func() { e.node(ctx) },
+		func() { d.record(Hooks, d.hooks(ctx)...) },
+		func() { d.node(ctx) },
 	}
 	ended := make(chan struct{}, len(parts))
 	for _, part := range parts {
@@ -108,8 +111,8 @@ func Run(ctx context.Context, o Options) []Check {
 	for i, id := range order {
 		checks[i] = newCheck(id, report.Skip.Because("it did not finish within %s: a disk or a credential plugin may hang", limit))
 	}
-	for len(e.results) > 0 {
-		c := <-e.results
+	for len(d.results) > 0 {
+		c := <-d.results
 		checks[slices.Index(order, c.ID)] = c
 	}
 	return checks
@@ -117,12 +120,12 @@ func Run(ctx context.Context, o Options) []Check {
 
 // node makes the checks that the cluster has a say in. Those that the files
 // answer in part come first, in case the rest hangs.
-func (e *exam) node(ctx context.Context) {
-	certificate := serving.Find(e.Settings.Machine())
+func (d *doctor) node(ctx context.Context) {
+	certificate := serving.Find(d.Node.Cluster.Machine)
 	judge := func(c cluster) {
-		e.report(ServingCertificate, certificate.Judge(e.now, c.addresses()).Finding)
-		e.report(Restart, e.restart(c)...)
+		d.record(ServingCertificate, certificate.Check(d.now, c.addresses()).Finding)
+		d.record(Restart, d.restart(c)...)
 	}
 	judge(cluster{})
-	judge(e.cluster(ctx))
+	judge(d.cluster(ctx))
 }

@@ -48,38 +48,39 @@ type decision struct {
 // ask has the server decide for us, or for a node if one is named.
 func (c cluster) ask(ctx context.Context, a access, node string) (decision, error) {
 	r := review{TypeMeta: metav1.TypeMeta{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}}
-	if r.Spec.Access = a; node != "" {
+	r.Spec.Access = a
+	if node != "" {
 		r.Kind, r.Spec.User, r.Spec.Groups = "SubjectAccessReview", nodePrefix+node, []string{"system:nodes"}
 	}
 	err := c.client.JSON(ctx, http.MethodPost, "/apis/"+r.APIVersion+"/"+strings.ToLower(r.Kind)+"s", r, &r)
 	return r.Status, err
 }
 
-// need is something that hook-sync does, and the requests that it takes.
-type need struct {
+// requirement is something that hook-sync does, and the requests that it takes.
+type requirement struct {
 	what     string
 	without  report.Status
 	accesses []access
 }
 
-func (e *exam) needs(node string) []need {
+func (d *doctor) requirements(node string) []requirement {
 	here := fieldSelector{"spec.nodeName=" + node}
 	patchNode := access{Verb: "patch", Resource: "nodes", Name: node}
-	restart := need{"the restart", report.Fail, []access{
+	restart := requirement{"the restart", report.Fail, []access{
 		{Verb: "list", Resource: "pods", FieldSelector: here},
 		{Verb: "watch", Resource: "pods", FieldSelector: here},
 		{Verb: "create", Resource: "pods", Subresource: "eviction"},
 	}}
-	if e.Settings.Restart.Cordon {
+	if d.Cordon {
 		restart.accesses = append(restart.accesses, patchNode)
 	}
-	if e.Settings.RestartOff() != "" {
+	if d.Node.RestartOff() != "" {
 		restart.without = report.Warn
 	}
-	if !e.Settings.Publish.Enabled {
-		return []need{restart}
+	if !d.Node.Publish {
+		return []requirement{restart}
 	}
-	return []need{restart, {"the report on the Node", report.Warn, []access{
+	return []requirement{restart, {"the report on the Node", report.Warn, []access{
 		{Verb: "get", Resource: "nodes", Name: node},
 		patchNode,
 		{Verb: "patch", Resource: "nodes", Subresource: "status", Name: node},
@@ -87,26 +88,26 @@ func (e *exam) needs(node string) []need {
 	}}}
 }
 
-func (e *exam) permissions(ctx context.Context, c cluster) (findings []report.Finding) {
+func (d *doctor) permissions(ctx context.Context, c cluster) (findings []report.Finding) {
 	if c.name == "" {
 		return []report.Finding{report.Skip.Because("the node's name is not known")}
 	}
-	way := "use the kubelet's own credentials, or grant this one account just those verbs"
+	advice := "use the kubelet's own credentials, or grant this one account just those verbs"
 	if strings.HasPrefix(c.user, nodePrefix) {
-		way = "check that every API server has Node in its --authorization-mode, and that the credential is this node's and in the nodes' group"
+		advice = "check that every API server has Node in its --authorization-mode, and that the credential is this node's and in the nodes' group"
 	}
-	for _, n := range e.needs(c.name) {
+	for _, n := range d.requirements(c.name) {
 		var denied []string
 		for _, a := range n.accesses {
-			switch d, err := c.ask(ctx, a, ""); {
+			switch answer, err := c.ask(ctx, a, ""); {
 			case err != nil:
 				return append(findings, report.Skip.Because("the server does not say what we may do: %v", kube.Cause(err)))
-			case !d.Allowed:
+			case !answer.Allowed:
 				denied = append(denied, a.String())
 			}
 		}
 		if denied != nil {
-			findings = append(findings, n.without.Because("these credentials lack what %s needs: %s", n.what, strings.Join(denied, ", ")).Then("%s", way))
+			findings = append(findings, n.without.Because("these credentials lack what %s needs: %s", n.what, strings.Join(denied, ", ")).Then("%s", advice))
 		}
 	}
 	findings = append(findings, report.OK.Because("these credentials may list, watch and evict this node's pods, unless an admission policy objects"))

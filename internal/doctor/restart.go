@@ -12,51 +12,51 @@ import (
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
-func (e *exam) restart(c cluster) []report.Finding {
-	round, err := pods.ReadRound(e.Settings.State)
-	r := status.ReadRestart(e.Settings, round)
+func (d *doctor) restart(c cluster) []report.Finding {
+	round, err := pods.ReadRound(d.Node.Tracker.State)
+	r := status.ReadRestart(d.Node, round)
 	if !r.Pending {
 		if c.node != nil && c.node.Spec.Unschedulable && c.node.Annotations[pods.CordonAnnotation] == "restart" {
 			return []report.Finding{report.Warn.Because("a restart has left this node cordoned").
-				Then("unless it is still running, lift the cordon").Run(e.ClusterCommand("node", "uncordon"))}
+				Then("unless it is still running, lift the cordon").Run(d.ClusterCommand("node", "uncordon"))}
 		}
 		return []report.Finding{report.OK.Because("no restart is pending")}
 	}
-	findings := e.blockers(r, c)
+	findings := d.blockers(r, c)
 	if err != nil {
 		findings = append(findings, report.Warn.Of(err, "the next pass sets a damaged round aside"))
 	}
-	age := max(0, e.now.Sub(r.Since)).Truncate(time.Second)
+	age := max(0, d.now.Sub(r.Since)).Truncate(time.Second)
 	findings[0].Message = "a restart has been pending for " + age.String() + ": " + findings[0].Message
 	return findings
 }
 
 // blockers gives at least one finding.
-func (e *exam) blockers(r status.Restart, c cluster) (findings []report.Finding) {
-	finish := e.ClusterCommand("pods", "restart", "--if-pending")
+func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Finding) {
+	finish := d.ClusterCommand("pods", "restart", "--if-pending")
 	if r.Off != "" {
 		return []report.Finding{report.Warn.Because("it is switched off, because %s", r.Off).
-			Then("switch it on, or restart the pods yourself and remove %s", e.Settings.Marker)}
+			Then("switch it on, or restart the pods yourself and remove %s", d.Node.Tracker.Marker)}
 	}
 	if c.failed != "" {
 		findings = append(findings, report.Warn.Because("it cannot go on while the %s check fails", c.failed).Then("mend that, and the next pass carries on"))
 	}
-	var held []report.Finding
+	var blocked []report.Finding
 	for _, t := range r.Remaining {
 		switch pod := t.Namespace + "/" + t.Name; {
 		case t.State == pods.Failed:
-			held = append(held, report.Fail.Because("the server refuses to remove pod %s: %s", pod, t.Reason).
+			blocked = append(blocked, report.Fail.Because("the server refuses to remove pod %s: %s", pod, t.Reason).
 				Then("lift that refusal, or annotate the pod with hook-sync/restart=false"))
 		case status.Refused(t):
-			held = append(held, report.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
+			blocked = append(blocked, report.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
 				Then("make room in the budget, or override it").Run(finish+" --disable-eviction"))
 		case t.State == pods.Terminating:
-			held = append(held, report.Warn.Because("pod %s is still terminating", pod).Then("if that lasts, look at its finalizers and the kubelet's log"))
+			blocked = append(blocked, report.Warn.Because("pod %s is still terminating", pod).Then("if that lasts, look at its finalizers and the kubelet's log"))
 		}
 	}
-	findings = append(findings, fewOf(held, "pod")...)
+	findings = append(findings, firstFew(blocked, "pod")...)
 	switch {
-	case !e.Settings.Machine().RunsOwnHooks() && !e.hookRestarts():
+	case !d.Node.Cluster.Machine.RunsOwnHooks() && !d.hookRestarts():
 		return append(findings, report.Warn.Because(`no enabled hook in reconcile.d calls "pods restart"`).Then("restore that hook, or run").Run(finish))
 	case len(findings) > 0:
 		return findings
@@ -68,9 +68,9 @@ func (e *exam) blockers(r status.Restart, c cluster) (findings []report.Finding)
 	return []report.Finding{report.Warn.Because("no pass has finished it").Then("check that the daemon is running, or run").Run(finish)}
 }
 
-func (e *exam) hookRestarts() bool {
-	entries, _ := hooks.List(e.Settings.Hooks, events.Reconcile) // The hooks check reports a folder that cannot be listed.
+func (d *doctor) hookRestarts() bool {
+	entries, _ := hooks.List(d.Node.Hooks.Installed, events.Reconcile) // The hooks check reports a folder that cannot be listed.
 	return slices.ContainsFunc(entries, func(entry hooks.Entry) bool {
-		return entry.Skip == "" && refresh.AsksForRestart(e.read(entry))
+		return entry.Skip == "" && refresh.AsksForRestart(d.read(entry))
 	})
 }

@@ -68,7 +68,7 @@ func unfilteredList(script []byte, scriptSelects bool) (line uint) {
 	return 0
 }
 
-// listsPods looks past wrappers such as sudo, timeout and microk8s.
+// listsPods looks past wrappers such as sudo and timeout.
 func listsPods(words []string, scriptSelects bool) bool {
 	if len(words) == 0 || slices.Contains([]string{"echo", "printf", "logger", "[", "test", "chmod", "ls", "ln", "cp"}, words[0]) {
 		return false

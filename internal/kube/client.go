@@ -30,8 +30,8 @@ const (
 	writeTimeout = 40 * time.Second
 )
 
-// setUp runs at the first connection, so a command that opens none pays nothing.
-var setUp = stdsync.OnceValue(func() runtime.NegotiatedSerializer {
+// codecs is built at the first connection, so a command that opens none pays nothing.
+var codecs = stdsync.OnceValue(func() runtime.NegotiatedSerializer {
 	// client-go logs errors that it also returns.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 
@@ -55,7 +55,7 @@ type Client struct {
 func Connect(credentials *Credentials) (*Client, error) {
 	config := rest.CopyConfig(credentials.Config)
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = setUp()
+	config.NegotiatedSerializer = codecs()
 	config.ContentType = runtime.ContentTypeJSON
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.UserAgent = "hook-sync"

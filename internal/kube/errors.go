@@ -51,12 +51,12 @@ func misconfigured(err error) bool {
 // would bury what went wrong. Temporary and Down give the same answers for it.
 func Cause(err error) error {
 	if transport, ok := errors.AsType[*url.Error](err); ok {
-		return terseError{transport}
+		return shortError{transport}
 	}
 	return err
 }
 
-type terseError struct{ transport *url.Error }
+type shortError struct{ transport *url.Error }
 
-func (e terseError) Error() string { return e.transport.Err.Error() }
-func (e terseError) Unwrap() error { return e.transport }
+func (e shortError) Error() string { return e.transport.Err.Error() }
+func (e shortError) Unwrap() error { return e.transport }

@@ -16,8 +16,8 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
-// silence is three of the kubelet's default five-minute status reports.
-const silence = 15 * time.Minute
+// heartbeatTimeout is three of the kubelet's default five-minute status reports.
+const heartbeatTimeout = 15 * time.Minute
 
 const nameHint = `give the name that "kubectl get nodes" shows with --node, or with "node:" in the config file`
 
@@ -47,7 +47,7 @@ func (c *Client) FindNode(ctx context.Context, n NodeName) (*corev1.Node, error)
 	case err != nil:
 		return nil, fmt.Errorf("cannot get node %q from the API server: %w", n.Name, Cause(err))
 	}
-	hostnameAgrees := slices.Contains(n.Claims, Claim{NameHostname, n.Name})
+	hostnameAgrees := slices.Contains(n.Candidates, Candidate{NameHostname, n.Name})
 	if n.Source == NameCredential && !hostnameAgrees && c.stoppedReporting(ctx, node) {
 		return nil, wrong(errors.New("it has stopped reporting and the hostname differs, so this host may have been renamed"))
 	}
@@ -75,7 +75,7 @@ func (c *Client) stoppedReporting(ctx context.Context, node *corev1.Node) bool {
 	if ready.Status == corev1.ConditionUnknown {
 		return true
 	}
-	if ready.LastHeartbeatTime.IsZero() || time.Since(ready.LastHeartbeatTime.Time) < silence {
+	if ready.LastHeartbeatTime.IsZero() || time.Since(ready.LastHeartbeatTime.Time) < heartbeatTimeout {
 		return false
 	}
 	var lease struct {
@@ -84,5 +84,5 @@ func (c *Client) stoppedReporting(ctx context.Context, node *corev1.Node) bool {
 		} `json:"spec"`
 	}
 	err := c.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+node.Name, nil, &lease)
-	return err != nil || time.Since(lease.Spec.RenewTime.Time) >= silence
+	return err != nil || time.Since(lease.Spec.RenewTime.Time) >= heartbeatTimeout
 }

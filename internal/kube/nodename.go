@@ -23,36 +23,36 @@ const (
 	NameHostname   NameSource = "the hostname"
 )
 
-// Claim is what one source says the node is called, in lower case. Name is empty if it says nothing.
-type Claim struct {
+// Candidate is what one source says the node is called, in lower case. Name is empty if it says nothing.
+type Candidate struct {
 	Source NameSource
 	Name   string
 }
 
-// NodeName is the strongest claim, with all of them.
+// NodeName is the strongest candidate, with all of them.
 type NodeName struct {
-	Claim
+	Candidate
 
-	Claims []Claim
+	Candidates []Candidate
 }
 
 // Explain lists what each source said.
 func (n NodeName) Explain() string {
-	said := make([]string, len(n.Claims))
-	for i, claim := range n.Claims {
-		said[i] = fmt.Sprintf("%s: %q", claim.Source, claim.Name)
-		if claim.Name == "" {
-			said[i] = fmt.Sprintf("%s: none", claim.Source)
+	said := make([]string, len(n.Candidates))
+	for i, candidate := range n.Candidates {
+		said[i] = fmt.Sprintf("%s: %q", candidate.Source, candidate.Name)
+		if candidate.Name == "" {
+			said[i] = fmt.Sprintf("%s: none", candidate.Source)
 		}
 	}
 	return strings.Join(said, "; ")
 }
 
 func (n *NodeName) add(source NameSource, name string) {
-	claim := Claim{source, strings.ToLower(strings.TrimSpace(name))}
-	n.Claims = append(n.Claims, claim)
+	candidate := Candidate{source, strings.ToLower(strings.TrimSpace(name))}
+	n.Candidates = append(n.Candidates, candidate)
 	if n.Name == "" {
-		n.Claim = claim
+		n.Candidate = candidate
 	}
 }
 

@@ -15,12 +15,12 @@ func TestTheStrongestSourceNamesTheNode(t *testing.T) {
 	check(t, err)
 	for _, c := range []struct {
 		given, args, user string
-		want              kube.Claim
+		want              kube.Candidate
 	}{
-		{"Given", "--hostname-override=Over", "system:node:Cert", kube.Claim{Source: kube.NameGiven, Name: "given"}},
-		{"", "--hostname-override=Over", "system:node:Cert", kube.Claim{Source: kube.NameOverride, Name: "over"}},
-		{"", "--hostname-override=", "system:node:Cert", kube.Claim{Source: kube.NameCredential, Name: "cert"}},
-		{"", "", "admin", kube.Claim{Source: kube.NameHostname, Name: strings.ToLower(hostname)}},
+		{"Given", "--hostname-override=Over", "system:node:Cert", kube.Candidate{Source: kube.NameGiven, Name: "given"}},
+		{"", "--hostname-override=Over", "system:node:Cert", kube.Candidate{Source: kube.NameOverride, Name: "over"}},
+		{"", "--hostname-override=", "system:node:Cert", kube.Candidate{Source: kube.NameCredential, Name: "cert"}},
+		{"", "", "admin", kube.Candidate{Source: kube.NameHostname, Name: strings.ToLower(hostname)}},
 	} {
 		root, ca := t.TempDir(), lab.NewAuthority()
 		write(t, filepath.Join(root, "data/args/kubelet"), []byte(c.args))
@@ -32,8 +32,8 @@ func TestTheStrongestSourceNamesTheNode(t *testing.T) {
 		check(t, err)
 		name, err := client.NodeName(t.Context(), settings)
 		check(t, err)
-		if name.Claim != c.want {
-			t.Errorf("got %v, want %v (%s)", name.Claim, c.want, name.Explain())
+		if name.Candidate != c.want {
+			t.Errorf("got %v, want %v (%s)", name.Candidate, c.want, name.Explain())
 		}
 	}
 }

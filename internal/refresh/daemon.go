@@ -36,8 +36,8 @@ type daemon struct {
 	mount string
 	// retry is when to refresh again; zero if there is no need.
 	retry time.Time
-	// foreign is set if the retry is for another process's refresh.
-	foreign bool
+	// otherProcess is set if the retry is for another process's refresh.
+	otherProcess bool
 }
 
 // RunDaemon returns nil once ctx ends. Only bad settings or a broken package at the
@@ -56,7 +56,7 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	}
 	for ctx.Err() == nil {
 		if s != nil {
-			d.follow(ctx, s)
+			d.afterPass(ctx, s)
 		}
 		select {
 		case <-ctx.Done():
@@ -70,16 +70,17 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 // pass returns nil if there are no settings, as while snapd moves "current".
 func (d *daemon) pass(ctx context.Context) *config.Settings {
 	s, err := d.Settings()
-	if d.log.outcome("the layout", err); err != nil {
+	d.log.outcome("the layout", err)
+	if err != nil {
 		return nil
 	}
 	d.log.outcome("the config", s.ConfigErr)
-	// Another process may have been killed in its refresh. One that lives has
-	// ended, or holds the locks, by the time of the retry.
+	// An unfinished record means that another process is in its refresh, or was
+	// killed in it. If the record is still unfinished at the retry, we take over.
 	if record, err := s.Tracker().Read(); err == nil && record.Unfinished() && d.retry.IsZero() {
-		d.retry, d.foreign = time.Now().Add(retryRefresh), true
-	} else if d.foreign && !record.Unfinished() {
-		d.retry, d.foreign = time.Time{}, false
+		d.retry, d.otherProcess = time.Now().Add(retryRefresh), true
+	} else if d.otherProcess && !record.Unfinished() {
+		d.retry, d.otherProcess = time.Time{}, false
 	}
 	if mountOf(s) != d.mount || !d.retry.IsZero() && time.Now().After(d.retry) {
 		if err := d.refresh(ctx, s); ctx.Err() == nil {
@@ -97,7 +98,7 @@ func (d *daemon) pass(ctx context.Context) *config.Settings {
 }
 
 func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
-	d.mount, d.retry, d.foreign = mountOf(s), time.Time{}, false
+	d.mount, d.retry, d.otherProcess = mountOf(s), time.Time{}, false
 	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
 	if err != nil || report.Unfinished {
 		d.retry = time.Now().Add(retryRefresh)
@@ -110,8 +111,8 @@ func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
 	return err
 }
 
-// follow does what comes after each refresh and each pass.
-func (d *daemon) follow(ctx context.Context, s *config.Settings) {
+// afterPass saves edits and reports on the node, after each refresh and each pass.
+func (d *daemon) afterPass(ctx context.Context, s *config.Settings) {
 	if s.Snap != nil && s.Snap.Outside {
 		if err := d.watch(ctx, s); ctx.Err() == nil {
 			d.log.outcome("the watch for edits", err)

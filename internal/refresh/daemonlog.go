@@ -21,12 +21,12 @@ const (
 type quietLog struct {
 	log     func(format string, args ...any)
 	now     func() time.Time
-	failing map[string]*streak
+	failing map[string]*repeatedFailure
 	output  map[string]string
 }
 
-// streak is one subject failing again and again.
-type streak struct {
+// repeatedFailure is one subject failing again and again.
+type repeatedFailure struct {
 	cause    string
 	count    int
 	reported int // the count at the last line
@@ -35,7 +35,7 @@ type streak struct {
 }
 
 func newQuietLog(log func(string, ...any), now func() time.Time) *quietLog {
-	return &quietLog{log: log, now: now, failing: map[string]*streak{}, output: map[string]string{}}
+	return &quietLog{log: log, now: now, failing: map[string]*repeatedFailure{}, output: map[string]string{}}
 }
 
 func (q *quietLog) runs(runs []events.Run) {
@@ -58,12 +58,13 @@ func (q *quietLog) outcome(subject string, err error) {
 	}
 }
 
-// failed logs a streak's first failure in full, and reports whether it was that.
-// A cause that changes waits for the summary: it may hold a time or a port.
+// failed logs a failure if it is the first in a row, and reports whether it was.
+// A later one waits for the summary even if its text differs, because the text
+// may only hold another time or port.
 func (q *quietLog) failed(subject, cause string) (first bool) {
 	s := q.failing[subject]
 	if s == nil {
-		q.failing[subject] = &streak{cause: cause, count: 1, reported: 1, next: q.now().Add(firstSummary), pause: firstSummary}
+		q.failing[subject] = &repeatedFailure{cause: cause, count: 1, reported: 1, next: q.now().Add(firstSummary), pause: firstSummary}
 		q.log("%s failed: %s", subject, cause)
 		return true
 	}
@@ -76,7 +77,7 @@ func (q *quietLog) failed(subject, cause string) (first bool) {
 	return false
 }
 
-func (q *quietLog) summary(subject string, s *streak) {
+func (q *quietLog) summary(subject string, s *repeatedFailure) {
 	if s.count > s.reported {
 		q.log("%s has failed %d times in a row: %s", subject, s.count, s.cause)
 		s.reported = s.count
@@ -95,7 +96,8 @@ func (q *quietLog) printed(subject, output string) {
 	if output != q.output[subject] {
 		q.lines(subject, output)
 	}
-	if q.output[subject] = output; output == "" {
+	q.output[subject] = output
+	if output == "" {
 		delete(q.output, subject)
 	}
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// Kept is the report of the last refresh that changed something or failed.
+// LastReport is the report of the last refresh that changed something or failed.
 // snapd drops the output of a hook that succeeds, so this is all that is left.
-type Kept struct {
+type LastReport struct {
 	stored.Header
 	Time     time.Time      `json:"time"`
 	Revision string         `json:"revision,omitempty"`
@@ -30,12 +30,12 @@ type Kept struct {
 	Failures []string       `json:"failures,omitempty"`
 }
 
-func keptFile(s *config.Settings) string { return filepath.Join(s.State, "last-refresh.json") }
+func lastReportFile(s *config.Settings) string { return filepath.Join(s.State, "last-refresh.json") }
 
 // Last returns the kept report, or nil if there is none.
-func Last(s *config.Settings) (*Kept, error) {
-	kept := new(Kept)
-	if err := stored.ReadFile(keptFile(s), kept); errors.Is(err, fs.ErrNotExist) {
+func Last(s *config.Settings) (*LastReport, error) {
+	kept := new(LastReport)
+	if err := stored.ReadFile(lastReportFile(s), kept); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -43,25 +43,26 @@ func Last(s *config.Settings) (*Kept, error) {
 	return kept, nil
 }
 
-func (j *job) keepReport(ctx context.Context) {
+func (j *job) saveReport(ctx context.Context) {
 	r := j.report
 	changed := r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
 	if !changed && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) && !j.hasNewNote() {
 		return
 	}
-	kept := &Kept{
+	kept := &LastReport{
 		Time: time.Now().UTC().Truncate(time.Second), Revision: r.Revision, Pods: r.Pods, Notes: r.Notes, Failures: r.Failures,
 		Hooks: slices.DeleteFunc(slices.Clone(r.Items), func(item sync.Item) bool { return item.Action == sync.None }),
 	}
 	// A hook's output may hold secrets, and anyone may read this file.
 	for _, run := range r.Runs {
-		if run.Output = ""; run.Outcome != events.Skipped {
+		run.Output = ""
+		if run.Outcome != events.Skipped {
 			kept.Runs = append(kept.Runs, run)
 		}
 	}
-	ctx, cancel := lastMoment(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	if err := j.store(ctx, kept, changed); err != nil {
+	if err := j.writeLastReport(ctx, kept, changed); err != nil {
 		r.Notes = append(r.Notes, "this report is not kept: "+err.Error())
 	}
 }
@@ -75,7 +76,7 @@ func (j *job) hasNewNote() bool {
 	return last == nil || slices.ContainsFunc(j.report.Notes, func(note string) bool { return !slices.Contains(last.Notes, note) })
 }
 
-func (j *job) store(ctx context.Context, kept *Kept, changed bool) error {
+func (j *job) writeLastReport(ctx context.Context, kept *LastReport, changed bool) error {
 	release, err := j.tracker.Lock(ctx)
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (j *job) store(ctx context.Context, kept *Kept, changed bool) error {
 	defer release()
 	switch last, err := Last(j.Settings); {
 	case errors.Is(err, stored.ErrDamaged):
-		aside, asideErr := stored.SetAside(afero.NewOsFs(), keptFile(j.Settings))
+		aside, asideErr := stored.SetAside(afero.NewOsFs(), lastReportFile(j.Settings))
 		if asideErr != nil {
 			return asideErr
 		}
@@ -93,14 +94,14 @@ func (j *job) store(ctx context.Context, kept *Kept, changed bool) error {
 	case last != nil && !changed && last.Revision == kept.Revision:
 		// snapd calls us three times for one refresh. What the first call did
 		// must outlast a later one that only found the API server down.
-		const mostNotes = 100
+		const maxNotes = 100
 		notes := slices.DeleteFunc(last.Notes, func(note string) bool { return slices.Contains(kept.Notes, note) })
-		kept.Hooks, kept.Notes = last.Hooks, append(notes[max(0, len(notes)-mostNotes):], kept.Notes...)
+		kept.Hooks, kept.Notes = last.Hooks, append(notes[max(0, len(notes)-maxNotes):], kept.Notes...)
 		for _, run := range slices.Backward(last.Runs) {
 			if !slices.ContainsFunc(kept.Runs, func(again events.Run) bool { return again.Path == run.Path }) {
 				kept.Runs = slices.Insert(kept.Runs, 0, run)
 			}
 		}
 	}
-	return stored.WriteFile(keptFile(j.Settings), kept)
+	return stored.WriteFile(lastReportFile(j.Settings), kept)
 }

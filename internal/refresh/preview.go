@@ -15,8 +15,9 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// preview is the dry run. It takes the same step from the same plan.
-func (j *job) preview(ctx context.Context, s sighting) error {
+// preview is the dry run. It makes the same plan as a real run, and lists the
+// hooks and the pods that would follow from it.
+func (j *job) preview(ctx context.Context, s revisionState) error {
 	if s.damaged != nil {
 		j.report.Notes = append(j.report.Notes, fmt.Sprintf("%v; it counts as no record, and a refresh sets it aside", s.damaged))
 	}
@@ -68,7 +69,7 @@ func (j *job) restartsPods(ctx context.Context, run events.Run) bool {
 		script, _ := files.ReadFile(afero.NewOsFs(), filepath.Join(j.Settings.Hooks, run.Path), 1<<20)
 		return AsksForRestart(script)
 	}
-	compared, err := sync.Compare(ctx, j.files, run.Path)
+	compared, err := sync.Compare(ctx, j.syncOptions, run.Path)
 	if err != nil {
 		return false
 	}

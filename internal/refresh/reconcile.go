@@ -51,7 +51,7 @@ func (j *job) reconcile(ctx context.Context) {
 	}
 }
 
-func (j *job) previewPods(ctx context.Context, s sighting) {
+func (j *job) previewPods(ctx context.Context, s revisionState) {
 	activation, err := j.tracker.Activation()
 	if j.report.RevisionChanged && s.now.Step != revision.Marking {
 		activation, err = j.tracker.NextActivation(s.now.Revision, time.Now())
@@ -62,7 +62,8 @@ func (j *job) previewPods(ctx context.Context, s sighting) {
 		j.report.Pods = append(j.report.Pods, result.Pods...)
 		j.report.Notes = append(j.report.Notes, result.Warnings...)
 	}
-	if j.report.RestartPending = err != nil; err != nil {
+	j.report.RestartPending = err != nil
+	if err != nil {
 		j.report.fail(fmt.Errorf("cannot tell which pods would restart: %w", err))
 	}
 }

@@ -1,5 +1,6 @@
-// Package refresh is the main job: sync the files, note a new revision, and
-// run the hooks that act on it.
+// Package refresh is the main job, and the daemon that repeats it. A refresh
+// syncs the hooks, sets the marker if the revision has changed, and runs the
+// hooks that restart the pods.
 package refresh
 
 import (
@@ -19,9 +20,9 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// limit leaves time to stop a hook and to report within 4 minutes. snapd gives
+// timeLimit leaves time to stop a hook and to report within 4 minutes. snapd gives
 // "configure" 5, and then rolls the whole refresh back.
-const limit = 3*time.Minute + 30*time.Second
+const timeLimit = 3*time.Minute + 30*time.Second
 
 // Options describes a refresh.
 type Options struct {
@@ -50,8 +51,8 @@ type Report struct {
 }
 
 func (r *Report) fail(err error) {
-	if way := hint.Of(err); way != "" {
-		r.Failures = append(r.Failures, fmt.Sprintf("%v; %s", err, way))
+	if advice := hint.Of(err); advice != "" {
+		r.Failures = append(r.Failures, fmt.Sprintf("%v; %s", err, advice))
 	} else if err != nil {
 		r.Failures = append(r.Failures, err.Error())
 	}
@@ -68,11 +69,11 @@ func (b brokenPackage) Unwrap() []error { return []error{b.error, ErrBrokenPacka
 // job is a refresh under way.
 type job struct {
 	Options
-	tracker revision.Tracker
-	files   sync.Options
-	digest  string
-	report  *Report
-	started time.Time
+	tracker     revision.Tracker
+	syncOptions sync.Options
+	digest      string
+	report      *Report
+	started     time.Time
 }
 
 // Run refreshes. Once the files are synced it returns no error, since that
@@ -80,7 +81,7 @@ type job struct {
 // config, with which it merges and restarts nothing, and state of a newer
 // schema, with which it changes nothing.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the refresh ran out of time; the next one carries on"))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errors.New("the refresh ran out of time; the next one carries on"))
 	defer cancel()
 	j := &job{
 		Options: o,
@@ -98,13 +99,15 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 }
 
 func (j *job) run(ctx context.Context) (err error) {
-	if j.files, err = j.Settings.OpenShipped(ctx, j.Waiting); err != nil {
+	j.syncOptions, err = j.Settings.OpenShipped(ctx, j.Waiting)
+	if err != nil {
 		return brokenPackage{err}
 	}
-	defer j.files.Shipped.Close()
-	j.files.DryRun = j.DryRun
-	// Looked at before any lock file is made, for state of a newer schema.
-	seen, err := j.look(ctx)
+	defer j.syncOptions.Shipped.Close()
+	j.syncOptions.DryRun = j.DryRun
+	// This comes before any lock file is made, because state of a newer schema
+	// must be left exactly as it is.
+	seen, err := j.readRevision(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,39 +120,42 @@ func (j *job) run(ctx context.Context) (err error) {
 	record, err := j.syncAndMark(ctx)
 	if err != nil {
 		j.report.fail(err)
-		j.keepReport(ctx)
+		j.saveReport(ctx)
 		return err
 	}
 	if record.Step == revision.Running {
 		j.runPostRefresh(ctx, record)
 	}
 	j.reconcile(ctx)
-	j.keepReport(ctx)
+	j.saveReport(ctx)
 	return nil
 }
 
-// sighting is the revision before us, and the step that it calls for.
-type sighting struct {
-	last    revision.Record
+// revisionState compares the current revision with what the last refresh saw.
+type revisionState struct {
+	last revision.Record
+	// damaged says why last could not be read.
 	damaged error
-	now     revision.Record
+	// now is the current revision, with the step at which this refresh begins.
+	now revision.Record
 }
 
-func (j *job) look(ctx context.Context) (s sighting, err error) {
+func (j *job) readRevision(ctx context.Context) (s revisionState, err error) {
 	if s.last, err = j.tracker.Read(); errors.Is(err, stored.ErrDamaged) {
 		s.damaged = err
 	} else if err != nil {
 		return s, err
 	}
-	// A second look at the state is needed only for what it alone can tell.
+	// The sync's state is read the first time, to find a newer schema. After
+	// that it is needed only where the record and the settings have no answer.
 	var synced sync.Synced
 	if j.digest == "" || s.last.Step == "" || j.Settings.Revision == "" {
-		if synced, err = sync.Last(ctx, j.files); err != nil {
+		if synced, err = sync.Last(ctx, j.syncOptions); err != nil {
 			return s, err
 		}
 	}
 	if j.digest == "" {
-		j.digest = j.files.Shipped.Digest().String()
+		j.digest = j.syncOptions.Shipped.Digest().String()
 	}
 	s.now = revision.Record{
 		Revision: cmp.Or(j.Settings.Revision, s.last.Next, synced.Revision, s.last.Revision),
@@ -161,10 +167,11 @@ func (j *job) look(ctx context.Context) (s sighting, err error) {
 	return s, nil
 }
 
-// nextStep decides where a refresh begins. blank means no state and no hook.
-func nextStep(last, now revision.Record, stamped, blank bool) revision.Step {
+// nextStep decides where a refresh begins. stamped says whether the data folder
+// has seen the last record, and empty that there is no state and no hook.
+func nextStep(last, now revision.Record, stamped, empty bool) revision.Step {
 	switch {
-	case last.Step == "" && blank:
+	case last.Step == "" && empty:
 		return revision.Installing
 	case last.Step == "" || last.Revision != now.Revision || last.Digest != now.Digest:
 		return revision.Syncing
@@ -175,8 +182,8 @@ func nextStep(last, now revision.Record, stamped, blank bool) revision.Step {
 }
 
 func (j *job) sync(ctx context.Context, now revision.Record) error {
-	j.files.Revision = now.Revision
-	plan, err := sync.Run(ctx, j.files)
+	j.syncOptions.Revision = now.Revision
+	plan, err := sync.Run(ctx, j.syncOptions)
 	if err != nil {
 		return err
 	}

@@ -13,16 +13,16 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// syncAndMark does all that must not interleave with another refresh, and
-// returns the record as it then stands. Its error means that the files are not
-// synced.
+// syncAndMark syncs the hooks and sets the marker, with the lock that keeps
+// other refreshes out. It returns the record as it is afterwards. An error means
+// that the hooks are not synced.
 func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
 	release, err := j.tracker.Lock(ctx)
 	if err != nil {
 		return revision.Record{}, err
 	}
 	defer release()
-	s, err := j.look(ctx)
+	s, err := j.readRevision(ctx)
 	if err != nil {
 		return revision.Record{}, err
 	}
@@ -34,10 +34,12 @@ func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
 		j.report.Notes = append(j.report.Notes, fmt.Sprintf("%v; it counts as no record, and was set aside as %s", s.damaged, aside))
 	}
 
-	// The intent comes first. After a kill, the files alone could not tell the
-	// next refresh that a restart is due, or that this was a first install.
+	// The step is written down before it begins. After a kill, the files alone
+	// could not tell the next refresh that a restart is due, or that this was a
+	// first install.
 	intent := s.last
-	switch intent.Step = s.now.Step; intent.Step {
+	intent.Step = s.now.Step
+	switch intent.Step {
 	case revision.Installing:
 		err = j.tracker.Write(s.now)
 	case revision.Syncing:
@@ -59,8 +61,9 @@ func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
 	return record, nil
 }
 
-// mark takes the record from a finished sync to the post-refresh hooks.
-func (j *job) mark(s sighting) (revision.Record, error) {
+// mark follows a finished sync. If the revision has changed it sets the marker,
+// and it records whether the post-refresh hooks are due.
+func (j *job) mark(s revisionState) (revision.Record, error) {
 	record := s.now
 	record.Since = time.Now()
 	switch s.now.Step {
@@ -69,7 +72,8 @@ func (j *job) mark(s sighting) (revision.Record, error) {
 	case revision.Marking:
 		record.Since = s.last.Since
 	case revision.Syncing:
-		// The activation is fixed before the marker can set off a round for it.
+		// The time of the change is stored before the marker is set, because a
+		// restart may begin as soon as the marker exists, and it goes by that time.
 		record.Step = revision.Marking
 		if err := j.tracker.Write(record); err != nil {
 			return revision.Record{}, err
@@ -105,7 +109,7 @@ func (j *job) collect(result events.Result, err error) {
 }
 
 func (j *job) runPostRefresh(ctx context.Context, record revision.Record) {
-	p := progress{ctx, j.tracker, record.Since}
+	p := postRefreshProgress{ctx, j.tracker, record.Since}
 	pass := j.pass(events.PostRefresh)
 	pass.Progress = p
 	result, err := pass.Run(ctx)
@@ -123,29 +127,29 @@ func (j *job) runPostRefresh(ctx context.Context, record revision.Record) {
 	j.report.Unfinished = j.report.Unfinished || err != nil
 }
 
-// progress keeps the post-refresh hooks that have run in the record, for as
-// long as it is this refresh's.
-type progress struct {
+// postRefreshProgress notes in the record which post-refresh hooks have run, so
+// that none runs twice after a kill. It stops once a later refresh owns the record.
+type postRefreshProgress struct {
 	ctx     context.Context
 	tracker revision.Tracker
 	since   time.Time
 }
 
-func (p progress) ours(r revision.Record) bool {
+func (p postRefreshProgress) isCurrent(r revision.Record) bool {
 	return r.Step == revision.Running && r.Since.Equal(p.since)
 }
 
-func (p progress) Due(hook string) (bool, error) {
+func (p postRefreshProgress) Due(hook string) (bool, error) {
 	r, err := p.tracker.Read()
-	return p.ours(r) && !r.HasRun(hook), err
+	return p.isCurrent(r) && !r.HasRun(hook), err
 }
 
-func (p progress) Done(hook string) error {
+func (p postRefreshProgress) Done(hook string) error {
 	return p.update(func(r *revision.Record) { r.Ran = append(r.Ran, stored.Text(hook)) })
 }
 
-func (p progress) update(change func(*revision.Record)) error {
-	ctx, cancel := lastMoment(p.ctx)
+func (p postRefreshProgress) update(change func(*revision.Record)) error {
+	ctx, cancel := cleanupContext(p.ctx)
 	defer cancel()
 	release, err := p.tracker.Lock(ctx)
 	if err != nil {
@@ -153,14 +157,14 @@ func (p progress) update(change func(*revision.Record)) error {
 	}
 	defer release()
 	r, err := p.tracker.Read()
-	if err != nil || !p.ours(r) {
+	if err != nil || !p.isCurrent(r) {
 		return err
 	}
 	change(&r)
 	return p.tracker.Write(r)
 }
 
-// lastMoment is for writing down what was done, even if ctx has ended.
-func lastMoment(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext gives a few seconds to write down what was done, even if ctx has ended.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(context.WithoutCancel(ctx), 5*time.Second, errors.New("the wait timed out"))
 }

@@ -43,7 +43,7 @@ type Record struct {
 // Unfinished reports whether a refresh is under way, or was cut short.
 func (r *Record) Unfinished() bool { return r.Step != "" && r.Step != Done }
 
-// HasRun reports whether a post-refresh hook has had its turn.
+// HasRun reports whether a post-refresh hook has run.
 func (r *Record) HasRun(hook string) bool { return slices.Contains(r.Ran, stored.Text(hook)) }
 
 // Validate refuses a record with an unknown step.

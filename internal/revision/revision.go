@@ -26,8 +26,8 @@ type Tracker struct {
 	Waiting func(holder string)
 }
 
-// Activation is one spell of a revision being current. A revert to an earlier
-// revision begins a new one; touching the marker does not.
+// Activation is one period in which a revision is current. A revert to an
+// earlier revision begins a new activation. Touching the marker does not.
 type Activation struct {
 	// Key is equal for equal activations, and means nothing else.
 	Key string
@@ -63,8 +63,8 @@ func (t Tracker) NextActivation(revision string, now time.Time) (Activation, err
 	return newActivation(revision, now), nil
 }
 
-// linkActivation reads the activation off a snap's "current" link, which snapd makes
-// anew at every refresh, revert and rollback.
+// linkActivation reads the activation from a snap's "current" link, which snapd
+// makes again at every refresh, revert and rollback.
 func (t Tracker) linkActivation() (activation Activation, ok bool, err error) {
 	if t.Snap == nil {
 		return Activation{}, false, nil
@@ -101,8 +101,9 @@ func (t Tracker) SetMarker() error {
 	return files.ReplaceFile(t.Marker, nil, 0o644)
 }
 
-// ClearMarker removes the marker, unless the activation is no longer done: then a
-// later refresh needs it.
+// ClearMarker removes the marker after the restart for an activation is done. If
+// another activation has begun meanwhile, the marker stays, because that one
+// needs a restart too.
 func (t Tracker) ClearMarker(ctx context.Context, done Activation) (cleared bool, err error) {
 	release, err := t.Lock(ctx)
 	if err != nil {

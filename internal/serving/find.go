@@ -59,7 +59,8 @@ func Find(m distro.Machine) Certificate {
 		return Certificate{Err: err}
 	}
 	c := Certificate{Rotation: k.Rotation, preferred: preferredTypes(m)}
-	if c.Path, c.Err = k.choose(m); c.Err == nil {
+	c.Path, c.Err = k.choose(m)
+	if c.Err == nil {
 		c.Leaf, c.Err = readLeaf(c.Path)
 	}
 	// Only rotation makes this file, though the setting may lie where we do not look.
@@ -123,7 +124,8 @@ func readKubelet(m distro.Machine) (k kubelet, err error) {
 	return k, nil
 }
 
-// readArgs refuses a path that it cannot spell out, which would pass for a missing file.
+// readArgs refuses a path with a variable that is not set, because that would
+// look like a missing file.
 func readArgs(m distro.Machine) (kube.KubeletArgs, error) {
 	args, err := kube.ReadKubeletArgs(m)
 	for _, name := range []string{"config", "config-dir", "cert-dir", "tls-cert-file"} {

@@ -95,11 +95,11 @@ func TestTheKubeletsFiles(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		v := Find(s).Judge(now, addresses)
+		v := Find(s).Check(now, addresses)
 		if string(v.Status)+" "+string(v.Reason) != c.want || v.Status.Bad() && v.Hint == "" {
 			t.Errorf("%s: got %s %s: %s; want %s", name, v.Status, v.Reason, v.Finding, c.want)
 		}
-		if later := Find(s).Judge(now.Add(time.Hour), addresses); later != v {
+		if later := Find(s).Check(now.Add(time.Hour), addresses); later != v {
 			t.Errorf("%s: an hour later the Node would be told %s", name, later.Finding)
 		}
 	}

@@ -41,7 +41,7 @@ type Row struct {
 	Reported       bool     `json:"reported"`
 	NeedsAttention bool     `json:"needsAttention"`
 	Problems       []string `json:"problems"`
-	Status
+	Summary
 }
 
 // Fleet returns a row for each node: those that need attention first, then by
@@ -115,12 +115,12 @@ func (q FleetQuery) page(ctx context.Context, client *kube.Client, token string)
 }
 
 func newRow(node *corev1.Node) Row {
-	r := Row{Name: node.Name, Kubelet: report.Clip(node.Status.NodeInfo.KubeletVersion, longestText), Problems: []string{}}
+	r := Row{Name: node.Name, Kubelet: report.Clip(node.Status.NodeInfo.KubeletVersion, maxText), Problems: []string{}}
 	text, annotated := node.Annotations[Annotation]
 	status, err := decode(text)
-	r.Status, r.Reported = status.Bounded(), err == nil
+	r.Summary, r.Reported = status.Bounded(), err == nil
 	problem := func(text string) {
-		r.Problems, r.NeedsAttention = append(r.Problems, report.Clip(text, longestText)), true
+		r.Problems, r.NeedsAttention = append(r.Problems, report.Clip(text, maxText)), true
 	}
 	switch hooks := status.condition(1); {
 	case !annotated:

@@ -1,4 +1,4 @@
-package status
+package status_test
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"testing"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/status"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -46,7 +48,7 @@ func TestADaemonOverTime(t *testing.T) {
 	passes := func(count int) (requests []lab.Request, failures []error) {
 		for range count {
 			clock += 5 * time.Second
-			failures = n.reportAt(t.Context(), n.Settings, nil, start.Add(clock))
+			failures = status.ReportAt(&n.Reporter, t.Context(), n.StatusNode(), nil, start.Add(clock))
 		}
 		return proxy.Requests(), failures
 	}
@@ -87,7 +89,7 @@ func TestADaemonOverTime(t *testing.T) {
 	_, failures = passes(13)
 	var again corev1.Node
 	n.check(append(failures, err, l.Do(t.Context(), http.MethodGet, path, nil, &again))...)
-	if again.Annotations[Annotation] == "" || len(again.Status.Conditions) != 3 {
+	if again.Annotations[status.Annotation] == "" || len(again.Status.Conditions) != 3 {
 		t.Errorf("the new Node has %v and %v", again.Annotations, again.Status.Conditions)
 	}
 }

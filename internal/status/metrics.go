@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
@@ -38,7 +37,7 @@ func (o observation) metrics() []byte {
 	}
 	truth := map[bool]int64{true: 1}
 
-	status := o.Status
+	status := o.Summary
 	labelled("info", "The revision of the shipped hooks.", "revision", status.Revision)
 	gauge("error", "Whether the config is bad, or the hooks cannot be compared.", truth[o.badConfig || status.Error != ""])
 	if status.Error == "" {
@@ -61,41 +60,41 @@ func (o observation) metrics() []byte {
 	return text.Bytes()
 }
 
-func writeMetrics(ctx context.Context, s *config.Settings, o observation) error {
-	if s.MetricsFile == "" {
+func writeMetrics(ctx context.Context, n Node, o observation) error {
+	if n.MetricsFile == "" {
 		return nil
 	}
 	text := o.metrics()
-	old, _ := files.ReadFile(afero.NewOsFs(), s.MetricsFile, 1<<20) // What cannot be read is not ours.
+	old, _ := files.ReadFile(afero.NewOsFs(), n.MetricsFile, 1<<20) // What cannot be read is not ours.
 	if bytes.Equal(old, text) {
 		return nil
 	}
-	err := checkMetricsFile(s, old)
+	err := checkMetricsFile(n, old)
 	if err == nil {
 		var release func()
-		if release, err = takeTurn(ctx, s); err != nil {
+		if release, err = lockReports(ctx, n); err != nil {
 			return err
 		}
 		defer release()
 		// The temporary name does not end in .prom, so no collector reads it.
-		err = files.ReplaceFile(s.MetricsFile, text, 0o644)
+		err = files.ReplaceFile(n.MetricsFile, text, 0o644)
 	}
 	return hint.With(err, "give --metrics-file a file of its own, in the folder of a textfile collector")
 }
 
 // checkMetricsFile refuses a path where the rename would replace anything but
 // metrics, or put our file where a runner looks. old is what the file holds.
-func checkMetricsFile(s *config.Settings, old []byte) error {
-	refuse := func(why error) error { return fmt.Errorf("cannot write the metrics to %q: %w", s.MetricsFile, why) }
-	switch info, err := os.Lstat(s.MetricsFile); {
+func checkMetricsFile(n Node, old []byte) error {
+	refuse := func(why error) error { return fmt.Errorf("cannot write the metrics to %q: %w", n.MetricsFile, why) }
+	switch info, err := os.Lstat(n.MetricsFile); {
 	case err != nil:
 	case !info.Mode().IsRegular():
 		return refuse(errors.New("it is not a regular file"))
-	case info.Size() > 0 && filepath.Ext(s.MetricsFile) != ".prom" && !bytes.HasPrefix(old, []byte("# HELP hook_sync_")):
+	case info.Size() > 0 && filepath.Ext(n.MetricsFile) != ".prom" && !bytes.HasPrefix(old, []byte("# HELP hook_sync_")):
 		return refuse(errors.New("it holds something else"))
 	}
-	for _, folder := range []string{s.Hooks, s.Defaults} {
-		if files.Inside(s.MetricsFile, folder) {
+	for _, folder := range []string{n.Hooks.Installed, n.Hooks.Shipped} {
+		if files.Inside(n.MetricsFile, folder) {
 			return refuse(errors.New("it lies among the hooks"))
 		}
 	}

@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
@@ -34,9 +33,9 @@ const (
 	refusedPause = time.Minute
 )
 
-// News is all that a node has to tell.
-type News struct {
-	Status      Status
+// Report is everything that a node publishes.
+type Report struct {
+	Summary     Summary
 	Certificate serving.Certificate
 	// Round is the last round, or nil.
 	Round *pods.Round
@@ -53,8 +52,8 @@ type Publisher struct {
 	retry   time.Time
 }
 
-// memory is what was last published, so that no news costs no connection.
-type memory struct {
+// published is what was last published, so that an unchanged report needs no connection.
+type published struct {
 	stored.Header
 	Time time.Time `json:"time"`
 	// Credentials is the kubeconfig's path. Identity changes if that file does, as at a new join.
@@ -63,28 +62,28 @@ type memory struct {
 	Addresses   []corev1.NodeAddress `json:"addresses,omitempty"`
 	Annotation  string               `json:"annotation"`
 	Conditions  []condition          `json:"conditions"`
-	Announced   announced            `json:"announced"`
+	Events      sentEvents           `json:"announced"`
 }
 
-func memoryFile(s *config.Settings) string { return filepath.Join(s.State, "published.json") }
+func publishedFile(state string) string { return filepath.Join(state, "published.json") }
 
-// recall counts a damaged file as none: the Node itself says what is published.
-func recall(s *config.Settings) (m memory, err error) {
-	if err = stored.ReadFile(memoryFile(s), &m); errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {
-		return memory{}, nil
+// readPublished counts a damaged file as none: the Node itself says what is published.
+func readPublished(state string) (m published, err error) {
+	if err = stored.ReadFile(publishedFile(state), &m); errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {
+		return published{}, nil
 	}
 	return m, err
 }
 
-// with returns the memory as it would be after publishing the news.
-func (m memory) with(s *config.Settings, news News, now time.Time) (next memory, err error) {
-	m.Identity = fmt.Sprintf("%q %q", s.Kubeconfig.Value, s.Node.Value)
+// with returns what the Node will hold once the report is published.
+func (m published) with(n Node, r Report, now time.Time) (next published, err error) {
+	m.Identity = fmt.Sprintf("%q %q", n.Cluster.Kubeconfig.Value, n.Cluster.Node.Value)
 	if info, err := os.Stat(m.Credentials); err == nil && info.Mode().IsRegular() {
 		m.Identity += " " + info.ModTime().UTC().Format(time.RFC3339Nano)
 	}
-	m.Conditions = []condition{news.Status.Bounded().condition(3), certificateCondition(news.Certificate.Judge(now, m.Addresses))}
-	m.Announced, _ = m.Announced.with(news)
-	m.Annotation, err = news.Status.encode()
+	m.Conditions = []condition{r.Summary.Bounded().condition(3), certificateCondition(r.Certificate.Check(now, m.Addresses))}
+	m.Events, _ = m.Events.with(r)
+	m.Annotation, err = r.Summary.encode()
 	return m, err
 }
 
@@ -92,14 +91,14 @@ func (m memory) with(s *config.Settings, news News, now time.Time) (next memory,
 // except to look at the Node every few minutes. With publishing off or no
 // credentials at all, it does nothing. After a failure it pauses, and returns
 // that failure meanwhile.
-func (p *Publisher) Publish(ctx context.Context, s *config.Settings, news News, now time.Time) error {
-	if !s.Publish.Enabled {
+func (p *Publisher) Publish(ctx context.Context, n Node, r Report, now time.Time) error {
+	if !n.Publish {
 		return nil
 	}
 	if p.failure != nil && now.Before(p.retry) {
 		return p.failure
 	}
-	err := p.publish(ctx, s, news, now)
+	err := p.publish(ctx, n, r, now)
 	if err == nil || errors.Is(err, kube.ErrNoCredentials) {
 		p.failure, p.pause = nil, 0
 		return nil
@@ -114,31 +113,31 @@ func (p *Publisher) Publish(ctx context.Context, s *config.Settings, news News, 
 	return p.failure
 }
 
-func (p *Publisher) publish(ctx context.Context, s *config.Settings, news News, now time.Time) error {
-	last, err := recall(s)
+func (p *Publisher) publish(ctx context.Context, n Node, r Report, now time.Time) error {
+	last, err := readPublished(n.Tracker.State)
 	if err != nil {
 		return err
 	}
-	next, err := last.with(s, news, now)
-	// A failure may have left part of other news on the Node.
+	next, err := last.with(n, r, now)
+	// A failure may have left part of another report on the Node.
 	trusted := p.failure == nil && (now.Sub(last.Time).Abs() < recheck || now.Sub(p.checked) < recheck)
 	if err != nil || trusted && reflect.DeepEqual(next, last) {
 		return err
 	}
-	credentials, err := kube.FindCredentials(s.Cluster())
+	credentials, err := kube.FindCredentials(n.Cluster)
 	if err != nil {
 		return err
 	}
-	if err := within(ctx, publishTimeout, func(ctx context.Context) error { return deliver(ctx, s, credentials, news, now) }); err != nil {
+	if err := withHardTimeout(ctx, publishTimeout, func(ctx context.Context) error { return writeToNode(ctx, n, credentials, r, now) }); err != nil {
 		return err
 	}
 	p.checked = now
 	return nil
 }
 
-// within does not wait for work that overstays, as a credential plugin can.
+// withHardTimeout does not wait for work that ignores its deadline, as a credential plugin can.
 // That work keeps the lock, so no more of it piles up.
-func within(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
+func withHardTimeout(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	done := make(chan error, 1)
@@ -151,18 +150,19 @@ func within(ctx context.Context, limit time.Duration, work func(context.Context)
 	}
 }
 
-// deliver holds a lock, or a refresh and the daemon would both announce the same news.
-func deliver(ctx context.Context, s *config.Settings, credentials *kube.Credentials, news News, now time.Time) error {
-	release, err := stored.Lock{State: s.State, Name: "publish", Wait: publishTimeout}.Take(ctx)
+// writeToNode holds a lock, because otherwise a refresh and the daemon could both
+// create the same Events.
+func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r Report, now time.Time) error {
+	release, err := stored.Lock{State: n.Tracker.State, Name: "publish", Wait: publishTimeout}.Take(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
-	last, err := recall(s)
+	last, err := readPublished(n.Tracker.State)
 	if err != nil {
 		return err
 	}
-	node, err := openNode(ctx, s, credentials)
+	node, err := openNode(ctx, n.Cluster, credentials)
 	if err != nil {
 		return err
 	}
@@ -170,18 +170,18 @@ func deliver(ctx context.Context, s *config.Settings, credentials *kube.Credenti
 
 	next := last
 	next.Credentials, next.Addresses = credentials.Path, slices.Clone(node.Status.Addresses)
-	if next, err = next.with(s, news, now); err != nil {
+	if next, err = next.with(n, r, now); err != nil {
 		return err
 	}
 	if err := cmp.Or(node.annotate(ctx, next.Annotation), node.setConditions(ctx, next.Conditions, now)); err != nil {
 		return err
 	}
-	_, events := last.Announced.with(news)
+	_, events := last.Events.with(r)
 	// Events that the server refuses are given up, not sent for ever.
-	refused := node.announce(ctx, events, last.Time, now)
+	refused := node.createEvents(ctx, events, last.Time, now)
 	if kube.Temporary(refused) || reflect.DeepEqual(next, last) {
 		return refused
 	}
 	next.Time = now.UTC()
-	return cmp.Or(stored.WriteFile(memoryFile(s), &next), refused)
+	return cmp.Or(stored.WriteFile(publishedFile(n.Tracker.State), &next), refused)
 }

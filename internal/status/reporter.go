@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
@@ -14,34 +13,34 @@ import (
 // waitTimeout bounds each wait for another process.
 const waitTimeout = 3 * time.Second
 
-// Reporter tells of this node's state. The zero value is ready, and a daemon
+// Reporter reports this node's state. The zero value is ready, and a daemon
 // keeps one for its lifetime.
 type Reporter struct {
-	survey    survey
+	observer  observer
 	publisher Publisher
 }
 
 // Report brings the metrics file, the snap's health and the Node up to date, and
-// returns an error for each that it could not. With no news, or with state of a
+// returns an error for each that it could not. If nothing has changed, or with state of a
 // newer schema, it writes nothing. applied, if not nil, is the plan of a sync
-// that has just ended, and spares hashing the hooks again.
-func (r *Reporter) Report(ctx context.Context, s *config.Settings, applied *sync.Plan) []error {
-	return r.reportAt(ctx, s, applied, time.Now())
+// that has just ended, so that the hooks need not be hashed again.
+func (r *Reporter) Report(ctx context.Context, n Node, applied *sync.Plan) []error {
+	return r.reportAt(ctx, n, applied, time.Now())
 }
 
-func (r *Reporter) reportAt(ctx context.Context, s *config.Settings, applied *sync.Plan, now time.Time) (failures []error) {
-	if s.MetricsFile == "" && !inSnap(s) && !r.canPublish(s) {
+func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now time.Time) (failures []error) {
+	if n.MetricsFile == "" && n.Snapd == nil && !r.canPublish(n) {
 		return nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, waitTimeout)
-	o, err := r.survey.observe(waiting, s, applied, now)
+	o, err := r.observer.observe(waiting, n, applied, now)
 	cancel()
 	if errors.Is(err, stored.ErrNewer) {
 		return nil // The refresh has said so.
 	} else if err != nil {
 		return []error{err}
 	}
-	for _, err := range []error{writeMetrics(ctx, s, o), updateSnap(ctx, s, o.snapHealth(), false), r.publisher.Publish(ctx, s, o.News, now)} {
+	for _, err := range []error{writeMetrics(ctx, n, o), updateHealth(ctx, n, o.snapHealth(), false), r.publisher.Publish(ctx, n, o.Report, now)} {
 		if err != nil {
 			failures = append(failures, err)
 		}
@@ -49,16 +48,18 @@ func (r *Reporter) reportAt(ctx context.Context, s *config.Settings, applied *sy
 	return failures
 }
 
-// canPublish spares a machine that is no node the survey.
-func (r *Reporter) canPublish(s *config.Settings) bool {
-	if !s.Publish.Enabled || !r.survey.until.IsZero() {
-		return s.Publish.Enabled
+// canPublish reports whether there may be a Node to write to. A machine without
+// credentials has none, and then the hooks need not be hashed at all. Once they
+// have been, it does not look for credentials again: Publish does that.
+func (r *Reporter) canPublish(n Node) bool {
+	if !n.Publish || !r.observer.expires.IsZero() {
+		return n.Publish
 	}
-	_, err := kube.FindCredentials(s.Cluster())
+	_, err := kube.FindCredentials(n.Cluster)
 	return !errors.Is(err, kube.ErrNoCredentials)
 }
 
-// takeTurn guards the files that both a refresh and the daemon write.
-func takeTurn(ctx context.Context, s *config.Settings) (release func(), err error) {
-	return stored.Lock{State: s.State, Name: "health", Wait: waitTimeout}.Take(ctx)
+// lockReports guards the files that both a refresh and the daemon write.
+func lockReports(ctx context.Context, n Node) (release func(), err error) {
+	return stored.Lock{State: n.Tracker.State, Name: "health", Wait: waitTimeout}.Take(ctx)
 }

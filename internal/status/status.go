@@ -1,137 +1,48 @@
 // Package status works out how this node is doing, and reports it on the Node
-// object, to snapd and to Prometheus. It also reads every node's report back.
-// docs/fleet.md gives the formats.
+// object, to snapd and to Prometheus. It also reads every node's report back,
+// for "hook-sync fleet". docs/fleet.md gives the formats.
 package status
 
 import (
-	"encoding/json"
-	"slices"
-	"time"
+	"context"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/serving"
-	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
-// Annotation holds a Status as JSON.
-const Annotation = "hook-sync/status"
+// Node says where to look at this node, and where to report on it.
+type Node struct {
+	Cluster kube.Options
+	// Tracker has the marker, and names the state folder.
+	Tracker revision.Tracker
+	Hooks   Hooks
+	// RestartOff says why a pending restart is switched off, or "" if it is on.
+	RestartOff func() string
+	BadConfig  bool
 
-// The conditions that we own. We write no other.
-const (
-	HooksInSync             corev1.NodeConditionType = "HooksInSync"
-	ServingCertificateValid corev1.NodeConditionType = "ServingCertificateValid"
-)
-
-// Every watcher of Nodes receives the annotation, so it is kept small. The same
-// limits apply when it is read, since a node can write anything there.
-const (
-	mostConflicts  = 20
-	longestText    = 200
-	longestMessage = 1000
-)
-
-// Status is what a node says about itself.
-type Status struct {
-	Revision string `json:"revision"`
-	// Conflicts are the first of ConflictCount hooks.
-	Conflicts     []string `json:"conflicts"`
-	ConflictCount int      `json:"conflictCount"`
-	// Changes counts the hooks that a sync has still to change.
-	Changes int `json:"changes,omitempty"`
-	// Overwritten counts the edits that another program replaced.
-	Overwritten int `json:"overwritten,omitempty"`
-	// Error says why the hooks could not be compared.
-	Error string `json:"error,omitempty"`
-
-	RestartPending bool      `json:"restartPending"`
-	RestartSince   time.Time `json:"restartSince,omitzero"`
-	// RestartBlocked says what holds a pending restart up, if that is known.
-	RestartBlocked string `json:"restartBlocked,omitempty"`
+	// Publish asks for the report on the Node object.
+	Publish bool
+	// MetricsFile is empty if no metrics are wanted.
+	MetricsFile string
+	// Snapd is nil unless hook-sync runs in a snap, whose health it then sets.
+	Snapd *Snapd
 }
 
-type annotation struct {
-	stored.Header
-	Status
+// Hooks are the hooks that a report is about.
+type Hooks struct {
+	// Shipped and Installed are the two folders.
+	Shipped, Installed string
+	// Plan returns what a sync would do. It writes nothing.
+	Plan func(context.Context) (*sync.Plan, error)
+	// Revision and Merge are the settings that change what Plan returns.
+	Revision string
+	Merge    bool
 }
 
-// Bounded returns the status within the annotation's limits.
-func (s Status) Bounded() Status {
-	s.ConflictCount = max(s.ConflictCount, len(s.Conflicts))
-	s.Conflicts = append([]string{}, s.Conflicts[:min(len(s.Conflicts), mostConflicts)]...)
-	for i, path := range s.Conflicts {
-		s.Conflicts[i] = report.Clip(path, longestText)
-	}
-	for _, text := range []*string{&s.Revision, &s.Error, &s.RestartBlocked} {
-		*text = report.Clip(*text, longestText)
-	}
-	s.RestartSince = s.RestartSince.UTC().Truncate(time.Second)
-	if year := s.RestartSince.Year(); year < 0 || year > 9999 {
-		s.RestartSince = time.Time{} // JSON cannot spell it.
-	}
-	return s
-}
-
-func (s Status) encode() (string, error) {
-	data, err := json.Marshal(annotation{stored.Header{Schema: stored.Schema}, s.Bounded()})
-	return string(data), err
-}
-
-func decode(text string) (Status, error) {
-	var a annotation
-	if err := stored.Decode([]byte(text), &a); err != nil {
-		return Status{}, err
-	}
-	return a.Bounded(), nil
-}
-
-// condition is a Node's condition without its times.
-type condition struct {
-	Type    corev1.NodeConditionType `json:"type"`
-	Status  corev1.ConditionStatus   `json:"status"`
-	Reason  string                   `json:"reason"`
-	Message string                   `json:"message"`
-}
-
-func newCondition(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason, message string) condition {
-	// kubectl prints a message as it is.
-	return condition{kind, status, reason, report.Clip(report.Safe(message), longestMessage)}
-}
-
-// condition names at most so many of the hooks in conflict.
-func (s Status) condition(names int) condition {
-	status, reason, message := corev1.ConditionFalse, "", ""
-	switch {
-	case s.Error != "":
-		status, reason, message = corev1.ConditionUnknown, "Error", s.Error
-	case s.ConflictCount > 0:
-		reason, message = "Conflict", report.Count(s.ConflictCount, "conflict")
-		if len(s.Conflicts) > 0 {
-			message += ": " + report.Some(s.Conflicts, names, s.ConflictCount)
-		}
-	case s.Overwritten > 0:
-		reason, message = "EditOverwritten", "another program overwrote "+report.Count(s.Overwritten, "edit")
-	case s.Changes > 0:
-		reason, message = "NotSynced", report.Count(s.Changes, "hook")+" still to sync"
-	default:
-		status, reason, message = corev1.ConditionTrue, "InSync", "no conflict, and nothing to sync"
-	}
-	return newCondition(HooksInSync, status, reason, message)
-}
-
-func certificateCondition(v serving.Verdict) condition {
-	status := map[report.Status]corev1.ConditionStatus{
-		report.OK: corev1.ConditionTrue, report.Warn: corev1.ConditionTrue,
-		report.Fail: corev1.ConditionFalse, report.Skip: corev1.ConditionUnknown,
-	}[v.Status]
-	return newCondition(ServingCertificateValid, status, string(v.Reason), v.String())
-}
-
-// conditionOf returns the zero value if the Node has no such condition.
-func conditionOf(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
-	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }); i >= 0 {
-		return node.Status.Conditions[i]
-	}
-	return corev1.NodeCondition{}
+// Snapd is what a call to snapctl needs.
+type Snapd struct {
+	// Revision is that of the snap in which hook-sync runs.
+	Revision string
+	Environ  []string
 }

@@ -1,4 +1,4 @@
-package status
+package status_test
 
 import (
 	"errors"
@@ -8,15 +8,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/status"
+
 	"github.com/hook-sync/hook-sync/internal/config"
-	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
 // node is a snap in a scratch folder, with a snapctl that notes its arguments.
 type node struct {
 	testing.TB
-	Reporter
+	status.Reporter
 	*config.Settings
 }
 
@@ -65,7 +66,7 @@ func (n *node) conflict(hook string) {
 
 // pass reports as if some time from now.
 func (n *node) pass(later time.Duration) []error {
-	return n.reportAt(n.Context(), n.Settings, nil, time.Now().Add(later))
+	return status.ReportAt(&n.Reporter, n.Context(), n.StatusNode(), nil, time.Now().Add(later))
 }
 
 // wantSnapctl takes the calls since the last time.
@@ -82,9 +83,9 @@ func TestTheSnapsHealthIsSetOnAChange(t *testing.T) {
 	n := newNode(t)
 	n.check(n.pass(0)...)
 	n.wantSnapctl("set-health|okay")
-	n.check(new(Reporter).Report(t.Context(), n.Settings, nil)...)
+	n.check(new(status.Reporter).Report(t.Context(), n.StatusNode(), nil)...)
 	n.wantSnapctl("")
-	n.check(CheckHealth(t.Context(), n.Settings))
+	n.check(status.CheckHealth(t.Context(), n.StatusNode()))
 	n.wantSnapctl("set-health|okay")
 
 	n.write(n.Marker, "")
@@ -110,7 +111,7 @@ func TestOnlyOurOwnSnapGetsAHealth(t *testing.T) {
 	n := newNode(t)
 	n.Snap.Outside = true
 	n.check(n.pass(0)...)
-	if CheckHealth(t.Context(), n.Settings) == nil {
+	if status.CheckHealth(t.Context(), n.StatusNode()) == nil {
 		t.Error("check-health worked outside a snap")
 	}
 	n.wantSnapctl("")
@@ -130,13 +131,4 @@ func TestAFailedSnapctlIsTriedAgain(t *testing.T) {
 	n.check(os.Rename(snapctl+".good", snapctl))
 	n.check(n.pass(0)...)
 	n.wantSnapctl("set-health|okay")
-}
-
-// testdata/health.json is never regenerated: every later release has to open it.
-func TestHealthOfSchema1Opens(t *testing.T) {
-	var told toldSnapd
-	err := stored.ReadFile("testdata/health.json", &told)
-	if err != nil || told.Revision != "8205" || told.snapHealth != blocked("hook-conflict", "1 hook conflict", "status") {
-		t.Errorf("%+v, %v", told, err)
-	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
-// Reason names a verdict, as the reason of a Node's condition.
+// Reason names a result, as the reason of a Node's condition.
 type Reason string
 
 // The reasons.
@@ -29,65 +29,65 @@ const (
 	NotChecked        Reason = "NotChecked"
 )
 
-// Verdict is the gravest thing to say about a certificate.
-type Verdict struct {
+// Result is the most serious thing to say about a certificate.
+type Result struct {
 	report.Finding
 	Reason Reason
 }
 
-const notice = 30 * 24 * time.Hour
+const warningPeriod = 30 * 24 * time.Hour
 
 // Overdue reports whether a certificate that renews itself is near its end. A
 // kubelet renews at 70% to 90% of the lifetime, however short that is.
 func Overdue(leaf *x509.Certificate, now time.Time) bool {
-	return leaf.NotAfter.Sub(now) < min(notice, leaf.NotAfter.Sub(leaf.NotBefore)/10)
+	return leaf.NotAfter.Sub(now) < min(warningPeriod, leaf.NotAfter.Sub(leaf.NotBefore)/10)
 }
 
-// Judge gives the verdict at a time, for a Node with these addresses. Its
-// message changes only when the verdict does.
-func (c Certificate) Judge(now time.Time, addresses []corev1.NodeAddress) Verdict {
+// Check gives the result at a time, for a Node with these addresses. Its
+// message changes only when the result does.
+func (c Certificate) Check(now time.Time, addresses []corev1.NodeAddress) Result {
 	if c.Leaf == nil {
-		return c.judgeAbsence()
+		return c.checkAbsence()
 	}
 	end := report.Date(c.Leaf.NotAfter)
 	uncovered, certain := c.uncovered(addresses)
-	lacks := func(status report.Status) Verdict {
-		return Verdict{status.Because("the serving certificate lacks the node's address %s: %s names %s", uncovered, c.Path, Names(c.Leaf)).
+	lacks := func(status report.Status) Result {
+		return Result{status.Because("the serving certificate lacks the node's address %s: %s names %s", uncovered, c.Path, Names(c.Leaf)).
 			Then("an API server that verifies kubelets cannot get logs or exec by that address; %s", c.renewal()), AddressNotCovered}
 	}
 	switch {
 	case now.After(c.Leaf.NotAfter):
-		return Verdict{report.Fail.Because("the serving certificate expired on %s: %s", end, c.Path).Then("%s", c.renewal()), Expired}
+		return Result{report.Fail.Because("the serving certificate expired on %s: %s", end, c.Path).Then("%s", c.renewal()), Expired}
 	case now.Before(c.Leaf.NotBefore):
-		return Verdict{report.Fail.Because("the serving certificate is not yet valid: %s starts on %s", c.Path, report.Date(c.Leaf.NotBefore)).
+		return Result{report.Fail.Because("the serving certificate is not yet valid: %s starts on %s", c.Path, report.Date(c.Leaf.NotBefore)).
 			Then("set this machine's clock, or the signer's"), NotYetValid}
 	case certain:
 		return lacks(report.Fail)
-	case c.Rotation && Overdue(c.Leaf, now), !c.Rotation && c.Leaf.NotAfter.Sub(now) < notice:
-		return Verdict{report.Warn.Because("the serving certificate expires soon, on %s: %s", end, c.Path).Then("%s", c.renewal()), ExpiringSoon}
+	case c.Rotation && Overdue(c.Leaf, now), !c.Rotation && c.Leaf.NotAfter.Sub(now) < warningPeriod:
+		return Result{report.Warn.Because("the serving certificate expires soon, on %s: %s", end, c.Path).Then("%s", c.renewal()), ExpiringSoon}
 	case uncovered != "":
 		return lacks(report.Warn)
 	case c.selfMade():
-		return Verdict{report.OK.Because("%s is valid until %s; the kubelet signed it itself, so no API server checks its addresses", c.Path, end), Valid}
+		return Result{report.OK.Because("%s is valid until %s; the kubelet signed it itself, so no API server checks its addresses", c.Path, end), Valid}
 	case len(addresses) == 0:
-		return Verdict{report.OK.Because("%s is valid until %s; no address of the Node is known to compare", c.Path, end), Valid}
+		return Result{report.OK.Because("%s is valid until %s; no address of the Node is known to compare", c.Path, end), Valid}
 	}
-	return Verdict{report.OK.Because("%s is valid until %s", c.Path, end), Valid}
+	return Result{report.OK.Because("%s is valid until %s", c.Path, end), Valid}
 }
 
-func (c Certificate) judgeAbsence() Verdict {
+func (c Certificate) checkAbsence() Result {
 	switch {
 	case c.Path == "":
-		return Verdict{report.Skip.Because("%v", c.Err), NotChecked}
+		return Result{report.Skip.Because("%v", c.Err), NotChecked}
 	case errors.Is(c.Err, fs.ErrPermission):
-		return Verdict{report.Skip.Because("cannot read %s: %v", c.Path, c.Err).Then("run as root"), NotChecked}
+		return Result{report.Skip.Because("cannot read %s: %v", c.Path, c.Err).Then("run as root"), NotChecked}
 	case files.Absent(c.Err) && c.Rotation:
-		return Verdict{report.Fail.Because("the serving certificate is missing while rotation is on, so logs and exec fail: there is no %s", c.Path).
+		return Result{report.Fail.Because("the serving certificate is missing while rotation is on, so logs and exec fail: there is no %s", c.Path).
 			Then("%s", c.renewal()), Missing}
 	case files.Absent(c.Err):
-		return Verdict{report.Fail.Because("the serving certificate is missing: the kubelet's settings name %s", c.Path).Then("%s", c.renewal()), Missing}
+		return Result{report.Fail.Because("the serving certificate is missing: the kubelet's settings name %s", c.Path).Then("%s", c.renewal()), Missing}
 	}
-	return Verdict{report.Fail.Because("the serving certificate is damaged: %s: %v", c.Path, c.Err).Then("%s", c.renewal()), Damaged}
+	return Result{report.Fail.Because("the serving certificate is damaged: %s: %v", c.Path, c.Err).Then("%s", c.renewal()), Damaged}
 }
 
 func (c Certificate) renewal() string {

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
 
@@ -21,21 +20,23 @@ type ownNode struct {
 	client *kube.Client
 }
 
-func openNode(ctx context.Context, s *config.Settings, credentials *kube.Credentials) (n ownNode, err error) {
-	if n.client, err = kube.Connect(credentials); err != nil {
-		return n, err
+func openNode(ctx context.Context, cluster kube.Options, credentials *kube.Credentials) (ownNode, error) {
+	client, err := kube.Connect(credentials)
+	if err != nil {
+		return ownNode{}, err
 	}
-	name, err := n.client.NodeName(ctx, s.Cluster())
+	var node *corev1.Node
+	name, err := client.NodeName(ctx, cluster)
 	if err == nil {
-		n.Node, err = n.client.FindNode(ctx, name)
+		node, err = client.FindNode(ctx, name)
 	}
-	if err == nil && n.Node == nil {
+	if err == nil && node == nil {
 		err = fmt.Errorf("these credentials may not get node %q", name.Name)
 	}
 	if err != nil {
-		n.client.Close()
+		client.Close()
 	}
-	return n, err
+	return ownNode{node, client}, err
 }
 
 func (n ownNode) annotate(ctx context.Context, value string) error {

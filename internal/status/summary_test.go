@@ -12,8 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 func TestTheAnnotationKeepsItsFormat(t *testing.T) {
@@ -21,7 +21,7 @@ func TestTheAnnotationKeepsItsFormat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := Status{
+	want := Summary{
 		Revision: "8205", Conflicts: []string{"reconcile.d/20-sysctl"}, ConflictCount: 1, Changes: 2, Overwritten: 1,
 		RestartPending: true, RestartSince: time.Date(2026, 3, 2, 10, 15, 0, 0, time.UTC), RestartBlocked: "pod shop/db-0",
 	}
@@ -47,7 +47,7 @@ func conflicts(from, to int) (paths []string) {
 func TestTheAnnotationStaysSmall(t *testing.T) {
 	paths := conflicts(0, 100_000)
 	paths[0] = strings.Repeat("é\xff", 4000)
-	text, err := Status{Conflicts: paths, Error: paths[0], Revision: paths[0]}.encode()
+	text, err := Summary{Conflicts: paths, Error: paths[0], Revision: paths[0]}.encode()
 	if err != nil || len(text) > 2000 {
 		t.Fatalf("%d bytes, %v", len(text), err)
 	}
@@ -57,20 +57,20 @@ func TestTheAnnotationStaysSmall(t *testing.T) {
 }
 
 func TestOnlyNewsMakesAnEvent(t *testing.T) {
-	round := func(activation string, action pods.Action, state pods.State) News {
+	round := func(activation string, action pods.Action, state pods.State) Report {
 		target := pods.Target{Outcome: pods.Outcome{Namespace: "a", Name: "b", UID: "1", Action: action, State: state}}
-		return News{Status: Status{RestartPending: true}, Round: &pods.Round{Activation: activation, Targets: []pods.Target{target}}}
+		return Report{Summary: Summary{RestartPending: true}, Round: &pods.Round{Activation: activation, Targets: []pods.Target{target}}}
 	}
-	inConflict := func(from, to int) News { return News{Status: Status{Conflicts: conflicts(from, to)}} }
-	var told announced
+	inConflict := func(from, to int) Report { return Report{Summary: Summary{Conflicts: conflicts(from, to)}} }
+	var told sentEvents
 	for _, step := range []struct {
 		name string
-		news News
+		r    Report
 		want string
 	}{
 		{"a conflict", inConflict(0, 1), "applied: x.d/000000"},
 		{"the same", inConflict(0, 1), ""},
-		{"an error hides it", News{Status: Status{Error: "broken"}}, ""},
+		{"an error hides it", Report{Summary: Summary{Error: "broken"}}, ""},
 		{"it shows again", inConflict(0, 1), ""},
 		{"another in its place", inConflict(1, 2), "applied: x.d/000001"},
 		{"many", inConflict(1, 31), "and 19 more"},
@@ -85,7 +85,7 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		{"still restarted", round("2", pods.Evict, pods.Done), ""},
 	} {
 		var events []event
-		told, events = told.with(step.news)
+		told, events = told.with(step.r)
 		if len(events) != min(len(step.want), 1) || !strings.Contains(fmt.Sprint(events), step.want) {
 			t.Errorf("%s: got %v, want %q", step.name, events, step.want)
 		}
@@ -94,9 +94,9 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 
 // testdata/published.json is never regenerated: every later release has to open
 // it, or would send its Events again.
-func TestMemoryOfSchema1Opens(t *testing.T) {
-	m, err := recall(&config.Settings{State: "testdata"})
-	if err != nil || len(m.Conditions) != 1 || m.Announced.ConflictCount != 1 || len(m.Announced.Restarted) != 1 {
+func TestPublishedOfSchema1Opens(t *testing.T) {
+	m, err := readPublished("testdata")
+	if err != nil || len(m.Conditions) != 1 || m.Events.ConflictCount != 1 || len(m.Events.Restarted) != 1 {
 		t.Errorf("%+v, %v", m, err)
 	}
 }
@@ -122,4 +122,13 @@ func rowOf(annotation string) Row {
 	var node corev1.Node
 	node.Annotations = map[string]string{Annotation: annotation}
 	return newRow(&node)
+}
+
+// testdata/health.json is never regenerated: every later release has to open it.
+func TestHealthOfSchema1Opens(t *testing.T) {
+	var told savedHealth
+	err := stored.ReadFile("testdata/health.json", &told)
+	if err != nil || told.Revision != "8205" || told.snapHealth != blocked("hook-conflict", "1 hook conflict", "status") {
+		t.Errorf("%+v, %v", told, err)
+	}
 }

@@ -169,7 +169,7 @@ func TestBadConfigNamesTheCauseAndDoesTheLeast(t *testing.T) {
 	for config, want := range badConfigs {
 		check(config, want, "HOOK_SYNC_MERGE=true")
 	}
-	check(strings.Repeat("#", largestConfig+1), "limit of 1 MiB")
+	check(strings.Repeat("#", maxConfigSize+1), "limit of 1 MiB")
 	check("sync: {merge: true}", "$HOOK_SYNC_CORDON must be true or false", "HOOK_SYNC_CORDON=perhaps")
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/strictyaml"
 )
 
-const largestConfig = 1 << 20
+const maxConfigSize = 1 << 20
 
 // Config is the config file, with defaults for the keys that it leaves out.
 type Config struct {
@@ -88,7 +88,7 @@ func checkHostPaths(source string, paths []string) error {
 
 // readConfig reads the file. Only a file that was asked for has to exist.
 func readConfig(file string, required bool) (Config, error) {
-	data, err := files.ReadFile(afero.NewOsFs(), file, largestConfig)
+	data, err := files.ReadFile(afero.NewOsFs(), file, maxConfigSize)
 	if errors.Is(err, fs.ErrNotExist) && !required || file == os.DevNull {
 		return DefaultConfig(), nil
 	}

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
-	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -29,7 +27,7 @@ func blocked(code, what, command string) snapHealth {
 }
 
 func (o observation) snapHealth() snapHealth {
-	switch status, stuck := o.Status, o.restart.stuck(o.now); {
+	switch status, stuck := o.Summary, o.restart.stuck(o.now); {
 	case o.badConfig:
 		return blocked("bad-config", "the config is bad", "status")
 	case status.Error != "":
@@ -46,68 +44,58 @@ func (o observation) snapHealth() snapHealth {
 	return snapHealth{Status: "okay"}
 }
 
-// inSnap reports whether snapctl would speak for us. It does when our own snap
-// looks after another, but not for a $SNAP that leaked from a terminal.
-func inSnap(s *config.Settings) bool {
-	if s.Snap != nil && !s.Snap.Outside {
-		return true
-	}
-	mount := s.Process.Getenv("SNAP")
-	return mount != "" && files.Inside(s.Process.Executable, mount)
-}
-
 // CheckHealth is for the snap's check-health hook. It sets the health even if
 // that has not changed, since snapd forgets it unless the hook speaks.
-func CheckHealth(ctx context.Context, s *config.Settings) error {
-	if !inSnap(s) {
+func CheckHealth(ctx context.Context, n Node) error {
+	if n.Snapd == nil {
 		return errors.New("only a snap has a health to set")
 	}
 	// snapd gives the hook 30 s.
 	waiting, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	o, err := new(survey).observe(waiting, s, nil, time.Now())
+	o, err := new(observer).observe(waiting, n, nil, time.Now())
 	if errors.Is(err, stored.ErrNewer) {
-		return setHealth(ctx, s, blocked("newer-state", "a later release wrote the state", "status"))
+		return setHealth(ctx, n, blocked("newer-state", "a later release wrote the state", "status"))
 	} else if err != nil {
 		return err
 	}
-	return updateSnap(ctx, s, o.snapHealth(), true)
+	return updateHealth(ctx, n, o.snapHealth(), true)
 }
 
-// toldSnapd is the health that was last set, and by which revision.
-type toldSnapd struct {
+// savedHealth is the health that was last set, and by which revision.
+type savedHealth struct {
 	stored.Header
 	Revision string `json:"revision"`
 	snapHealth
 }
 
-func updateSnap(ctx context.Context, s *config.Settings, health snapHealth, always bool) error {
-	if !inSnap(s) {
+func updateHealth(ctx context.Context, n Node, health snapHealth, always bool) error {
+	if n.Snapd == nil {
 		return nil
 	}
-	file := filepath.Join(s.State, "health.json")
-	next := toldSnapd{stored.Header{Schema: stored.Schema}, s.Process.Getenv("SNAP_REVISION"), health}
-	var last toldSnapd
+	file := filepath.Join(n.Tracker.State, "health.json")
+	next := savedHealth{stored.Header{Schema: stored.Schema}, n.Snapd.Revision, health}
+	var last savedHealth
 	err := stored.ReadFile(file, &last)
 	unchanged := err == nil && last == next
 	switch _, lookErr := exec.LookPath("snapctl"); {
 	case !always && (unchanged || lookErr != nil):
 		return nil
 	case unchanged || errors.Is(err, stored.ErrNewer):
-		return setHealth(ctx, s, health)
+		return setHealth(ctx, n, health)
 	}
-	release, err := takeTurn(ctx, s)
+	release, err := lockReports(ctx, n)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := setHealth(ctx, s, health); err != nil {
+	if err := setHealth(ctx, n, health); err != nil {
 		return err
 	}
 	return stored.WriteFile(file, &next)
 }
 
-func setHealth(ctx context.Context, s *config.Settings, health snapHealth) error {
+func setHealth(ctx context.Context, n Node, health snapHealth) error {
 	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	args := []string{"set-health", health.Status}
@@ -115,7 +103,7 @@ func setHealth(ctx context.Context, s *config.Settings, health snapHealth) error
 		args = append(args, health.Message, "--code="+health.Code)
 	}
 	cmd := exec.CommandContext(ctx, "snapctl", args...)
-	cmd.Env, cmd.WaitDelay = s.Process.Environ, time.Second
+	cmd.Env, cmd.WaitDelay = n.Snapd.Environ, time.Second
 	if said, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot set the snap's health: %w: %s", err, bytes.TrimSpace(said))
 	}

@@ -22,8 +22,8 @@ const namesInAnEvent = 10
 
 type event struct{ kind, reason, message string }
 
-// announced is what Events have told so far.
-type announced struct {
+// sentEvents is what the Events so far have been about.
+type sentEvents struct {
 	Conflicts     []string `json:"conflicts"`
 	ConflictCount int      `json:"conflictCount"`
 	// Activation is the round's. Restarted and Blocked are the UIDs of its pods.
@@ -32,14 +32,15 @@ type announced struct {
 	Blocked    []string `json:"blocked,omitempty"`
 }
 
-// with returns the Events that the news calls for, and what is told after them.
-func (a announced) with(news News) (announced, []event) {
+// with returns the Events that the report calls for, and what will have been sent then.
+func (a sentEvents) with(r Report) (sentEvents, []event) {
 	var events []event
-	if status := news.Status.Bounded(); status.Error == "" {
+	if status := r.Summary.Bounded(); status.Error == "" {
 		fresh := slices.DeleteFunc(slices.Clone(status.Conflicts), func(path string) bool { return slices.Contains(a.Conflicts, path) })
 		count := max(len(fresh), status.ConflictCount-a.ConflictCount)
-		// Past the list's limit, a path may only have moved into view.
-		if count > 0 && (a.ConflictCount <= mostConflicts || status.ConflictCount > a.ConflictCount) {
+		// The list is cut off at a limit. A path that is new in it may be an old
+		// conflict that moved up, so beyond the limit only a higher count is news.
+		if count > 0 && (a.ConflictCount <= maxConflicts || status.ConflictCount > a.ConflictCount) {
 			which := report.Count(count, "hook")
 			if len(fresh) > 0 {
 				which = report.Some(fresh, namesInAnEvent, count)
@@ -48,19 +49,19 @@ func (a announced) with(news News) (announced, []event) {
 		}
 		a.Conflicts, a.ConflictCount = status.Conflicts, status.ConflictCount
 	}
-	if news.Round == nil {
+	if r.Round == nil {
 		return a, events
 	}
-	if a.Activation != news.Round.Activation {
-		a.Activation, a.Restarted, a.Blocked = news.Round.Activation, nil, nil
+	if a.Activation != r.Round.Activation {
+		a.Activation, a.Restarted, a.Blocked = r.Round.Activation, nil, nil
 	}
 	var restarted, blocked []string
-	for _, t := range news.Round.Targets {
+	for _, t := range r.Round.Targets {
 		switch uid, name := string(t.UID), t.Namespace+"/"+t.Name; {
 		case t.Action == pods.Skip:
 		case t.State == pods.Done && !slices.Contains(a.Restarted, uid):
 			a.Restarted, restarted = append(slices.Clip(a.Restarted), uid), append(restarted, name)
-		case Refused(t) && news.Status.RestartPending && !slices.Contains(a.Blocked, uid):
+		case Refused(t) && r.Summary.RestartPending && !slices.Contains(a.Blocked, uid):
 			a.Blocked, blocked = append(slices.Clip(a.Blocked), uid), append(blocked, name+" ("+t.Reason+")")
 		}
 	}
@@ -79,9 +80,9 @@ func Refused(t pods.Target) bool {
 	return t.Remains() && (t.State == pods.Blocked || t.State == pods.Failed)
 }
 
-// announce names each Event after its content and the last publication, so
+// createEvents names each Event after its content and the last publication, so
 // that a second try after a lost reply does not make another.
-func (n ownNode) announce(ctx context.Context, events []event, last, now time.Time) error {
+func (n ownNode) createEvents(ctx context.Context, events []event, last, now time.Time) error {
 	for _, e := range events {
 		sum := sha256.Sum256(fmt.Append(nil, n.UID, last.UnixNano(), e))
 		at := metav1.NewTime(now)
@@ -89,7 +90,7 @@ func (n ownNode) announce(ctx context.Context, events []event, last, now time.Ti
 			ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", strings.TrimRight(n.Name[:min(len(n.Name), 200)], ".-"), sum[:8])},
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID},
 			Source:         corev1.EventSource{Component: kube.FieldManager, Host: n.Name},
-			Type:           e.kind, Reason: e.reason, Message: report.Clip(report.Safe(e.message), longestMessage),
+			Type:           e.kind, Reason: e.reason, Message: report.Clip(report.Safe(e.message), maxMessage),
 			FirstTimestamp: at, LastTimestamp: at, Count: 1,
 		}).Do(ctx).Error()
 		if err != nil && !apierrors.IsAlreadyExists(err) {

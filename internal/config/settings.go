@@ -1,0 +1,143 @@
+// Package config works out where things are and how to behave, from flags,
+// variables, the config file and the defaults of the snap or host layout, in
+// that order.
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/snap"
+)
+
+// Flags holds the settings given on the command line. Empty means not given.
+type Flags struct {
+	Root, Snap                     string
+	Defaults, Hooks, State, Config string
+	Revision                       string
+	Kubeconfig, Node               string
+	MetricsFile                    string
+	HostPaths                      []string // non-nil replaces the default
+}
+
+// Process is the environment and the path of the running program.
+type Process struct {
+	Environ    []string
+	Executable string
+}
+
+// Getenv returns a variable's value, or "".
+func (p Process) Getenv(name string) string {
+	for _, entry := range slices.Backward(p.Environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Settings is the result of Resolve. Its paths are absolute.
+type Settings struct {
+	Process Process
+	Root    string     // prefix of default paths; "/" unless --root is given
+	Snap    *snap.Snap // nil in the host layout
+
+	Defaults string
+	// MayEmbed is set when the embedded hooks may stand in for a missing
+	// Defaults folder.
+	MayEmbed   bool
+	Hooks      string
+	State      string
+	ConfigFile string
+	Revision   string // "" means the last one given
+	Marker     string
+	OptOut     string // a file that switches the restart off; "" on a host
+
+	// Kubeconfig and Node are empty unless a flag, a variable or the config
+	// names them. $NODE_NAME counts, $KUBECONFIG does not.
+	Kubeconfig, Node kube.Choice
+	// Unattended rules out $KUBECONFIG, which may be inherited and name another
+	// cluster. Commands set it, and their hooks inherit it.
+	Unattended bool
+	// Event is set when a hook of that event called us.
+	Event string
+
+	MetricsFile string
+	Sync        Sync
+	Restart     Restart // HostPaths is the complete list
+	Publish     Publish
+	// ConfigErr is what is wrong with the config file or a variable. The
+	// settings then do the least: no merge, no restart, no publishing.
+	ConfigErr error
+
+	given Flags
+}
+
+// Resolve works out the settings. It returns no error for a bad config, because
+// a refresh has to go on without one. Other callers check ConfigErr.
+func Resolve(flags Flags, p Process) (*Settings, error) {
+	given := flags.orVariables(p)
+	s := &Settings{
+		Process:    p,
+		Root:       cmp.Or(given.Root, "/"),
+		Event:      p.Getenv(eventVariable),
+		Unattended: p.Getenv(unattendedVariable) != "",
+		given:      given,
+	}
+	if err := checkHostPaths("--host-path", flags.orVariables(Process{}).HostPaths); err != nil {
+		return nil, err
+	}
+	if err := s.findPaths(); err != nil {
+		return nil, err
+	}
+	s.Revision = strings.ToValidUTF8(s.Revision, "?")
+	if err := s.checkPaths(); err != nil {
+		return nil, err
+	}
+	config, err := readConfig(s.ConfigFile, given.Config != "")
+	if err == nil {
+		err = cmp.Or(config.applyVariables(p), checkHostPaths("$"+hostPathVariable, given.HostPaths))
+	}
+	if err != nil {
+		config, s.ConfigErr = DefaultConfig(), err
+		config.Restart.Enabled, config.Publish.Enabled = false, false
+	}
+	s.Sync, s.Restart, s.Publish = config.Sync, config.Restart, config.Publish
+	s.Restart.HostPaths = s.hostPaths(config.Restart.HostPaths)
+	s.MetricsFile = cmp.Or(given.MetricsFile, config.MetricsFile)
+	s.Kubeconfig = first(
+		kube.Choice{Value: files.Absolute(flags.Kubeconfig), Source: "--kubeconfig"},
+		kube.Choice{Value: given.Kubeconfig, Source: "$HOOK_SYNC_KUBECONFIG"},
+		kube.Choice{Value: config.Kubeconfig, Source: "the config file"})
+	s.Node = first(
+		kube.Choice{Value: flags.Node, Source: "--node"},
+		kube.Choice{Value: given.Node, Source: "$HOOK_SYNC_NODE"},
+		kube.Choice{Value: p.Getenv("NODE_NAME"), Source: "$NODE_NAME"},
+		kube.Choice{Value: config.Node, Source: "the config file"})
+	return s, nil
+}
+
+// RestartOff says why a pending restart is switched off, or "" if it is on.
+func (s *Settings) RestartOff() string {
+	switch {
+	case s.ConfigErr != nil:
+		return "the config is bad"
+	case !s.Restart.Enabled:
+		return "restart.enabled is false"
+	case s.OptOut != "" && files.Present(s.OptOut):
+		return s.OptOut + " exists"
+	}
+	return ""
+}
+
+func first(choices ...kube.Choice) kube.Choice {
+	for _, c := range choices {
+		if c.Value != "" {
+			return c
+		}
+	}
+	return kube.Choice{}
+}

@@ -1,0 +1,58 @@
+package status
+
+import (
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/pods"
+)
+
+// stuckAfter is how long a restart may be pending with nothing known to block it.
+const stuckAfter = 10 * time.Minute
+
+// Restart is the state of the restart.
+type Restart struct {
+	Pending bool
+	// Since is when the marker was last touched.
+	Since time.Time
+	// Off says why the restart is switched off, or is empty.
+	Off string
+	// Remaining are the round's pods that have still to go.
+	Remaining []pods.Target
+}
+
+// ReadRestart looks at the marker. round may be nil, or of an earlier activation.
+func ReadRestart(n Node, round *pods.Round) (r Restart) {
+	r.Since, r.Pending = n.Tracker.Pending()
+	if !r.Pending {
+		return r
+	}
+	r.Off = n.RestartOff()
+	if activation, err := n.Tracker.Activation(); err != nil || round == nil || round.Activation != activation.Key {
+		return r
+	}
+	for _, t := range round.Targets {
+		if t.Remains() {
+			r.Remaining = append(r.Remaining, t)
+		}
+	}
+	return r
+}
+
+// blocker names what holds the restart up, or is empty. It leaves out the API
+// server's message, whose numbers change and would make each report differ.
+func (r Restart) blocker() string {
+	if r.Off != "" {
+		return r.Off
+	}
+	for _, t := range r.Remaining {
+		if Refused(t) {
+			return "pod " + t.Namespace + "/" + t.Name
+		}
+	}
+	return ""
+}
+
+// stuck reports whether the restart needs a person. One that they switched off does not.
+func (r Restart) stuck(now time.Time) bool {
+	return r.Pending && r.Off == "" && (r.blocker() != "" || now.Sub(r.Since) > stuckAfter)
+}
