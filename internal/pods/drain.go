@@ -23,92 +23,65 @@ type DrainOptions struct {
 // needs an option that was not given, and touches no pod if the cordon fails.
 // The cordon stays, also when pods remain.
 func Drain(ctx context.Context, local Node, o DrainOptions) (*Result, error) {
-	return run(ctx, local, o.Options, func(ctx context.Context, s *session) error {
-		if err := s.connectToNode(ctx); err != nil {
+	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
+		if err := c.connectToNode(ctx); err != nil {
 			return err
 		}
-		view, selected, err := o.survey(ctx, s)
+		rule := drainRule{self: c.self, force: o.Force, deleteEmptyDirData: o.DeleteEmptyDirData}
+		e, err := c.planDrain(ctx, rule)
 		if err != nil {
 			return err
 		}
-		if s.result.Cordon, err = s.cordon(ctx, s.DryRun, byDrain); err != nil {
+		if c.result.Cordon, err = c.cordon(ctx, c.DryRun, byDrain); err != nil {
 			return err
 		}
-		if s.DryRun == RealRun {
-			// A pod may have landed just before the cordon.
-			if view, selected, err = o.survey(ctx, s); err != nil {
+		if c.DryRun == RealRun {
+			// A pod may have been scheduled here just before the cordon.
+			if e, err = c.planDrain(ctx, rule); err != nil {
 				return err
 			}
 		}
-		e := &engine{session: s, view: view, patient: true, judge: func(p *pod) verdict { return o.judge(s.self, p) }}
-		e.plan(selected)
-		// Replacements start elsewhere, out of a node's sight, so only budgets can pace a drain.
-		return e.act(ctx, apart(e.tasks))
+		// Replacements start on other nodes, which a node cannot see. So only budgets can pace a drain.
+		return e.run(ctx, queuePerPod(e.tasks))
 	})
 }
 
-func (o DrainOptions) judge(me self, p *pod) verdict {
-	switch {
-	case me.is(p):
-		return skip(reasonSelf)
-	case p.mirror:
-		return skip(reasonMirror)
-	case p.controller.kind == "DaemonSet":
-		return skip("belongs to a DaemonSet")
-	case p.terminating:
-		return remove(reasonTerminating)
-	case p.finished():
-		return remove(fmt.Sprintf("finished (%s)", p.phase))
-	}
-	var objections, flags []string
-	if p.controller.kind == "" && !o.Force {
-		objections, flags = append(objections, "no controller would bring it back"), append(flags, "--force")
-	}
-	if p.usesEmptyDir && !o.DeleteEmptyDirData {
-		objections, flags = append(objections, "its emptyDir data would be lost"), append(flags, "--delete-emptydir-data")
-	}
-	if len(flags) > 0 {
-		return verdict{reason: strings.Join(objections, ", and "), needs: strings.Join(flags, " ")}
-	}
-	return remove("runs on this node")
-}
-
-// survey lists the pods, and refuses if one of them needs a flag.
-func (o DrainOptions) survey(ctx context.Context, s *session) (*view, []*pod, error) {
-	view, selected, err := s.survey(ctx, s.Namespace)
+// planDrain lists the pods, and refuses if one of them needs a flag.
+func (c *command) planDrain(ctx context.Context, rule drainRule) (*evictor, error) {
+	cache, selected, err := c.load(ctx, c.Namespace)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var names, flags []string
 	for _, p := range selected {
-		if v := o.judge(s.self, p); v.needs != "" {
-			s.result.Pods = append(s.result.Pods, p.skipped(v.reason))
-			names, flags = append(names, p.String()), append(flags, strings.Fields(v.needs)...)
+		if chosen := rule.choose(p); chosen.missingFlags != "" {
+			c.result.Pods = append(c.result.Pods, p.skipped(chosen.reason))
+			names, flags = append(names, p.String()), append(flags, strings.Fields(chosen.missingFlags)...)
 		}
 	}
 	if len(names) == 0 {
-		return view, selected, nil
+		return &evictor{command: c, plan: newPlan(selected, rule.choose, c.action()), cache: cache, retryRefused: true}, nil
 	}
 	slices.Sort(flags)
 	err = fmt.Errorf("cannot drain node %q: it would lose %s or their data: %s",
-		s.result.Node, report.Count(len(names), "pod"), strings.Join(names, ", "))
-	return nil, nil, hint.With(err, "if that is fine, add %s", strings.Join(slices.Compact(flags), " "))
+		c.result.Node, report.Count(len(names), "pod"), strings.Join(names, ", "))
+	return nil, hint.With(err, "if that is fine, add %s", strings.Join(slices.Compact(flags), " "))
 }
 
 // Uncordon lifts a cordon that hook-sync set, and with force anyone's.
 func Uncordon(ctx context.Context, local Node, o Options, force bool) (*Result, error) {
-	return run(ctx, local, o, func(ctx context.Context, s *session) error {
-		if err := s.connectToNode(ctx); err != nil {
+	return run(ctx, local, o, func(ctx context.Context, c *command) error {
+		if err := c.connectToNode(ctx); err != nil {
 			return err
 		}
-		holders := []holder{byRestart, byDrain}
+		owners := []cordonOwner{byRestart, byDrain}
 		if force {
-			holders = append(holders, someoneElse)
+			owners = append(owners, someoneElse)
 		}
-		s.result.Cordon = CordonAbsent
-		err := s.lift(ctx, holders...)
-		if s.result.Cordon == CordonKept {
-			err = hint.With(fmt.Errorf("cannot uncordon node %q: someone else cordoned it", s.result.Node),
+		c.result.Cordon = CordonAbsent
+		err := c.uncordon(ctx, owners...)
+		if c.result.Cordon == CordonKept {
+			err = hint.With(fmt.Errorf("cannot uncordon node %q: someone else cordoned it", c.result.Node),
 				"if they are done with it, add --force")
 		}
 		return err

@@ -18,10 +18,10 @@ import (
 // jobTracking stays on a pod until its Job has counted it.
 const jobTracking = "batch.kubernetes.io/job-tracking"
 
-// runningJobs finds which Jobs of the selected pods that judge would remove are
-// still running. A present pod that is unfinished or not yet counted shows it.
-// So does the Job itself, if we may read it, which a node may not.
-func (s *session) runningJobs(ctx context.Context, present podSet, selected []*pod, judge filter) (map[controller]bool, error) {
+// runningJobs finds the Jobs that are still running, among those whose pods the
+// rule would remove. A Job is running if one of its pods is unfinished or not yet
+// counted. The Job itself is asked too, but a node's credentials may not read it.
+func (c *command) runningJobs(ctx context.Context, present podSet, selected []*pod, choose rule) (map[controller]bool, error) {
 	running, toAsk := map[controller]bool{}, map[controller]string{}
 	for _, p := range present {
 		if p.controller.kind == "Job" && (!p.finished() || slices.Contains(p.finalizers, jobTracking)) {
@@ -29,25 +29,25 @@ func (s *session) runningJobs(ctx context.Context, present podSet, selected []*p
 		}
 	}
 	for _, p := range selected {
-		if p.controller.kind == "Job" && judge(p).remove {
+		if p.controller.kind == "Job" && choose(p).remove {
 			toAsk[p.controller] = p.namespace
 		}
 	}
 	var mu stdsync.Mutex
 	var forbidden stdsync.Map
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(s.Concurrency)
+	group.SetLimit(c.Concurrency)
 	for job, namespace := range toAsk {
 		group.Go(func() error {
 			if _, known := forbidden.Load(namespace); known {
 				return nil
 			}
-			runs, err := s.jobRuns(groupCtx, namespace, job)
+			runs, err := c.jobRuns(groupCtx, namespace, job)
 			if apierrors.IsForbidden(err) {
 				forbidden.Store(namespace, true)
 				return nil
 			} else if err != nil {
-				return fmt.Errorf("cannot tell whether Job \"%s/%s\" is still running: %w", namespace, job.name, kube.Cause(err))
+				return c.explain(ctx, fmt.Errorf("cannot tell whether Job \"%s/%s\" is still running: %w", namespace, job.name, kube.Cause(err)))
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -55,13 +55,10 @@ func (s *session) runningJobs(ctx context.Context, present podSet, selected []*p
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, s.explain(ctx, err)
-	}
-	return running, nil
+	return running, group.Wait()
 }
 
-func (s *session) jobRuns(ctx context.Context, namespace string, c controller) (bool, error) {
+func (c *command) jobRuns(ctx context.Context, namespace string, owner controller) (bool, error) {
 	var job struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   struct {
@@ -70,7 +67,7 @@ func (s *session) jobRuns(ctx context.Context, namespace string, c controller) (
 		} `json:"status"`
 	}
 	err := retry(ctx, func() error {
-		return s.client.JSON(ctx, http.MethodGet, "/apis/batch/v1/namespaces/"+namespace+"/jobs/"+url.PathEscape(c.name), nil, &job)
+		return c.client.JSON(ctx, http.MethodGet, "/apis/batch/v1/namespaces/"+namespace+"/jobs/"+url.PathEscape(owner.name), nil, &job)
 	})
 	if apierrors.IsNotFound(err) {
 		return false, nil
@@ -78,5 +75,5 @@ func (s *session) jobRuns(ctx context.Context, namespace string, c controller) (
 	ended := job.Status.CompletionTime != nil || slices.ContainsFunc(job.Status.Conditions, func(c metav1.Condition) bool {
 		return (c.Type == "Complete" || c.Type == "Failed") && c.Status == metav1.ConditionTrue
 	})
-	return job.Metadata.UID == c.uid && !ended, err
+	return job.Metadata.UID == owner.uid && !ended, err
 }

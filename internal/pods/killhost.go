@@ -3,7 +3,6 @@ package pods
 import (
 	"cmp"
 	"context"
-	"fmt"
 )
 
 // KillHostOptions are the options of KillHost.
@@ -25,31 +24,30 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 	if o.AllNamespaces {
 		o.Namespace = ""
 	}
-	return run(ctx, local, o.Options, func(ctx context.Context, s *session) (err error) {
+	return run(ctx, local, o.Options, func(ctx context.Context, c *command) (err error) {
 		// Some releases' hooks pass no node, and others the hostname as it is spelt.
-		if _, s.Fields, err = splitFields(s.Fields); err != nil {
+		if _, c.Fields, err = splitFields(c.Fields); err != nil {
 			return err
 		}
-		r := newRestart(s)
+		r := newRestart(c)
 		r.rule.ownership = needNothing
 		if o.WithOwner {
 			r.rule.ownership = needOwner
 		}
-		if err := s.connect(); err != nil {
+		if err := c.connect(); err != nil {
 			return err
 		}
 		if !o.AllNamespaces {
-			s.Namespace = cmp.Or(s.Namespace, s.client.Credentials.Namespace)
+			c.Namespace = cmp.Or(c.Namespace, c.client.Credentials.Namespace)
 		}
 		if !o.WithSnapDataMounts {
 			r.rule.paths = nil
 			return r.pass(ctx)
 		}
 		if local.Tracker.Snap == nil {
-			s.result.Warnings = append(s.result.Warnings, fmt.Sprintf(
-				"this is not running in a snap, so the mounts that count are %q", local.HostPaths))
+			c.result.warn("this is not running in a snap, so the mounts that count are %q", local.HostPaths)
 		}
-		r.onlyStale = true
+		r.onlyTargets = true
 		return r.inRound(ctx, func() error { return r.pass(ctx) })
 	})
 }

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
@@ -108,24 +107,21 @@ func (o Options) check() error {
 	return err
 }
 
-// splitFields parts a field selector into its terms about the node and the rest.
+// splitFields splits a field selector into its terms about the node and the rest.
 func splitFields(selector string) (node fields.Selector, rest string, err error) {
 	parsed, err := fields.ParseSelector(selector)
 	if err != nil {
 		return nil, "", hint.With(fmt.Errorf("cannot parse the field selector %q: %w", selector, err),
 			"write it as for kubectl: --field-selector status.phase=Running")
 	}
-	var ofNode, others []fields.Selector
-	for _, r := range parsed.Requirements() {
-		term := fields.OneTermEqualSelector(r.Field, r.Value)
-		if r.Operator == selection.NotEquals {
-			term = fields.OneTermNotEqualSelector(r.Field, r.Value)
-		}
-		if r.Field == nodeField {
-			ofNode = append(ofNode, term)
-		} else {
-			others = append(others, term)
-		}
+	only := func(aboutNode bool) fields.Selector {
+		kept, _ := parsed.Transform(func(field, value string) (string, string, error) { // It fails only if this function does.
+			if (field == nodeField) != aboutNode {
+				return "", "", nil
+			}
+			return field, value, nil
+		})
+		return kept
 	}
-	return fields.AndSelectors(ofNode...), fields.AndSelectors(others...).String(), nil
+	return only(true), only(false).String(), nil
 }

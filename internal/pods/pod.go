@@ -60,11 +60,6 @@ func (p *pod) String() string { return p.namespace + "/" + p.name }
 
 func (p *pod) finished() bool { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
 
-// siblingOf reports whether two pods are different ones of one controller.
-func (p *pod) siblingOf(other *pod) bool {
-	return p.controller.kind != "" && p.controller == other.controller && p.namespace == other.namespace && p.uid != other.uid
-}
-
 func byName(a, b *pod) int {
 	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 }

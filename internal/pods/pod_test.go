@@ -76,12 +76,12 @@ func TestOurPodIsFoundInTheMountTable(t *testing.T) {
 	}
 }
 
-func TestALeavingPodIsWaitedForUntilItIsStuck(t *testing.T) {
+func TestATerminatingPodIsWaitedForUntilItIsStuck(t *testing.T) {
 	deleted := time.Now()
 	p := newPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		DeletionTimestamp: new(metav1.NewTime(deleted.Add(time.Hour))), DeletionGracePeriodSeconds: new(int64(3600)),
 	}})
-	if !leaving(p, deleted.Add(9*time.Minute)) || leaving(p, deleted.Add(11*time.Minute)) {
+	if !delaysSiblings(p, deleted.Add(9*time.Minute)) || delaysSiblings(p, deleted.Add(11*time.Minute)) {
 		t.Errorf("deleted at %s, it counts from %s", deleted, p.deletedAt)
 	}
 }

@@ -29,7 +29,7 @@ type State string
 const (
 	// Planned is where a dry run ends.
 	Planned State = "planned"
-	// Waiting means that the pod's turn did not come.
+	// Waiting means that nothing was sent for the pod yet, or nothing that had an effect.
 	Waiting State = "waiting"
 	// Blocked means that the server said "not now", as a disruption budget does.
 	Blocked State = "blocked"
@@ -46,7 +46,7 @@ type Outcome struct {
 	UID       types.UID `json:"uid"`
 	Action    Action    `json:"action"`
 	State     State     `json:"state,omitempty"`
-	// Reason says why the pod was picked or skipped, or else what holds it up.
+	// Reason says why the pod was picked or skipped, or else what delays it.
 	Reason string `json:"reason"`
 }
 
@@ -90,20 +90,37 @@ type tryAgainError struct{ error }
 
 func (e tryAgainError) Unwrap() []error { return []error{e.error, ErrTryAgain} }
 
-// verdictError sums up the pods that remain, and is nil if none does.
-func (r *Result) verdictError() error {
-	left := slices.DeleteFunc(slices.Clone(r.Pods), func(o Outcome) bool { return !o.Remains() })
-	if len(left) == 0 {
+func (r *Result) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// remaining counts the pods that remain, and picks the one that best explains why.
+// A pod that only waits is delayed by another, whose reason says more.
+func remaining(outcomes []Outcome) (count int, first Outcome) {
+	for _, o := range outcomes {
+		if !o.Remains() {
+			continue
+		}
+		count++
+		if count == 1 || first.State == Waiting && o.State != Waiting {
+			first = o
+		}
+	}
+	return count, first
+}
+
+// remainingError sums up the pods that remain, and is nil if none does.
+func (r *Result) remainingError() error {
+	left, o := remaining(r.Pods)
+	if left == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(left, func(o Outcome) bool { return o.State == Failed }); i >= 0 {
-		o := left[i]
+	if i := slices.IndexFunc(r.Pods, func(o Outcome) bool { return o.State == Failed }); i >= 0 {
+		o = r.Pods[i]
 		return hint.With(fmt.Errorf("cannot %s pod \"%s/%s\": %s", o.Action, o.Namespace, o.Name, o.Reason),
 			`"hook-sync doctor" checks what these credentials may do`)
 	}
-	// A pod that waits is held up by another, which says more.
-	o := left[max(0, slices.IndexFunc(left, func(o Outcome) bool { return o.State != Waiting }))]
-	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(len(left), "pod"), o.Namespace, o.Name, o.Reason)
+	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(left, "pod"), o.Namespace, o.Name, o.Reason)
 	if o.State == Blocked && o.Action == Evict {
 		err = hint.With(err, "make room in the budget, or override it with --disable-eviction")
 	}

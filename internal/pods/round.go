@@ -3,7 +3,6 @@ package pods
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -27,13 +26,15 @@ type Round struct {
 	Node    string    `json:"node"`
 	Targets []Target  `json:"targets"`
 	// Siblings are the other pods that the targets' controllers had here.
-	// They are no replacements, so nothing waits for them to be Ready.
+	// They are not replacements, so nothing waits for them to be Ready.
 	Siblings []types.UID `json:"siblings,omitempty"`
 
 	// resumed is set if an earlier pass picked the first targets.
 	resumed bool
 	// saved is what the file holds.
 	saved []byte
+	// damaged is set while a damaged file has still to be set aside.
+	damaged bool
 }
 
 // Target is one pod of a round. Its Action is Skip if it turned out to need no
@@ -44,6 +45,88 @@ type Target struct {
 	Controller string `json:"controller,omitempty"`
 	// At is when the State last changed.
 	At time.Time `json:"at"`
+}
+
+// target gives nil if the pod is no target, or there is no round.
+func (r *Round) target(uid types.UID) *Target {
+	if r == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(r.Targets, func(t Target) bool { return t.UID == uid }); i >= 0 {
+		return &r.Targets[i]
+	}
+	return nil
+}
+
+// addTargets makes a target of each pod that one of the rules would remove. With the
+// action Skip it only remembers those pods, so that their replacements can be told.
+func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
+	// The rules consult the round, so it must not grow until they have seen every pod.
+	var added []Target
+	var others []*pod
+	for _, p := range pods {
+		chosen := slices.ContainsFunc(rules, func(choose rule) bool { return choose(p).remove })
+		t := r.target(p.uid)
+		if t == nil && !chosen {
+			others = append(others, p)
+		} else if t == nil {
+			added = append(added, Target{Outcome: p.skipped("seen by a restart by hand"), Controller: p.controller.key(), At: time.Now().UTC()})
+			t = &added[len(added)-1]
+		}
+		if chosen && t.Action == Skip && action != Skip {
+			t.update(action, Waiting, reasonNotYet)
+		}
+	}
+	for _, p := range others {
+		if slices.ContainsFunc(added, func(t Target) bool { return t.sharesController(p) }) {
+			r.Siblings = append(r.Siblings, p.uid)
+		}
+	}
+	r.Targets = append(r.Targets, added...)
+}
+
+func (t *Target) sharesController(p *pod) bool {
+	return t.Controller != "" && t.Namespace == p.namespace && t.Controller == p.controller.key()
+}
+
+// record copies in the outcomes of a pass. A pod that a restart by hand failed to
+// remove does not become the round's work.
+func (r *Round) record(outcomes []Outcome) {
+	for _, o := range outcomes {
+		if t := r.target(o.UID); t != nil && (t.Action != Skip || o.State == Done || o.State == Terminating) {
+			t.update(o.Action, o.State, o.Reason)
+		}
+	}
+}
+
+func (t *Target) update(action Action, state State, reason string) {
+	if t.State != state {
+		t.At = time.Now().UTC()
+	}
+	t.Action, t.State, t.Reason = action, state, reason
+}
+
+// markGone marks as done the targets that are not on the node any more.
+func (r *Round) markGone(present podSet) {
+	for i := range r.Targets {
+		// After a kill, the file does not say which of these pods we removed.
+		if t := &r.Targets[i]; t.Remains() && present[t.UID] == nil {
+			t.update(t.Action, Done, "gone since the last pass")
+		}
+	}
+}
+
+// goneOf counts the targets of p's controller that are gone, and says when the last went.
+func (r *Round) goneOf(p *pod, present podSet) (gone int, last time.Time) {
+	for _, t := range r.Targets {
+		if t.sharesController(p) && present[t.UID] == nil {
+			gone++
+			if t.At.After(last) {
+				last = t.At
+			}
+		}
+	}
+	return gone, last
 }
 
 // Validate refuses a round that could not keep a pod from being restarted twice.
@@ -68,20 +151,17 @@ func ReadRound(state string) (*Round, error) {
 	return round, nil
 }
 
-// openRound returns the activation's round, which is empty if it has not begun.
-func (s *session) openRound(activation revision.Activation) (*Round, error) {
-	round, err := ReadRound(s.local.Tracker.State)
-	if errors.Is(err, stored.ErrDamaged) {
-		s.result.Warnings = append(s.result.Warnings, fmt.Sprintf("%v; going by start times alone", err))
-		if err = nil; s.DryRun == RealRun {
-			_, err = stored.SetAside(afero.NewOsFs(), roundFile(s.local.Tracker.State))
-		}
-	}
-	if err != nil {
+// openRound returns the activation's round, which is empty if it has not begun. It writes nothing.
+func (c *command) openRound(activation revision.Activation) (*Round, error) {
+	round, err := ReadRound(c.local.Tracker.State)
+	damaged := errors.Is(err, stored.ErrDamaged)
+	if damaged {
+		c.result.warn("%v; going by start times alone", err)
+	} else if err != nil {
 		return nil, err
 	}
-	if round == nil || round.Activation != activation.Key || round.Node != s.result.Node {
-		return &Round{Activation: activation.Key, Since: activation.Since.UTC(), Node: s.result.Node, Targets: []Target{}}, nil
+	if round == nil || round.Activation != activation.Key || round.Node != c.result.Node {
+		return &Round{Activation: activation.Key, Since: activation.Since.UTC(), Node: c.result.Node, Targets: []Target{}, damaged: damaged}, nil
 	}
 	round.saved, err = stored.Encode(round)
 	return round, err
@@ -93,92 +173,14 @@ func (r *Round) save(state string) error {
 	if err != nil || bytes.Equal(data, r.saved) {
 		return err
 	}
+	if r.damaged {
+		if _, err := stored.SetAside(afero.NewOsFs(), roundFile(state)); err != nil {
+			return err
+		}
+	}
 	if err := stored.WriteFile(roundFile(state), r); err != nil {
 		return err
 	}
-	r.saved = data
+	r.saved, r.damaged = data, false
 	return nil
-}
-
-// target gives nil if the pod is no target, or there is no round.
-func (r *Round) target(uid types.UID) *Target {
-	if r == nil {
-		return nil
-	}
-	for i := range r.Targets {
-		if r.Targets[i].UID == uid {
-			return &r.Targets[i]
-		}
-	}
-	return nil
-}
-
-// admit makes a target of each pod that one of the filters would remove. With
-// the action Skip it only remembers them, so that their replacements are known.
-func (r *Round) admit(pods []*pod, action Action, filters ...filter) {
-	// The filters consult the round, so it grows only after they all have.
-	var admitted []Target
-	var others []*pod
-	for _, p := range pods {
-		stale := slices.ContainsFunc(filters, func(judge filter) bool { return judge(p).remove })
-		t := r.target(p.uid)
-		if t == nil && !stale {
-			others = append(others, p)
-		} else if t == nil {
-			admitted = append(admitted, Target{Outcome: p.skipped("seen by a restart by hand"), Controller: p.controller.key(), At: time.Now().UTC()})
-			t = &admitted[len(admitted)-1]
-		}
-		if stale && t.Action == Skip && action != Skip {
-			t.update(action, Waiting, reasonNotYet)
-		}
-	}
-	for _, p := range others {
-		if slices.ContainsFunc(admitted, func(t Target) bool { return t.sharesController(p) }) {
-			r.Siblings = append(r.Siblings, p.uid)
-		}
-	}
-	r.Targets = append(r.Targets, admitted...)
-}
-
-func (t *Target) sharesController(p *pod) bool {
-	return t.Controller != "" && t.Namespace == p.namespace && t.Controller == p.controller.key()
-}
-
-// record takes over what a pass found out. What a restart by hand failed to
-// remove does not become the round's work.
-func (r *Round) record(outcomes []Outcome) {
-	for _, o := range outcomes {
-		if t := r.target(o.UID); t != nil && (t.Action != Skip || o.State == Done || o.State == Terminating) {
-			t.update(o.Action, o.State, o.Reason)
-		}
-	}
-}
-
-func (t *Target) update(action Action, state State, reason string) {
-	if t.State != state {
-		t.At = time.Now().UTC()
-	}
-	t.Action, t.State, t.Reason = action, state, reason
-}
-
-// settle closes the targets that have gone since the last record.
-func (r *Round) settle(present podSet) {
-	for i := range r.Targets {
-		// Had we been killed, the file would not say which of these we removed.
-		if t := &r.Targets[i]; t.Remains() && present[t.UID] == nil {
-			t.update(t.Action, Done, "gone since the last pass")
-		}
-	}
-}
-
-// goneOf counts the targets of p's controller that are gone, and says when the last went.
-func (r *Round) goneOf(p *pod, present podSet) (gone int, last time.Time) {
-	for _, t := range r.Targets {
-		if t.sharesController(p) && present[t.UID] == nil {
-			if gone++; t.At.After(last) {
-				last = t.At
-			}
-		}
-	}
-	return gone, last
 }

@@ -30,18 +30,17 @@ func findSelf(m distro.Machine, credentials *kube.Credentials) self {
 		data, _ := os.ReadFile(filepath.Join(m.Root, name)) // Outside a pod there is none.
 		return strings.TrimSpace(string(data))
 	}
-	getenv := m.Getenv
 	me := self{
 		uids: []types.UID{
-			types.UID(getenv("POD_UID")), podInMounts(read("/proc/self/mountinfo")),
+			types.UID(m.Getenv("POD_UID")), podInMounts(read("/proc/self/mountinfo")),
 			podInToken(read(kube.ServiceAccountFolder + "/token")), podInToken(credentials.Config.BearerToken),
 		},
-		names:     []string{getenv("POD_NAME")},
-		namespace: cmp.Or(getenv("POD_NAMESPACE"), read(kube.ServiceAccountFolder+"/namespace")),
+		names:     []string{m.Getenv("POD_NAME")},
+		namespace: cmp.Or(m.Getenv("POD_NAMESPACE"), read(kube.ServiceAccountFolder+"/namespace")),
 	}
-	if getenv("KUBERNETES_SERVICE_HOST") != "" {
+	if m.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		hostname, _ := os.Hostname()
-		me.names = append(me.names, hostname, getenv("HOSTNAME"))
+		me.names = append(me.names, hostname, m.Getenv("HOSTNAME"))
 	}
 	return me
 }

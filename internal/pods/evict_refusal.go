@@ -25,8 +25,8 @@ const (
 	// podMissing means that the pod is gone, or another has its name.
 	podMissing
 	serverDown
-	// passing may succeed at once if sent again, or may have succeeded already.
-	passing
+	// temporary means that the request may succeed if sent again, or may have succeeded already.
+	temporary
 	forbidden
 )
 
@@ -48,22 +48,22 @@ func classify(err error) (refusal, string) {
 	case kube.Down(err):
 		return serverDown, reason
 	case kube.Temporary(err):
-		return passing, reason
+		return temporary, reason
 	}
 	return forbidden, reason
 }
 
-// askedDelay is an overloaded server's Retry-After, within reason.
-func askedDelay(err error) time.Duration {
+// retryAfter is the pause that an overloaded server asks for, up to 2 s.
+func retryAfter(err error) time.Duration {
 	seconds, _ := apierrors.SuggestsClientDelay(err)
 	return time.Duration(min(seconds, 2)) * time.Second
 }
 
 // budgetsOf names the budgets that cover a pod, which the server's refusal
 // does not. A node may not read them, and gets "".
-func (s *session) budgetsOf(ctx context.Context, p *pod) string {
+func (c *command) budgetsOf(ctx context.Context, p *pod) string {
 	var budgets policyv1.PodDisruptionBudgetList
-	if s.client.JSON(ctx, http.MethodGet, "/apis/policy/v1/namespaces/"+p.namespace+"/poddisruptionbudgets", nil, &budgets) != nil {
+	if c.client.JSON(ctx, http.MethodGet, "/apis/policy/v1/namespaces/"+p.namespace+"/poddisruptionbudgets", nil, &budgets) != nil {
 		return ""
 	}
 	var names []string

@@ -22,7 +22,7 @@ type pathMatcher struct {
 func newPathMatcher(watched []string, current *snap.Snap) *pathMatcher {
 	m := &pathMatcher{}
 	for _, folder := range watched {
-		m.watched = append(m.watched, m.spellings(path.Clean(folder))...)
+		m.watched = append(m.watched, m.bothForms(path.Clean(folder))...)
 	}
 	if current != nil {
 		m.revisions = []string{files.Resolve(current.Data), files.Resolve(current.Mount)}
@@ -30,7 +30,8 @@ func newPathMatcher(watched []string, current *snap.Snap) *pathMatcher {
 	return m
 }
 
-func (m *pathMatcher) spellings(name string) []string {
+// bothForms gives a path as it is written, and with its links resolved.
+func (m *pathMatcher) bothForms(name string) []string {
 	target, known := m.resolved.Load(name)
 	if !known {
 		target, _ = m.resolved.LoadOrStore(name, files.Resolve(name))
@@ -58,7 +59,7 @@ func (m *pathMatcher) pinned(p *pod) string {
 
 func (m *pathMatcher) find(p *pod, wanted func(string) bool) string {
 	for _, name := range p.hostPaths {
-		if slices.ContainsFunc(m.spellings(name), wanted) {
+		if slices.ContainsFunc(m.bothForms(name), wanted) {
 			return name
 		}
 	}

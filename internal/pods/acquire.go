@@ -1,0 +1,97 @@
+package pods
+
+import (
+	"context"
+	stdsync "sync"
+)
+
+// prerequisite is something that a restart must hold before it evicts a pod.
+type prerequisite interface {
+	// check fails if acquire would. It changes nothing.
+	check(context.Context) error
+	// acquire may have taken effect even if it fails, since a reply can be lost.
+	acquire(context.Context) error
+}
+
+// gate acquires the prerequisites just before the first eviction that the server
+// would accept. If it did so sooner, a node whose pods a budget blocks would be
+// cordoned and uncordoned at every pass.
+type gate struct {
+	needs []prerequisite
+	// checkOnly opens the gate without acquiring anything, for a dry run.
+	checkOnly bool
+
+	mu stdsync.Mutex
+	// checked counts the prerequisites that have passed their check.
+	checked int
+	open    bool
+}
+
+// enter returns nil if the caller may remove its pod. tryRemoval sends that removal
+// as a dry run. If a prerequisite fails, enter stops the command through abort.
+func (g *gate) enter(ctx context.Context, abort context.CancelCauseFunc, tryRemoval func() error) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open || len(g.needs) == 0 || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	// A prerequisite that is denied must stop even the trial removals.
+	for ; g.checked < len(g.needs); g.checked++ {
+		if err := g.needs[g.checked].check(ctx); err != nil {
+			abort(err)
+			return err
+		}
+	}
+	if g.checkOnly {
+		return nil
+	}
+	if err := tryRemoval(); err != nil {
+		return err
+	}
+	for _, need := range g.needs {
+		if err := need.acquire(ctx); err != nil {
+			abort(err)
+			return err
+		}
+	}
+	g.open = true
+	return nil
+}
+
+// restartCordon is the prerequisite of a restart with --cordon.
+type restartCordon struct {
+	*command
+	// tried is set once the cordon may be in place.
+	tried bool
+}
+
+func (c *restartCordon) check(ctx context.Context) error {
+	_, err := c.cordon(ctx, ServerDryRun, byRestart)
+	return err
+}
+
+func (c *restartCordon) acquire(ctx context.Context) (err error) {
+	c.tried = true
+	c.result.Cordon, err = c.cordon(ctx, RealRun, byRestart)
+	return err
+}
+
+// release lifts this pass's cordon, or one that a killed pass left behind.
+func (c *restartCordon) release(ctx context.Context) error {
+	if !c.tried && (c.node == nil || cordonOwnerOf(c.node) != byRestart) {
+		return nil
+	}
+	err := c.uncordon(ctx, byRestart)
+	if err != nil {
+		c.result.warn(`the node may still be cordoned: the next restart or "hook-sync node uncordon" lifts that`)
+	}
+	return err
+}
+
+// predict reports what acquire and release together would do.
+func (c *restartCordon) predict() {
+	c.result.Cordon = CordonKept
+	if owner := cordonOwnerOf(c.node); owner.after(byRestart) == byRestart {
+		c.result.Cordon, c.result.WouldCordon = CordonLifted, true
+	}
+}

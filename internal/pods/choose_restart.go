@@ -1,0 +1,68 @@
+package pods
+
+import "fmt"
+
+// ownership is what must own a pod for it to be restarted.
+type ownership int
+
+const (
+	// needController asks for a controller other than a Job, which would lose its work.
+	needController ownership = iota
+	needOwner
+	needNothing
+)
+
+// restartRule chooses the pods to restart.
+type restartRule struct {
+	self self
+	// paths is nil to take pods whatever they mount.
+	paths     *pathMatcher
+	ownership ownership
+	// round, if set, limits the rule to stale pods.
+	round *Round
+}
+
+func (r restartRule) choose(p *pod) choice {
+	target := r.round.target(p.uid)
+	reason := "runs on this node"
+	if r.paths != nil {
+		switch mount := r.paths.match(p); {
+		case mount != "":
+			reason = "mounts " + mount
+		case target != nil && target.Action != Skip: // An earlier pass had other host paths.
+			reason = "a target of this round"
+		case r.paths.pinned(p) != "":
+			return skip("pinned to an old revision")
+		default:
+			return choice{}
+		}
+	}
+	switch {
+	case r.self.is(p):
+		return skip(reasonSelf)
+	case p.mirror:
+		return skip(reasonMirror)
+	case p.terminating && target != nil:
+		return remove(reasonTerminating) // An earlier pass evicted it, and this one waits for it.
+	case p.terminating:
+		return skip(reasonTerminating)
+	case p.finished():
+		return skip(fmt.Sprintf("finished (%s)", p.phase))
+	case r.ownership == needController && p.controller.kind == "":
+		return skip("bare: nothing would replace it")
+	case r.ownership == needController && p.controller.kind == "Job":
+		return skip("belongs to a Job")
+	case r.ownership == needOwner && !p.hasOwner:
+		return skip("bare: it has no owner")
+	case p.optedOut:
+		return skip(fmt.Sprintf("annotated %s: \"false\"", optOutAnnotation))
+	case p.startedAt.IsZero():
+		return skip("has not started a container")
+	case r.round == nil:
+		return remove(reason)
+	}
+	if state, why := r.staleness(p); state != stale {
+		return skip(string(state) + ": " + why)
+	}
+	return remove(reason)
+}

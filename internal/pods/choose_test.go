@@ -1,0 +1,110 @@
+package pods
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestTheRestartRule(t *testing.T) {
+	paths := newPathMatcher([]string{"/agent", "/snaps/k8s/7"}, nil)
+	paths.revisions = []string{"/snaps/k8s/7"}
+	byHand := restartRule{self: self{names: []string{"myself"}}, paths: paths}
+	withOwner, anyPod := restartRule{ownership: needOwner}, restartRule{ownership: needNothing}
+	inRound := restartRule{paths: paths, round: roundOf(testPod("target"))}
+	for name, c := range map[string]struct {
+		rule restartRule
+		pod  *pod
+		want string
+	}{
+		"a watched mount":      {byHand, testPod("a"), "remove: mounts /agent/bin"},
+		"however new":          {byHand, testPod("a", startedAt(refreshed.Add(time.Hour))), "remove: mounts /agent/bin"},
+		"another mount":        {byHand, testPod("a", mounting("/agent-2")), ""},
+		"the current revision": {byHand, testPod("a", mounting("/snaps/k8s/7/cni")), "remove: mounts /snaps/k8s/7/cni"},
+		"an old revision":      {byHand, testPod("a", mounting("/snaps/k8s/6/cni")), "skip: pinned to an old revision"},
+		"our own pod":          {byHand, testPod("myself"), "skip: hook-sync runs in it"},
+		"mirror":               {byHand, testPod("a", mirror), "skip: a mirror pod"},
+		"terminating":          {byHand, testPod("a", terminating), "skip: already terminating"},
+		"finished":             {byHand, testPod("a", inPhase(corev1.PodFailed)), "skip: finished (Failed)"},
+		"bare":                 {byHand, testPod("a", bare), "skip: bare: nothing would replace it"},
+		"of a Job":             {byHand, testPod("a", ownedBy("Job", "j")), "skip: belongs to a Job"},
+		"opted out":            {byHand, testPod("a", optedOut), `skip: annotated hook-sync/restart: "false"`},
+		"not started":          {byHand, testPod("a", startedAt(time.Time{})), "skip: has not started a container"},
+
+		"any owner: a Job": {withOwner, testPod("a", ownedBy("Job", "j")), "remove: runs on this node"},
+		"any owner: bare":  {withOwner, testPod("a", bare), "skip: bare: it has no owner"},
+		"any pod: bare":    {anyPod, testPod("a", bare), "remove: runs on this node"},
+		"any pod: mirror":  {anyPod, testPod("a", bare, mirror), "skip: a mirror pod"},
+
+		"a target":                   {inRound, testPod("target"), "remove: mounts /agent/bin"},
+		"a target of other paths":    {inRound, testPod("target", mounting("/opt")), "remove: a target of this round"},
+		"a target that is going":     {inRound, testPod("target", terminating), "remove: already terminating"},
+		"a target that started anew": {inRound, testPod("target", startedAt(refreshed.Add(time.Second))), "skip: fresh: started after the refresh"},
+		"a target's replacement":     {inRound, testPod("a"), "skip: fresh: came after the round began"},
+	} {
+		wantChoice(t, name, c.rule.choose(c.pod), c.want)
+	}
+}
+
+func TestTheDrainRule(t *testing.T) {
+	emptyDir := func(p *pod) { p.usesEmptyDir = true }
+	plain, forced := drainRule{self: self{names: []string{"myself"}}}, drainRule{force: true, deleteEmptyDirData: true}
+	for name, c := range map[string]struct {
+		rule        drainRule
+		pod         *pod
+		want, flags string
+	}{
+		"opted out of restarts": {plain, testPod("a", optedOut), "remove: runs on this node", ""},
+		"our own pod":           {plain, testPod("myself", bare), "skip: hook-sync runs in it", ""},
+		"mirror":                {forced, testPod("a", mirror), "skip: a mirror pod", ""},
+		"of a DaemonSet":        {plain, testPod("a", ownedBy("DaemonSet", "cni"), emptyDir), "skip: belongs to a DaemonSet", ""},
+		"terminating":           {plain, testPod("a", bare, terminating), "remove: already terminating", ""},
+		"finished":              {plain, testPod("a", bare, emptyDir, inPhase(corev1.PodSucceeded)), "remove: finished (Succeeded)", ""},
+		"bare":                  {plain, testPod("a", bare), "skip: no controller would bring it back", "--force"},
+		"emptyDir":              {drainRule{force: true}, testPod("a", bare, emptyDir), "skip: its emptyDir data would be lost", "--delete-emptydir-data"},
+		"both": {
+			plain, testPod("a", bare, emptyDir),
+			"skip: no controller would bring it back, and its emptyDir data would be lost", "--force --delete-emptydir-data",
+		},
+		"both, with the flags": {forced, testPod("a", bare, emptyDir), "remove: runs on this node", ""},
+	} {
+		got := c.rule.choose(c.pod)
+		wantChoice(t, name, got, c.want)
+		if got.missingFlags != c.flags {
+			t.Errorf("%s: asks for %q, want %q", name, got.missingFlags, c.flags)
+		}
+	}
+}
+
+func TestThePruneRule(t *testing.T) {
+	rule := pruneRule{
+		self: self{names: []string{"myself"}}, phases: []corev1.PodPhase{corev1.PodFailed}, olderThan: time.Hour, now: refreshed,
+		runningJobs: map[controller]bool{{"Job", "busy", "busy"}: true},
+	}
+	failed := inPhase(corev1.PodFailed)
+	for want, p := range map[string]*pod{
+		"":                                    testPod("a", inPhase(corev1.PodSucceeded)),
+		"remove: finished (Failed)":           testPod("a", failed, ownedBy("Job", "done")),
+		"skip: hook-sync runs in it":          testPod("myself", failed),
+		"skip: a mirror pod":                  testPod("a", failed, mirror),
+		"skip: already terminating":           testPod("a", failed, terminating),
+		"skip: finished less than 1h0m0s ago": testPod("a", failed, func(p *pod) { p.finishedAt = refreshed.Add(-time.Minute) }),
+		"skip: its Job busy is still running": testPod("a", failed, ownedBy("Job", "busy")),
+	} {
+		wantChoice(t, p.name, rule.choose(p), want)
+	}
+}
+
+func TestAPlanReportsSkippedPodsAndLeavesOutUnrelatedOnes(t *testing.T) {
+	rule := restartRule{paths: newPathMatcher([]string{"/agent"}, nil)}
+	got := newPlan([]*pod{testPod("a", mirror), testPod("b", mounting("/opt")), testPod("c")}, rule.choose, Delete)
+	want := []Outcome{
+		{Namespace: "shop", Name: "a", UID: "uid-a", Action: Skip, Reason: reasonMirror},
+		{Namespace: "shop", Name: "c", UID: "uid-c", Action: Delete, State: Planned, Reason: "mounts /agent/bin"},
+	}
+	if !slices.Equal(got.outcomes, want) || len(got.tasks) != 1 || got.tasks[0].outcome != &got.outcomes[1] {
+		t.Errorf("got %+v", got)
+	}
+}

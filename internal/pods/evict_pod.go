@@ -1,0 +1,151 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	stdsync "sync"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+)
+
+// slowPod is how long a terminating pod counts against the concurrency.
+const slowPod = 5 * time.Second
+
+// removal is how an attempt to remove one pod ended.
+type removal int
+
+const (
+	podGone removal = iota
+	// podRefused means that the pod is untouched, and a later attempt may succeed.
+	podRefused
+	// podStays means that the pod is untouched, and no further attempt is made.
+	podStays
+	// podMayBeGoing means that the pod is still there, and may be terminating. No
+	// other pod of its controller may follow it yet.
+	podMayBeGoing
+)
+
+// removePod removes one pod and waits until it is gone.
+func (e *evictor) removePod(ctx context.Context, t *task) removal {
+	select {
+	case <-ctx.Done():
+		return podMayBeGoing
+	case e.stopping <- struct{}{}:
+	}
+	makeRoom := stdsync.OnceFunc(func() { <-e.stopping })
+	defer makeRoom()
+
+	for attempt := 1; ctx.Err() == nil; attempt++ {
+		p := e.cache.latest(t.pod)
+		if p == nil {
+			return e.foundGone(t)
+		}
+		if p.terminating {
+			return e.awaitGone(ctx, t, makeRoom)
+		}
+		if c := e.rule(p); !c.remove {
+			e.skip(t, c.reason)
+			return podStays
+		}
+		err := e.gate.enter(ctx, e.abort, func() error { return e.send(ctx, p, true) })
+		if err == nil {
+			err = e.send(ctx, p, e.DryRun == ServerDryRun)
+		}
+		if err == nil {
+			return e.awaitGone(ctx, t, makeRoom)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if end, final := e.handleRefusal(ctx, t, err, attempt); final {
+			return end
+		}
+	}
+	return podMayBeGoing
+}
+
+func (e *evictor) send(ctx context.Context, p *pod, dryRun bool) error {
+	request := kube.Removal{Namespace: p.namespace, Name: p.name, UID: p.uid, GracePeriod: e.GracePeriod, DryRun: dryRun}
+	if e.DisableEviction {
+		return e.client.Delete(ctx, request)
+	}
+	return e.client.Evict(ctx, request)
+}
+
+// handleRefusal deals with a request that failed. Unless the answer is final, the
+// caller looks at the pod again and may resend, which the UID precondition makes safe.
+func (e *evictor) handleRefusal(ctx context.Context, t *task, err error, attempt int) (end removal, final bool) {
+	kind, reason := classify(err)
+	switch kind {
+	case budgetRefuses:
+		e.set(t, Blocked, reason)
+		return podRefused, true
+	case budgetsOverlap:
+		e.set(t, Blocked, reason+e.budgetsOf(ctx, t.pod))
+		return podStays, true
+	case serverDown:
+		e.abort(e.explain(ctx, fmt.Errorf("cannot %s pod %q: %w", e.action(), t.pod, kube.Cause(err))))
+		return podMayBeGoing, true
+	case podMissing:
+		if e.cache == nil {
+			return e.foundGone(t), true
+		}
+	case temporary:
+		t.sent = true
+	case forbidden:
+	}
+	// Only the cache can tell whether the pod went: the reply may be lost, a
+	// budget's own update can give 409, and a node gets 403 for a missing pod.
+	going := func(present podSet) bool { return present[t.pod.uid] == nil || present[t.pod.uid].terminating }
+	wait := max(backoff(attempt), retryAfter(err))
+	if e.cache != nil && e.cache.awaitFor(ctx, wait, going) {
+		return 0, false
+	} else if e.cache == nil && kind == temporary {
+		sleep(ctx, wait)
+	}
+	if kind == forbidden {
+		e.set(t, Failed, reason)
+		return podStays, true
+	}
+	e.set(t, Waiting, reason)
+	return podMayBeGoing, attempt >= attempts
+}
+
+func (e *evictor) foundGone(t *task) removal {
+	if t.sent || t.pod.terminating {
+		e.set(t, e.goneState, t.why)
+	} else {
+		e.skip(t, "already gone")
+	}
+	return podGone
+}
+
+// awaitGone waits for a pod that is terminating. If the pod is slow or stuck, it
+// calls makeRoom early, so that such pods cannot use up the concurrency.
+func (e *evictor) awaitGone(ctx context.Context, t *task, makeRoom func()) removal {
+	t.sent = true
+	if e.cache == nil {
+		return e.foundGone(t)
+	}
+	defer time.AfterFunc(min(slowPod, e.Timeout/4), makeRoom).Stop()
+	gone := e.cache.await(ctx, func(present podSet) bool {
+		switch p := present[t.pod.uid]; {
+		case p == nil:
+			return true
+		case len(p.finalizers) > 0:
+			e.set(t, Terminating, "held by the finalizer "+strings.Join(p.finalizers, ", "))
+			if p.stopped {
+				makeRoom()
+			}
+		default:
+			e.set(t, Terminating, "the kubelet has not finished stopping it")
+		}
+		return false
+	})
+	if !gone {
+		return podMayBeGoing
+	}
+	return e.foundGone(t)
+}
