@@ -9,18 +9,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/stored"
-)
-
-const (
-	// stagingFolder lies in the hooks folder, because a rename cannot leave the
-	// filesystem, and beside the event folders, because runners execute
-	// whatever is in those. It holds one slot a step: first the new file, and
-	// after the step whatever that replaced.
-	stagingFolder = ".hook-sync-staging"
-
-	// Names in the journal folder, and so in a history entry.
-	changeFile  = "change.json"
-	savedFolder = "saved" // the staging folder, once the change is committed
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // ID numbers a history entry, from 1.
@@ -89,23 +78,27 @@ func (c *change) Validate() error {
 	return checkPaths(c.Folders...)
 }
 
-// acts reports whether the steps are to be carried out, or only remembered.
-func (c *change) acts() bool {
+// changesHooks reports whether the steps are to be carried out, or only remembered.
+func (c *change) changesHooks() bool {
 	return c.Command != Overwriting && c.Command != Rescuing &&
 		slices.ContainsFunc(c.Steps, func(st step) bool { return st.moves() || st.replaces() })
 }
 
-// touched lists the folders whose entries the change alters.
-func (c *change) touched() []string {
-	folders := []string{".", stagingFolder}
-	for _, st := range c.Steps {
-		folders = append(folders, path.Dir(string(st.Path)), path.Dir(string(st.source())))
+func (c *change) forTransaction() transaction.Change {
+	t := transaction.Change{Command: string(c.Command), Entry: entryFolder(c.ID), RolledBack: c.Command == Rescuing}
+	if !c.changesHooks() {
+		return t
 	}
 	for _, folder := range c.Folders {
-		folders = append(folders, path.Dir(string(folder)))
+		t.Folders = append(t.Folders, string(folder))
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
+	for _, st := range c.Steps {
+		t.Steps = append(t.Steps, transaction.Step{
+			Path: string(st.Path), From: string(st.From), Slot: st.Slot,
+			Before: st.Before.forTransaction(), After: st.After.forTransaction(),
+		})
+	}
+	return t
 }
 
 func (st *step) source() text {
@@ -117,14 +110,11 @@ func (st *step) source() text {
 
 func (st *step) moves() bool     { return st.From != "" && st.Before.Kind != Absent }
 func (st *step) replaces() bool  { return st.Before != st.After }
-func (st *step) removes() bool   { return st.replaces() && st.After.Kind == Absent }
 func (st *step) displaces() bool { return st.replaces() && st.Before.Kind != Absent }
-
-func (st *step) slot() string { return stagingFolder + "/" + strconv.Itoa(st.Slot) }
 
 // savedIn returns where the entry in folder keeps what the step displaced.
 func (st *step) savedIn(folder string) string {
-	return path.Join(folder, savedFolder, strconv.Itoa(st.Slot))
+	return path.Join(folder, transaction.SavedFolder, strconv.Itoa(st.Slot))
 }
 
 func entryFolder(id ID) string { return historyFolder + "/" + strconv.Itoa(int(id)) }

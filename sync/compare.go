@@ -17,10 +17,10 @@ import (
 	"github.com/hook-sync/hook-sync/sync/internal/merge"
 )
 
-// mostText bounds what is read whole, to be compared or merged line by line.
-const mostText = 4 << 20
+// maxTextSize bounds what is read whole, to be compared or merged line by line.
+const maxTextSize = 4 << 20
 
-// Content is a copy with what it holds.
+// Content is a copy with its content.
 type Content struct {
 	Copy
 	// Data is a file's content or a link's target. It is nil for anything else,
@@ -48,43 +48,44 @@ func (c Comparison) WithConflictMarkers() []byte {
 func Compare(ctx context.Context, o Options, names ...string) ([]Comparison, error) {
 	var comparisons []Comparison
 	o.DryRun = true
-	_, err := o.change(ctx, func(s *session) (*Plan, error) {
-		picked, err := s.pick(names)
-		for _, j := range picked {
-			if len(names) > 0 || j.action != unlisted && (j.installed != j.shipped || j.from != "") && (j.shipped.Kind == File || j.recorded.exists()) {
-				comparisons = append(comparisons, s.compare(j.facts))
-				comparisons[len(comparisons)-1].Item = j.item()
+	_, err := o.change(ctx, func(pl *planner) (*Plan, error) {
+		picked, err := pl.pick(names)
+		for _, h := range picked {
+			if len(names) > 0 || h.action != unlisted && (h.installed != h.shipped || h.from != "") && (h.shipped.Kind == File || h.recorded.exists()) {
+				comparisons = append(comparisons, pl.compare(h.copies))
+				comparisons[len(comparisons)-1].Item = h.item()
 			}
 		}
-		return s.newPlan(Syncing), err
+		return pl.newPlan(Syncing), err
 	})
 	return comparisons, err
 }
 
-// pick judges the named hooks, or all for no names. A name may also be the
+// pick decides on the named hooks, or all for no names. A name may also be the
 // installed file's path.
-func (s *session) pick(names []string) ([]*judged, error) {
-	all := slices.DeleteFunc(s.judge(), func(j *judged) bool { return j.action == unlisted && j.installed.Kind == Absent })
+func (pl *planner) pick(names []string) ([]*hookPlan, error) {
+	all := slices.DeleteFunc(pl.decideAll(), func(h *hookPlan) bool { return h.action == unlisted && h.installed.Kind == Absent })
 	if len(names) == 0 {
 		return all, nil
 	}
 	wanted := map[string]bool{}
 	for _, name := range names {
-		name = strings.TrimPrefix(path.Clean(name), filepath.Clean(s.Hooks)+"/")
-		i := slices.IndexFunc(all, func(j *judged) bool { return j.path == name || j.from == name })
+		name = strings.TrimPrefix(path.Clean(name), filepath.Clean(pl.installed.Path)+"/")
+		i := slices.IndexFunc(all, func(h *hookPlan) bool { return h.path == name || h.from == name })
 		if i < 0 {
 			return nil, unknownHook(name, all)
 		}
 		wanted[all[i].path] = true
 	}
-	return slices.DeleteFunc(all, func(j *judged) bool { return !wanted[j.path] }), nil
+	return slices.DeleteFunc(all, func(h *hookPlan) bool { return !wanted[h.path] }), nil
 }
 
-func unknownHook(name string, all []*judged) error {
+func unknownHook(name string, all []*hookPlan) error {
 	var known, containing []string
-	for _, j := range all {
-		if known = append(known, j.path); strings.Contains(j.path, name) {
-			containing = append(containing, j.path)
+	for _, h := range all {
+		known = append(known, h.path)
+		if strings.Contains(h.path, name) {
+			containing = append(containing, h.path)
 		}
 	}
 	if len(containing) > 0 {
@@ -97,54 +98,55 @@ func unknownHook(name string, all []*judged) error {
 	return hint.With(err, `"hook-sync status --all" lists them`)
 }
 
-func (s *session) compare(f *facts) Comparison {
+func (pl *planner) compare(f *copies) Comparison {
 	c := Comparison{Shipped: Content{Copy: f.shipped}, Recorded: Content{Copy: f.recorded.copy()}, Installed: Content{Copy: f.installed}}
 	if f.shipped.Kind == File {
-		c.Shipped.read(s.Shipped.Content(f.path))
+		c.Shipped.read(pl.tree.Content(f.path))
 	}
-	switch at := s.view.locate(f.source()); f.installed.Kind {
+	at := pl.installed.Locate(f.source())
+	switch f.installed.Kind {
 	case File:
-		c.Installed.read(s.view.fs.Open(at))
+		c.Installed.read(pl.installed.FS.Open(at))
 	case Link:
-		target, _ := s.view.fs.ReadlinkIfPossible(at)
+		target, _ := pl.installed.FS.ReadlinkIfPossible(at)
 		c.Installed.Data = []byte(target)
 	default:
 	}
 	switch {
 	case !f.recorded.exists():
-	case f.shipped.holds(f.recorded.Sum):
+	case f.shipped.hasContent(f.recorded.Sum):
 		c.Recorded.Data = c.Shipped.Data
-	case f.installed.holds(f.recorded.Sum):
+	case f.installed.hasContent(f.recorded.Sum):
 		c.Recorded.Data = c.Installed.Data
 	default:
-		if data, err := s.readObject(f.recorded.Sum); err == nil {
+		if data, err := pl.store.readObject(f.recorded.Sum); err == nil {
 			c.Recorded.Data = data
 		}
 	}
 	return c
 }
 
-// read sets Data, provided that the file still is the copy that was judged.
+// read sets Data, provided that the file still is the copy that the plan saw.
 func (c *Content) read(file io.ReadCloser, err error) {
 	if err != nil {
 		return
 	}
 	defer file.Close()
-	if data, err := io.ReadAll(io.LimitReader(file, mostText)); err == nil && sha256.Sum256(data) == c.Sum {
+	if data, err := io.ReadAll(io.LimitReader(file, maxTextSize)); err == nil && sha256.Sum256(data) == c.Sum {
 		c.Data = data
 	}
 }
 
 // texts returns the three copies for a merge, or says which is lacking.
-func (s *session) texts(f *facts) (Comparison, error) {
-	c := s.compare(f)
+func (pl *planner) texts(f *copies) (Comparison, error) {
+	c := pl.compare(f)
 	switch {
 	case f.installed.Kind != File:
 		return c, files.ErrNotFile
 	case c.Shipped.Data == nil || c.Installed.Data == nil:
 		return c, errors.New("it is over 4 MiB, or cannot be read")
 	case c.Recorded.Data == nil:
-		if _, err := s.readObject(f.recorded.Sum); errors.Is(err, fs.ErrPermission) {
+		if _, err := pl.store.readObject(f.recorded.Sum); errors.Is(err, fs.ErrPermission) {
 			return c, errors.New("only root may read the copy that was edited")
 		}
 		return c, errors.New("the copy that was edited is not known")

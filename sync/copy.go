@@ -2,12 +2,11 @@ package sync
 
 import (
 	"crypto/sha256"
-	"errors"
 	"io/fs"
-	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // Kind is what stands at a hook's path.
@@ -39,29 +38,28 @@ func fileOf(content []byte, executable bool) Copy {
 	return Copy{File, sha256.Sum256(content), executable}
 }
 
-func (c Copy) holds(sum hooks.Sum) bool { return c.Kind == File && c.Sum == sum }
+func (c Copy) hasContent(sum hooks.Sum) bool { return c.Kind == File && c.Sum == sum }
 
-// inspect follows no link. With an error, it returns an Unreadable copy.
-func inspect(fsys files.FS, name string) (Copy, error) {
-	return copyOf(files.Probe(fsys, []string{name}, hooks.MaxSize)[0])
+func (c Copy) forTransaction() transaction.Copy {
+	return transaction.Copy{Kind: transaction.Kind(c.Kind), Sum: c.Sum, Executable: c.Executable}
 }
 
+func publicCopy(c transaction.Copy) Copy { return Copy{Kind(c.Kind), c.Sum, c.Executable} }
+
+// copyOf describes a probed file. With an error, it returns an Unreadable copy.
 func copyOf(p files.Probed) (Copy, error) {
-	switch {
-	case errors.Is(p.Err, fs.ErrNotExist):
-		return Copy{}, nil
-	case errors.Is(p.Err, syscall.ENOTDIR):
-		return Copy{Kind: Blocked}, nil
-	case p.Err != nil:
-		return Copy{Kind: Unreadable}, p.Err
-	case p.Mode.IsRegular():
-		return Copy{File, p.Sum, p.Mode&0o100 != 0}, nil
-	case p.Mode.Type() == fs.ModeSymlink:
-		return Copy{Kind: Link, Sum: p.Sum}, nil
-	case p.Mode.IsDir():
-		return Copy{Kind: Folder}, nil
-	}
-	return Copy{Kind: Special}, nil
+	c, err := transaction.CopyOf(p)
+	return publicCopy(c), err
+}
+
+func inspect(fsys files.FS, name string) (Copy, error) {
+	c, err := transaction.Inspect(fsys, name)
+	return publicCopy(c), err
+}
+
+func inspectInstalled(dir *transaction.Dir, name string) (Copy, error) {
+	c, err := dir.Inspect(name)
+	return publicCopy(c), err
 }
 
 // withExecute switches the execute bits on wherever mode may read, or all off.

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // upgrade is a sync with one of each kind of step, and a third revision that
@@ -74,7 +75,7 @@ func (u *upgrade) whole(n *node) {
 	now := n.installed()
 	for name, content := range now {
 		moving := name == "b.d/moved" && content == u.old["a.d/moved"]
-		if !strings.HasPrefix(name, stagingFolder+"/") && content != u.old[name] && content != u.new[name] && !moving || content == "" && name[0] != '.' {
+		if !strings.HasPrefix(name, transaction.StagingFolder+"/") && content != u.old[name] && content != u.new[name] && !moving || content == "" && name[0] != '.' {
 			n.t.Fatalf("%s holds %q", name, content)
 		}
 	}
@@ -128,8 +129,8 @@ func (a at) Fatalf(format string, args ...any) {
 }
 
 var filesystems = map[string]func(*disk){
-	"one filesystem":               func(*disk) {},
-	"two filesystems, no exchange": func(d *disk) { d.noExchange, d.twoFilesystems = true, true },
+	"one filesystem": func(*disk) {},
+	"two filesystems, no exchange, no syncfs": func(d *disk) { d.noExchange, d.twoFilesystems, d.noSyncfs = true, true, true },
 }
 
 func eachFilesystem(t *testing.T, test func(u *upgrade, shape func(*disk))) {
@@ -248,9 +249,9 @@ func TestKillPowerCutOrFailureAtEveryCallOfTheRecovery(t *testing.T) {
 		var first, commit int
 		for k := 0; commit == 0; k++ {
 			n, d := u.interrupt(shape, k, "")
-			if !exists(filepath.Join(n.State, journalFile)) {
+			if !exists(filepath.Join(n.State, transaction.JournalFile)) {
 				first = k + 1
-			} else if !exists(filepath.Join(n.State, nextStateFile)) {
+			} else if !exists(filepath.Join(n.State, transaction.NextStateFile)) {
 				commit = k
 			}
 			d.close()
@@ -301,7 +302,7 @@ func TestEditAfterAKillSurvivesTheRecovery(t *testing.T) {
 }
 
 // node.sync compares the dry run with the real one.
-func TestDryRunKnowsWhatCannotBeTakenBack(t *testing.T) {
+func TestDryRunKnowsWhatCannotBeRolledBack(t *testing.T) {
 	u := newUpgrade(t)
 	for _, deleted := range [][]string{{"a.d/carried", "b.d/carried"}, {"a.d"}} {
 		for k := 0; ; k++ {

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
@@ -27,8 +28,8 @@ type disk struct {
 	fail func(call int, op string, writes bool) error
 	// changed is called after each change of a folder's entries.
 	changed func()
-	// Like NFS, and like a state folder on another filesystem.
-	noExchange, twoFilesystems bool
+	// Like NFS, like a state folder on another filesystem, and like Linux before 5.8.
+	noExchange, twoFilesystems, noSyncfs bool
 
 	mu      stdsync.Mutex
 	calls   int
@@ -151,7 +152,7 @@ func (d *disk) close() {
 	must(d.t, os.RemoveAll(d.stash))
 }
 
-func (d *disk) hold(f *os.File) uint64 {
+func (d *disk) keepOpen(f *os.File) uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.handles = append(d.handles, f)
@@ -177,7 +178,7 @@ func (f *diskFS) entry(name string) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	return entry{folder, f.d.hold(folder), path.Base(name)}, nil
+	return entry{folder, f.d.keepOpen(folder), path.Base(name)}, nil
 }
 
 // create makes a name that a power cut may take away, with all that is below it.
@@ -208,7 +209,7 @@ func (f *diskFS) OpenFile(name string, flag int, perm fs.FileMode) (file afero.F
 	} else if err = f.create("create", name, open); err == nil {
 		again, err := os.OpenFile(filepath.Join(f.Name(), name), os.O_WRONLY, 0)
 		must(f.d.t, err)
-		inode := f.d.hold(again)
+		inode := f.d.keepOpen(again)
 		f.d.mu.Lock()
 		f.d.dirty[inode] = again
 		f.d.mu.Unlock()
@@ -318,22 +319,37 @@ func (f *diskFS) Move(name string, to files.FS, toName string, how files.MoveMod
 	return nil
 }
 
-func (f *diskFS) Flush(names ...string) error {
-	if err := f.d.call("flush", true); err != nil {
+func (f *diskFS) Sync(name string) error {
+	if err := f.d.call("fsync", true); err != nil {
 		return err
 	}
+	return f.makeDurable(name)
+}
+
+// SyncAll flushes this folder alone, as if the other were on another filesystem.
+func (f *diskFS) SyncAll() error {
+	if f.d.noSyncfs {
+		return errors.ErrUnsupported
+	}
+	if err := f.d.call("syncfs", true); err != nil {
+		return err
+	}
+	return fs.WalkDir(os.DirFS(f.Name()), ".", func(name string, _ fs.DirEntry, err error) error {
+		return cmp.Or(err, f.makeDurable(name))
+	})
+}
+
+func (f *diskFS) makeDurable(name string) error {
 	f.d.mu.Lock()
 	defer f.d.mu.Unlock()
-	for _, name := range names {
-		var st unix.Stat_t
-		if err := unix.Stat(filepath.Join(f.Name(), name), &st); err != nil {
-			return err
-		}
-		delete(f.d.dirty, st.Ino)
-		f.d.persist(func(c *entryChange) bool {
-			return slices.ContainsFunc(c.entries, func(e entry) bool { return e.inode == st.Ino })
-		})
+	var st unix.Stat_t
+	if err := unix.Lstat(filepath.Join(f.Name(), name), &st); err != nil {
+		return err
 	}
+	delete(f.d.dirty, st.Ino)
+	f.d.persist(func(c *entryChange) bool {
+		return slices.ContainsFunc(c.entries, func(e entry) bool { return e.inode == st.Ino })
+	})
 	return nil
 }
 

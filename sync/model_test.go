@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 func init() {
@@ -130,7 +131,7 @@ func (m *model) Chmod(t *rapid.T) {
 func operatorLines(files tree) (lines []string) {
 	for name, content := range files {
 		for line := range strings.Lines(strings.TrimPrefix(content, "-x ")) {
-			if strings.HasPrefix(line, "operator") && !strings.HasPrefix(name, stagingFolder) {
+			if strings.HasPrefix(line, "operator") && !strings.HasPrefix(name, transaction.StagingFolder) {
 				lines = append(lines, line)
 			}
 		}
@@ -142,7 +143,7 @@ func operatorLines(files tree) (lines []string) {
 func (m *model) Sync(t *rapid.T) {
 	m.Merge = rapid.Bool().Draw(t, "merge")
 	before := m.installed()
-	interrupted := exists(m.State + "/" + journalFolder)
+	interrupted := exists(m.State + "/" + transaction.JournalFolder)
 	m.sync()
 	// A sync leaves each of the operator's lines installed, and exactly as often.
 	if was, is := operatorLines(before), operatorLines(m.installed()); !interrupted && !slices.Equal(was, is) {
@@ -171,7 +172,7 @@ func (m *model) ResolveOrUndo(t *rapid.T) {
 	if err != nil {
 		return
 	}
-	// The next sync leaves alone what was just settled or taken back.
+	// The next sync leaves alone what was just resolved or undone.
 	dry := m.Options
 	dry.DryRun = true
 	next := m.mustWork(Run(context.Background(), dry))
@@ -190,9 +191,10 @@ func (m *model) Crash(t *rapid.T) {
 	d := m.newDisk()
 	defer d.close()
 	d.noExchange, d.twoFilesystems = rapid.Bool().Draw(t, "no exchange"), rapid.Bool().Draw(t, "two filesystems")
+	d.noSyncfs = rapid.Bool().Draw(t, "no syncfs")
 	// rapid favours small numbers, and the writes that matter come late.
 	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-	d.killAtWrite(random.IntN(40))
+	d.killAtWrite(random.IntN(55))
 	_, _ = change(context.Background(), d.on(m.node))
 	d.cutPower(float64(random.IntN(3))/2, random)
 }
@@ -204,7 +206,7 @@ func (m *model) Check(t *rapid.T) {
 		}
 	}
 	for name := range m.installed() {
-		if !slices.Contains(modelPaths, name) && !strings.HasPrefix(name, stagingFolder+"/") {
+		if !slices.Contains(modelPaths, name) && !strings.HasPrefix(name, transaction.StagingFolder+"/") {
 			t.Fatalf("%s is no hook", name)
 		}
 	}

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -46,14 +47,12 @@ func openUnflushed(dir string) (files.FS, error) {
 
 type unflushed struct{ files.FS }
 
-func (u unflushed) Flush(names ...string) error {
-	for _, name := range names {
-		if _, err := u.Type(name); err != nil {
-			return err
-		}
-	}
-	return nil
+func (u unflushed) Sync(name string) error {
+	_, err := u.Type(name)
+	return err
 }
+
+func (unflushed) SyncAll() error { return errors.ErrUnsupported }
 
 func must(t tb, err error) {
 	t.Helper()

@@ -155,9 +155,9 @@ func TestModeOwnerAndAttributesAreNoEditAndSurvive(t *testing.T) {
 	}
 }
 
-// freeze makes a folder refuse changes: root ignores modes, and only root may
+// forbidChanges makes a folder refuse changes: root ignores modes, and only root may
 // make something immutable.
-func freeze(t *testing.T, name string) (thaw func()) {
+func forbidChanges(t *testing.T, name string) (allow func()) {
 	set := func(flags int, mode fs.FileMode) {
 		if os.Getuid() != 0 {
 			must(t, os.Chmod(name, mode))
@@ -172,33 +172,33 @@ func freeze(t *testing.T, name string) (thaw func()) {
 		must(t, unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, now&^immutable|flags*immutable))
 	}
 	set(1, 0o555)
-	thawed := false
-	thaw = func() {
-		if !thawed {
+	allowed := false
+	allow = func() {
+		if !allowed {
 			set(0, 0o755)
 		}
-		thawed = true
+		allowed = true
 	}
-	t.Cleanup(thaw)
-	return thaw
+	t.Cleanup(allow)
+	return allow
 }
 
-func TestFrozenHookIsAConflictUntilItThaws(t *testing.T) {
-	frozen := []string{"a.d"}
+func TestHookThatIsNotWritableIsAConflictUntilItIs(t *testing.T) {
+	names := []string{"a.d"}
 	if os.Getuid() == 0 {
-		frozen = append(frozen, h)
+		names = append(names, h)
 	}
-	for _, name := range frozen {
+	for _, name := range names {
 		for _, next := range []tree{{h: "v2"}, {}, {"b.d/renamed": "v1"}} {
 			n := newNode(t, t.TempDir())
 			n.ship(tree{h: "v1", "b.d/other": "o1"}).sync()
-			thaw := freeze(t, n.file(name))
+			allow := forbidChanges(t, n.file(name))
 			next["b.d/other"] = "o2"
 			if plan := n.ship(next).sync(); len(plan.Conflicts()) != 1 {
 				t.Errorf("%+v", plan.Items)
 			}
 			n.holds(tree{h: "v1", "b.d/other": "o2"})
-			thaw()
+			allow()
 			n.sync()
 			n.holds(next)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // outcome is what a path will hold once a plan is applied.
@@ -28,7 +29,7 @@ func (p *Plan) Event(event string) ([]hooks.Entry, error) {
 		}
 	}
 	for name, o := range p.outcome {
-		switch folders := foldersAbove(name); {
+		switch folders := transaction.FoldersAbove(name); {
 		case len(folders) == 0 || folders[0] != event+".d" || o.after.Kind == Absent:
 		case len(folders) > 1:
 			skips[folders[1]] = hooks.NotAFile

@@ -2,7 +2,6 @@ package sync
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -105,28 +104,28 @@ func (p *Plan) Conflicts() (paths []string) {
 	return paths
 }
 
-func (s *session) newPlan(command Command) *Plan {
+func (pl *planner) newPlan(command Command) *Plan {
 	p := &Plan{
-		Revision: cmp.Or(s.Revision, string(s.state.Revision)),
+		Revision: cmp.Or(pl.revision, string(pl.store.state.Revision)),
 		Items:    []Item{},
 		command:  command,
-		labels:   s.state.labels,
+		labels:   pl.store.state.labels,
 		records:  map[string]record{},
 		outcome:  map[string]outcome{},
-		dir:      s.Hooks,
-		afresh:   s.view.fs == nil && len(s.state.records) > 0,
+		dir:      pl.installed.Path,
+		afresh:   pl.installed.FS == nil && len(pl.store.state.records) > 0,
 	}
-	for name := range maps.Keys(s.view.moved) {
-		c, _ := s.view.inspect(name)
-		p.outcome[name] = outcome{c, s.view.locate(name)}
+	for name := range pl.installed.Moved() {
+		c, _ := inspectInstalled(pl.installed, name)
+		p.outcome[name] = outcome{c, pl.installed.Locate(name)}
 	}
 	return p
 }
 
 // label notes the tree that a sync is about to record.
-func (p *Plan) label(o Options) {
-	last, tree := p.labels, o.Shipped
-	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir), text(o.Hooks), text(o.State)}
+func (pl *planner) label(p *Plan) {
+	last, tree := p.labels, pl.tree
+	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir), text(pl.installed.Path), text(pl.store.path)}
 	p.Version, p.LastVersion = tree.Version, string(last.Version)
 	if p.Version == "" {
 		p.Version, p.LastVersion = p.Revision, string(last.Revision)
@@ -135,9 +134,6 @@ func (p *Plan) label(o Options) {
 }
 
 func direction(from, to string) Direction {
-	if from == to || from == "" {
-		return "" // spares go-version's costly start
-	}
 	older, olderErr := version.NewVersion(strings.TrimSpace(from))
 	newer, newerErr := version.NewVersion(strings.TrimSpace(to))
 	switch {

@@ -4,205 +4,169 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hook-sync/hook-sync/sync/internal/merge"
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
-// judged is a hook with its verdict.
-type judged struct {
-	*facts
-	verdict
+// planner makes plans. It reads the folders, and never writes.
+type planner struct {
+	tree     *hooks.Tree
+	earlier  map[string][]Copy
+	revision string
+	mayMerge bool
+
+	installed *transaction.Dir
+	store     *store
+	history   *history
+	// overwrites is the plan that saved overwritten edits during this call, if any.
+	overwrites *Plan
+}
+
+// hookPlan is a hook's copies with the decision about them.
+type hookPlan struct {
+	*copies
+	decision
 	// content is what to install, if it is neither shipped nor installed.
 	content []byte
 }
 
 // moves reports whether the hooks folder has to change.
-func (j *judged) moves() bool {
-	return j.after != j.installed || j.from != "" && j.installed.Kind != Absent
+func (h *hookPlan) moves() bool {
+	return h.after != h.installed || h.from != "" && h.installed.Kind != Absent
 }
 
-func (s *session) planSync() (*Plan, error) {
-	p := s.newPlan(Syncing)
-	p.label(s.Options)
+func (pl *planner) planSync() (*Plan, error) {
+	p := pl.newPlan(Syncing)
+	pl.label(p)
 	if p.afresh {
-		p.Notes = append(p.Notes, fmt.Sprintf("the hooks folder %s is gone: every hook is installed afresh", s.Hooks))
+		p.Notes = append(p.Notes, fmt.Sprintf("the hooks folder %s is gone: every hook is installed afresh", pl.installed.Path))
 	}
-	for _, name := range s.Shipped.Odd {
+	for _, name := range pl.tree.Odd {
 		p.Notes = append(p.Notes, fmt.Sprintf("the package's %s is left out: it is neither a file nor a link to one in the tree", name))
 	}
-	p.Notes = append(p.Notes, s.lateEdits()...)
-	for _, j := range s.judge() {
-		s.add(p, j)
+	p.Notes = append(p.Notes, pl.history.lateEdits()...)
+	for _, h := range pl.decideAll() {
+		pl.add(p, h)
 	}
 	return p, nil
 }
 
-// judge decides on every hook.
-func (s *session) judge() []*judged {
-	all := s.survey()
-	sources := findRenames(all, s.Shipped.Hooks)
-	taken, stuck := map[string]bool{}, map[string]error{}
-	for _, f := range all {
-		source := sources[f.path]
-		if source != nil && f.installed.Kind == Unreadable {
-			taken[source.path] = true // both wait until it is known what is there
-		}
-		if source == nil || f.installed.Kind != Absent || source.installed.Kind == Blocked {
-			continue
-		}
-		// If the hook cannot move, its new name is not installed: both would run.
-		for _, name := range []string{source.path, f.path} {
-			if err := s.view.frozen(name); err != nil && source.installed.Kind != Absent {
-				stuck[f.path] = fmt.Errorf("renamed from %s, which cannot move: %w", source.path, err)
-			}
-		}
-		if taken[source.path] = true; stuck[f.path] == nil {
-			f.takeOver(source)
-		}
-	}
+// decideAll decides on every hook.
+func (pl *planner) decideAll() []*hookPlan {
+	all := pl.readCopies()
+	sources := findRenames(all, pl.tree.Hooks)
+	taken, stuck := pl.followRenames(all, sources)
 
-	var judgements []*judged
-	going := map[string]bool{}
-	for _, f := range all {
-		if taken[f.path] {
+	var plans []*hookPlan
+	removing := map[string]bool{}
+	for _, c := range all {
+		if taken[c.path] {
 			continue
 		}
-		j := s.judgeOne(f)
-		if err := stuck[f.path]; err != nil {
-			j.refuse(err.Error())
+		h := pl.decideOne(c)
+		if err := stuck[c.path]; err != nil {
+			h.refuse(err.Error())
 		}
-		going[f.path] = j.action == Remove
-		judgements = append(judgements, j)
+		removing[c.path] = h.action == Remove
+		plans = append(plans, h)
 	}
-	for _, j := range judgements {
-		s.makeWay(j, going)
-		if source := sources[j.path]; source != nil && !taken[source.path] && !going[source.path] && source.installed.Kind != Absent {
-			j.reason, j.warn = j.reason+"; its former self "+source.path+" stays, and runs too", true
+	for _, h := range plans {
+		pl.installIfCleared(h, removing)
+		if source := sources[h.path]; source != nil && !taken[source.path] && !removing[source.path] && source.installed.Kind != Absent {
+			h.reason, h.warn = h.reason+"; its former self "+source.path+" stays, and runs too", true
 		}
 	}
-	return judgements
+	return plans
 }
 
-func (s *session) judgeOne(f *facts) *judged {
-	j := &judged{facts: f, verdict: decide(f.shipped, f.recorded, f.installed)}
+func (pl *planner) decideOne(c *copies) *hookPlan {
+	h := &hookPlan{copies: c, decision: decide(c.shipped, c.recorded, c.installed)}
 	switch {
-	case f.unreadable != nil:
-		j.reason += ": " + f.unreadable.Error()
-	case j.action == Conflict && s.Merge && j.record.Held == nil:
-		if err := s.merge(j); err != nil {
-			j.reason += "; not merged: " + err.Error()
+	case c.unreadable != nil:
+		h.reason += ": " + c.unreadable.Error()
+	case h.action == Conflict && pl.mayMerge && h.record.Pinned == nil:
+		if err := pl.merge(h); err != nil {
+			h.reason += "; not merged: " + err.Error()
 		}
-	case f.adopted && j.action == Update && f.installed.Sum != f.shipped.Sum:
-		j.reason = "an earlier shipped copy" + bitRemark(f.shipped, j.after)
+	case c.adopted && h.action == Update && c.installed.Sum != c.shipped.Sum:
+		h.reason = "an earlier shipped copy" + bitRemark(c.shipped, h.after)
 	}
-	if j.from == "" && j.moves() {
-		if err := s.view.frozen(f.path); err != nil {
-			j.refuse(fmt.Sprintf("cannot %s: %v", j.action, err))
+	if h.from == "" && h.moves() {
+		if err := pl.installed.CheckWritable(c.path); err != nil {
+			h.refuse(fmt.Sprintf("cannot %s: %v", h.action, err))
 		}
 	}
-	return j
+	return h
 }
 
-// refuse turns a change that the filesystem would not allow into a conflict,
-// so that one odd hook does not stop the others.
-func (j *judged) refuse(reason string) {
-	j.verdict, j.content = verdict{action: Conflict, reason: reason, after: j.installed, record: j.recorded}, nil
-}
-
-// makeWay installs a hook whose place this plan clears: the package has turned
-// a file into a folder, or a folder into a file.
-func (s *session) makeWay(j *judged, going map[string]bool) {
-	if j.shipped.Kind != File || j.recorded.live() || j.from != "" {
+// installIfCleared installs a hook whose place this plan clears, because the
+// package has turned a file into a folder, or a folder into a file.
+func (pl *planner) installIfCleared(h *hookPlan, removing map[string]bool) {
+	if h.shipped.Kind != File || h.recorded.live() || h.from != "" {
 		return
 	}
-	switch j.installed.Kind {
+	switch h.installed.Kind {
 	case Blocked:
-		if !slices.ContainsFunc(foldersAbove(j.path), func(folder string) bool { return going[folder] }) {
+		if !slices.ContainsFunc(transaction.FoldersAbove(h.path), func(folder string) bool { return removing[folder] }) {
 			return
 		}
-		j.installed = Copy{}
+		h.installed = Copy{}
 	case Folder:
 		ours := false
-		for name, goes := range going {
-			ours = ours || goes && slices.Contains(foldersAbove(name), j.path)
+		for name, isRemoved := range removing {
+			ours = ours || isRemoved && slices.Contains(transaction.FoldersAbove(name), h.path)
 		}
-		if !ours || !s.view.onlyHolds(j.path, going) {
+		if !ours || !pl.installed.ContainsOnly(h.path, removing) {
 			return
 		}
 	default:
 		return
 	}
-	j.verdict = decide(j.shipped, j.recorded, Copy{})
+	h.decision = decide(h.shipped, h.recorded, Copy{})
 }
 
-// merge turns a conflict into a merge, or says why not.
-func (s *session) merge(j *judged) error {
-	texts, err := s.texts(j.facts)
-	if err != nil {
-		return err
-	}
-	content, err := merge.Clean(texts.Recorded.Data, texts.Installed.Data, texts.Shipped.Data)
-	if err == nil {
-		err = merge.CheckScript(j.path, content)
-	}
-	if err == nil {
-		j.settleWith(content, Merge, "the edit and the package's change do not touch")
-	}
-	return err
-}
-
-// settleWith installs content as the operator's edit of today's shipped copy.
-func (j *judged) settleWith(content []byte, action Action, reason string) {
-	executable := j.shipped.Executable
-	if j.installed.Kind == File {
-		executable = mergeBit(j.shipped, j.recorded, j.installed.Executable)
-	}
-	j.content = content
-	j.verdict = verdict{action: action, reason: reason, after: fileOf(content, executable), record: j.recorded.settledAt(j.shipped)}
-	j.record.Held = nil
-}
-
-func (j *judged) item() Item {
+func (h *hookPlan) item() Item {
 	item := Item{
-		Path: j.path, Action: j.action, Reason: j.reason, From: j.from,
-		Conflict: j.action == Conflict, Warning: j.warn, Overwritten: j.record.Overwritten,
+		Path: h.path, Action: h.action, Reason: h.reason, From: h.from,
+		Conflict: h.action == Conflict, Warning: h.warn, Overwritten: h.record.Overwritten,
 	}
 	if item.Overwritten != 0 {
 		item.Reason, item.Warning = item.Reason+"; "+overwritten, true
 	}
-	if j.from != "" {
-		item.Action, item.Reason = Rename, "was "+j.from+"; "+item.Reason
+	if h.from != "" {
+		item.Action, item.Reason = Rename, "was "+h.from+"; "+item.Reason
 	}
 	return item
 }
 
-// add puts a verdict into the plan.
-func (s *session) add(p *Plan, j *judged) {
-	s.remember(j)
-	if p.afresh || !j.record.equal(s.state.records[j.path]) {
-		p.records[j.path] = j.record
+// add puts one hook's decision into the plan.
+func (pl *planner) add(p *Plan, h *hookPlan) {
+	pl.recordNames(h)
+	if p.afresh || !h.record.equal(pl.store.state.records[h.path]) {
+		p.records[h.path] = h.record
 	}
-	if j.action == unlisted {
+	if h.action == unlisted {
 		return
 	}
-	item := j.item()
+	item := h.item()
 	p.Items = append(p.Items, item)
-	if !j.moves() && j.from == "" && p.command == Syncing {
+	if !h.moves() && h.from == "" && p.command == Syncing {
 		return
 	}
 	st := step{
-		Path: text(j.path), From: text(j.from), Action: item.Action, Reason: text(item.Reason),
-		Before: j.installed, After: j.after, Recorded: j.recorded,
-		Edit:    j.installed.Kind != Absent && !j.unedited(),
-		content: j.content,
+		Path: text(h.path), From: text(h.from), Action: item.Action, Reason: text(item.Reason),
+		Before: h.installed, After: h.after, Recorded: h.recorded,
+		Edit:    h.installed.Kind != Absent && !h.unedited(),
+		content: h.content,
 	}
-	p.outcome[j.path] = outcome{j.after, s.view.locate(j.source())}
-	if j.from != "" {
-		former := j.recorded
+	p.outcome[h.path] = outcome{h.after, pl.installed.Locate(h.source())}
+	if h.from != "" {
+		former := h.recorded
 		if !former.exists() {
-			former = former.settledAt(j.shipped)
+			former = former.withCopy(h.shipped)
 		}
-		p.records[j.from] = record{Sum: former.Sum, Executable: former.Executable, Fate: renamed}
-		p.outcome[j.from] = outcome{}
+		p.records[h.from] = record{Sum: former.Sum, Executable: former.Executable, Retired: renamed}
+		p.outcome[h.from] = outcome{}
 	}
 	p.steps = append(p.steps, st)
 }

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// keptChanges is how many of the latest entries stay, whatever they hold.
+	// keptChanges is how many of the latest entries stay, whatever they contain.
 	keptChanges = 20
 	// pruneEvery spreads the cost of reading them all over several changes.
 	pruneEvery = 10
@@ -16,25 +16,25 @@ const (
 
 // prune drops older entries, and the objects that only they needed. An entry
 // stays if it cannot be read, or has the only copy of an operator's content.
-func (s *session) prune() error {
+func (h *history) prune() error {
 	const trash = historyFolder + "/pruned"
-	ids, err := s.ids()
+	ids, err := h.ids()
 	if err != nil || len(ids) <= keptChanges || ids[len(ids)-1]%pruneEvery != 0 {
 		return err
 	}
 	needed, copied := map[hooks.Sum]bool{}, map[Copy]bool{}
 	pruned := false
 	for i, id := range slices.Backward(ids) {
-		c, err := s.entry(id)
+		c, err := h.entry(id)
 		if err != nil {
 			continue
 		}
-		if i < len(ids)-keptChanges && !s.holdsOnlyCopy(c, copied) {
-			// Renamed first, so that a kill leaves no half entry.
-			if err := s.store.RemoveAll(trash); err != nil {
+		if i < len(ids)-keptChanges && !h.hasOnlyCopy(c, copied) {
+			// The entry is renamed first, so that a kill does not leave half of it.
+			if err := h.store.fs.RemoveAll(trash); err != nil {
 				return err
 			}
-			if err := s.store.Rename(entryFolder(id), trash); err != nil {
+			if err := h.store.fs.Rename(entryFolder(id), trash); err != nil {
 				return err
 			}
 			pruned = true
@@ -43,7 +43,7 @@ func (s *session) prune() error {
 		for _, st := range c.Steps {
 			needed[st.Recorded.Sum] = true
 			if st.Edit && st.displaces() {
-				kept, _ := inspect(s.saved(c, &st))
+				kept, _ := inspect(h.saved(c, &st))
 				copied[kept] = kept.Kind == File || kept.Kind == Link
 			}
 		}
@@ -51,31 +51,31 @@ func (s *session) prune() error {
 	if !pruned {
 		return nil
 	}
-	if err := s.store.RemoveAll(trash); err != nil {
+	if err := h.store.fs.RemoveAll(trash); err != nil {
 		return err
 	}
-	return s.pruneObjects(needed)
+	return h.pruneObjects(needed)
 }
 
-func (s *session) holdsOnlyCopy(c *change, copied map[Copy]bool) bool {
+func (h *history) hasOnlyCopy(c *change, copied map[Copy]bool) bool {
 	return slices.ContainsFunc(c.Steps, func(st step) bool { return st.Edit && st.displaces() && !copied[st.Before] }) ||
-		len(s.savedLate(c)) > 0
+		len(h.writtenLate(c)) > 0
 }
 
-func (s *session) pruneObjects(needed map[hooks.Sum]bool) error {
-	for _, r := range s.state.records {
+func (h *history) pruneObjects(needed map[hooks.Sum]bool) error {
+	for _, r := range h.store.state.records {
 		for _, sum := range r.objects() {
 			needed[sum] = true
 		}
 	}
-	names, err := files.Names(s.store, objectsFolder)
+	names, err := files.Names(h.store.fs, objectsFolder)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
 		var sum hooks.Sum
 		if sum.UnmarshalText([]byte(name)) == nil && !needed[sum] {
-			if err := s.store.RemoveAll(objectFile(sum)); err != nil {
+			if err := h.store.fs.RemoveAll(objectFile(sum)); err != nil {
 				return err
 			}
 		}

@@ -9,53 +9,57 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// fate is what became of a hook that is no longer shipped. Its record stays as
-// a tombstone, so that a revert remembers what the operator had done.
-type fate string
+// retirement is what became of a hook that is no longer shipped. Its record
+// stays, so that a revert remembers what the operator had done.
+type retirement string
 
 const (
-	stillShipped fate = ""
-	// removed: we removed it, as it was shipped.
-	removed fate = "removed"
-	// removedFlipped: we removed it, and the operator had flipped its execute bit.
-	removedFlipped fate = "removed-flipped"
-	// left: the operator had edited or deleted it.
-	left fate = "left"
-	// renamed: its record moved to another name.
-	renamed fate = "renamed"
+	stillShipped retirement = ""
+	// removed means that we removed it, and it was as shipped.
+	removed retirement = "removed"
+	// removedFlipped means that we removed it, and the operator had changed its execute bit.
+	removedFlipped retirement = "removed-flipped"
+	// leftToOperator means that the operator had edited or deleted it.
+	leftToOperator retirement = "left"
+	// renamed means that its record moved to another name.
+	renamed retirement = "renamed"
 )
 
 // record is what we remember of one path. The zero value is no record.
 type record struct {
 	// Sum and Executable are the recorded copy.
-	Sum        hooks.Sum `json:"sha256,omitzero"`
-	Executable bool      `json:"executable,omitempty"`
-	Fate       fate      `json:"retired,omitempty"`
-	// Unsettled is the shipped copy as of the last sync, if that is not the
+	Sum        hooks.Sum  `json:"sha256,omitzero"`
+	Executable bool       `json:"executable,omitempty"`
+	Retired    retirement `json:"retired,omitempty"`
+	// LastShipped is the shipped copy as of the last sync, if that is not the
 	// recorded one. A rename is recognised by it.
-	Unsettled hooks.Sum `json:"unsettled,omitzero"`
+	LastShipped hooks.Sum `json:"unsettled,omitzero"`
 	// Aliases are the hook's other names, so that a revert can rename it back.
 	Aliases []text `json:"aliases,omitempty"`
-	// Held is set by an undo: while this copy is shipped, no sync changes the
+	// Pinned is set by an undo: while this copy is shipped, no sync changes the
 	// file. The zero sum stands for "not shipped".
-	Held *hooks.Sum `json:"held,omitempty"`
-	// Seen is an edit that Watch has saved, and Overwritten the history entry
-	// of one that another program replaced.
-	Seen        seen `json:"seen,omitzero"`
-	Overwritten ID   `json:"overwritten,omitempty"`
+	Pinned *hooks.Sum `json:"held,omitempty"`
+	// SavedEdit is the edit that Watch saw last. Overwritten is the history entry
+	// of an edit that another program replaced.
+	SavedEdit   savedEdit `json:"seen,omitzero"`
+	Overwritten ID        `json:"overwritten,omitempty"`
 }
 
-type seen struct {
+// savedEdit is an edit whose content is in the objects folder, and the recorded
+// copy that it was made from.
+type savedEdit struct {
 	Edit     Copy `json:"edit"`
 	Recorded Copy `json:"recorded"`
 }
 
 func (r record) exists() bool { return r.Sum != hooks.Sum{} }
-func (r record) live() bool   { return r.exists() && r.Fate == stillShipped }
+
+// live reports whether the hook was still shipped at the last sync.
+func (r record) live() bool { return r.exists() && r.Retired == stillShipped }
 
 // lastShipped returns the sum that the last sync saw shipped, if it saw one.
 func (r record) lastShipped() (hooks.Sum, bool) {
-	return cmp.Or(r.Unsettled, r.Sum), r.live() || r.Unsettled != hooks.Sum{}
+	return cmp.Or(r.LastShipped, r.Sum), r.live() || r.LastShipped != hooks.Sum{}
 }
 
 func (r record) copy() Copy {
@@ -65,28 +69,28 @@ func (r record) copy() Copy {
 	return Copy{File, r.Sum, r.Executable}
 }
 
-// settledAt returns the record with shipped as its recorded copy.
-func (r record) settledAt(shipped Copy) record {
-	r.Sum, r.Executable, r.Fate = shipped.Sum, shipped.Executable, stillShipped
+// withCopy returns the record with shipped as its recorded copy.
+func (r record) withCopy(shipped Copy) record {
+	r.Sum, r.Executable, r.Retired = shipped.Sum, shipped.Executable, stillShipped
 	return r
 }
 
-func (r record) heldAt(shipped Copy) bool { return r.Held != nil && *r.Held == shipped.Sum }
+func (r record) pinnedAt(shipped Copy) bool { return r.Pinned != nil && *r.Pinned == shipped.Sum }
 
 // objects lists the content that the record needs kept.
 func (r record) objects() []hooks.Sum {
-	return []hooks.Sum{r.Sum, r.Seen.Edit.Sum, r.Seen.Recorded.Sum}
+	return []hooks.Sum{r.Sum, r.SavedEdit.Edit.Sum, r.SavedEdit.Recorded.Sum}
 }
 
 func (r record) equal(o record) bool {
-	return r.copy() == o.copy() && r.Fate == o.Fate && r.Unsettled == o.Unsettled && slices.Equal(r.Aliases, o.Aliases) &&
-		(r.Held == o.Held || r.Held != nil && o.Held != nil && *r.Held == *o.Held) &&
-		r.Seen == o.Seen && r.Overwritten == o.Overwritten
+	return r.copy() == o.copy() && r.Retired == o.Retired && r.LastShipped == o.LastShipped && slices.Equal(r.Aliases, o.Aliases) &&
+		(r.Pinned == o.Pinned || r.Pinned != nil && o.Pinned != nil && *r.Pinned == *o.Pinned) &&
+		r.SavedEdit == o.SavedEdit && r.Overwritten == o.Overwritten
 }
 
 func (r record) check() error {
-	if !slices.Contains([]fate{stillShipped, removed, removedFlipped, left, renamed}, r.Fate) {
-		return fmt.Errorf("unknown value %q for retired", r.Fate)
+	if !slices.Contains([]retirement{stillShipped, removed, removedFlipped, leftToOperator, renamed}, r.Retired) {
+		return fmt.Errorf("unknown value %q for retired", r.Retired)
 	}
 	return checkPaths(r.Aliases...)
 }

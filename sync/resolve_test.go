@@ -25,7 +25,7 @@ func inConflict(t *testing.T, edit string) *node {
 	return n
 }
 
-func TestEachResolutionSettlesAndCanBeUndone(t *testing.T) {
+func TestEachResolutionEndsTheConflictAndCanBeUndone(t *testing.T) {
 	for _, row := range []struct {
 		how        Resolution
 		edit, want string
@@ -120,7 +120,7 @@ func TestResolveWithRefusesMarkersAndAStaleComparison(t *testing.T) {
 	n.holds(tree{h: "saved meanwhile"})
 }
 
-func TestUndoHoldsUntilThePackageChangesTheHook(t *testing.T) {
+func TestUndoLastsUntilThePackageChangesTheHook(t *testing.T) {
 	v1 := tree{h: "v1", "a.d/retired": "retired", "a.d/old": "renamed"}
 	v2 := tree{h: "v2", "a.d/added": "added", "a.d/new": "renamed"}
 	n := newNode(t, t.TempDir())
@@ -238,7 +238,7 @@ func TestResolveWithTheFolderGoneDeletesNoOtherHook(t *testing.T) {
 	n.holds(files)
 }
 
-func TestHoldOutlastsAnIdleMergeAndARename(t *testing.T) {
+func TestUndoOutlastsAnIdleMergeAndARename(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	n.ship(tree{h: "v1"}).sync()
 	n.ship(tree{h: "v2"}).sync()

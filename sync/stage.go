@@ -2,87 +2,58 @@ package sync
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 var errChanged = errors.New("it changed while it was read")
 
-// stage writes the change's new files, and returns the names to flush in the
-// hooks folder and in the state folder.
-func (s *session) stage(ctx context.Context, c *change) (inHooks, inState []string, err error) {
-	if c.Command == Overwriting {
-		inState, err = s.saveOverwritten(c)
-		return nil, inState, err
-	}
-	if !c.acts() {
-		return nil, nil, nil
-	}
-	if err := s.view.fs.Mkdir(stagingFolder, 0o700); err != nil {
-		return nil, nil, err
-	}
-	written := make([][]string, len(c.Steps))
-	err = files.Each(len(c.Steps), func(i int) (err error) {
-		if st := &c.Steps[i]; st.replaces() && !st.removes() {
-			if written[i], err = s.stageOne(st); err != nil {
-				return fmt.Errorf("%q: %w", st.Path, files.Cause(err))
-			}
-		}
-		return context.Cause(ctx)
-	})
-	inHooks = []string{".", stagingFolder}
-	for _, names := range written {
-		inHooks = append(inHooks, names...)
-	}
-	return inHooks, nil, err
-}
-
-func (s *session) stageOne(st *step) (written []string, err error) {
+// writeSlot writes the new file of a step, and returns the names to flush.
+func (w *writer) writeSlot(st *step) (written []string, err error) {
+	slot := transaction.SlotName(st.Slot)
 	if st.After.Kind != File {
-		return files.Clone(s.store, st.saved, s.view.fs, st.slot())
+		return files.Clone(w.store.fs, st.saved, w.installed.FS, slot)
 	}
-	attrs := files.Attrs{Mode: s.Shipped.Mode(string(st.Path))}
+	attrs := files.Attrs{Mode: w.tree.Mode(string(st.Path))}
 	switch {
 	case st.Before.Kind == File:
-		attrs, err = files.ReadAttrs(s.view.fs, string(st.source()))
+		attrs, err = files.ReadAttrs(w.installed.FS, string(st.source()))
 	case st.saved != "":
-		attrs, err = files.ReadAttrs(s.store, st.saved)
+		attrs, err = files.ReadAttrs(w.store.fs, st.saved)
 	}
 	if err != nil {
-		return nil, raced(err)
+		return nil, transaction.Raced(err)
 	}
 	attrs.Mode = withExecute(attrs.Mode, st.After.Executable)
 
 	var content io.ReadCloser
-	mismatch := errRaced
+	mismatch := transaction.ErrRaced
 	switch {
 	case st.content != nil:
 		content = io.NopCloser(bytes.NewReader(st.content))
 	case st.saved != "":
-		content, err = s.store.OpenFile(st.saved, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-	case st.Before.holds(st.After.Sum):
+		content, err = w.store.fs.OpenFile(st.saved, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	case st.Before.hasContent(st.After.Sum):
 		// Even a change of mode makes a new file: the old one may have hard links.
-		content, err = s.view.fs.OpenFile(string(st.source()), os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-		err = raced(err)
+		content, err = w.installed.FS.OpenFile(string(st.source()), os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+		err = transaction.Raced(err)
 	default:
-		content, err = s.Shipped.Content(string(st.Path))
+		content, err = w.tree.Content(string(st.Path))
 		mismatch = errChanged
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	return []string{st.slot()}, writeChecked(s.view.fs, st.slot(), content, attrs, st.After.Sum, mismatch)
+	return []string{slot}, writeChecked(w.installed.FS, slot, content, attrs, st.After.Sum, mismatch)
 }
 
 // writeChecked writes a file, and returns mismatch unless it has the sum.
@@ -98,25 +69,17 @@ func writeChecked(fsys files.FS, name string, content io.Reader, attrs files.Att
 }
 
 // saveOverwritten puts the edits that Watch saved into the new history entry.
-func (s *session) saveOverwritten(c *change) ([]string, error) {
-	written := []string{path.Join(journalFolder, savedFolder)}
-	if err := s.store.Mkdir(written[0], 0o700); err != nil {
+func (w *writer) saveOverwritten(c *change) ([]string, error) {
+	written := []string{path.Join(transaction.JournalFolder, transaction.SavedFolder)}
+	if err := w.store.fs.Mkdir(written[0], 0o700); err != nil {
 		return nil, err
 	}
 	for _, st := range c.Steps {
-		names, err := files.Clone(s.store, objectFile(st.Before.Sum), s.store, st.savedIn(journalFolder))
+		names, err := files.Clone(w.store.fs, objectFile(st.Before.Sum), w.store.fs, st.savedIn(transaction.JournalFolder))
 		if err != nil {
 			return nil, err
 		}
 		written = append(written, names...)
 	}
 	return written, nil
-}
-
-// raced turns the errors of a name that has come or gone into errRaced.
-func raced(err error) error {
-	if files.Absent(err) || errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ELOOP) {
-		return fmt.Errorf("%w: %s", errRaced, err.Error())
-	}
-	return err
 }

@@ -8,16 +8,14 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // Names in the state folder.
 const (
-	stateFile     = "state.json"
+	stateFile     = transaction.StateFile
 	objectsFolder = "objects"
 	historyFolder = "history"
-	// journalFolder holds a change while it is under way, and then becomes its
-	// history entry.
-	journalFolder = "journal"
 )
 
 // labels describe the last sync.
@@ -104,21 +102,3 @@ func (s state) with(changed map[string]record) state {
 
 // blank returns the state with no record.
 func (s state) blank() state { return state{s.labels, map[string]record{}} }
-
-// save makes next the state, durably. A dry run only remembers it.
-func (s *session) save(next state) error {
-	if !s.DryRun {
-		data, err := next.encode()
-		if err == nil {
-			err = s.setDamageAside()
-		}
-		if err != nil {
-			return err
-		}
-		if err := files.Replace(s.store, stateFile, data, 0o644); err != nil {
-			return err
-		}
-	}
-	s.state = next
-	return nil
-}

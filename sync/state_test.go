@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 func TestDamagedStateIsSetAsideAndOverwritesNoEdit(t *testing.T) {
@@ -51,7 +52,7 @@ func TestDamagedStateIsSetAsideAndOverwritesNoEdit(t *testing.T) {
 }
 
 func TestNewerStateIsNeverRewritten(t *testing.T) {
-	for _, name := range []string{stateFile, journalFile} {
+	for _, name := range []string{stateFile, transaction.JournalFile} {
 		n := newNode(t, t.TempDir())
 		n.ship(tree{h: "v1"}).sync()
 		writeTree(t, n.State, tree{name: `-x {"schema": 2, "hooks": "of another shape"}`})
@@ -66,10 +67,10 @@ func TestNewerStateIsNeverRewritten(t *testing.T) {
 }
 
 func TestFilesOfALostJournalAreSetAside(t *testing.T) {
-	for _, journal := range []tree{{}, {journalFile: "garbled"}} {
+	for _, journal := range []tree{{}, {transaction.JournalFile: "garbled"}} {
 		n := newNode(t, t.TempDir())
 		n.ship(tree{h: "v1"}).sync()
-		n.write(tree{stagingFolder + "/0": "the only copy"})
+		n.write(tree{transaction.StagingFolder + "/0": "the only copy"})
 		writeTree(t, n.State, journal)
 		if notes := n.sync().Notes; len(notes) != 1 || !n.keeps("the only copy") {
 			t.Errorf("notes: %q", notes)
@@ -93,7 +94,7 @@ func TestSchema1Opens(t *testing.T) {
 		t.Errorf("history: %v", commands)
 	}
 
-	// The journal is taken back, the hold holds, the tombstone remembers the
+	// The journal is rolled back, the undo lasts, the retired record remembers the
 	// execute bit, the rename goes backwards, and the base of the merge is there.
 	n.Merge = true
 	n.ship(tree{"a.d/held": "held 3", "a.d/retired": "retired", "a.d/before": "renamed 1", "a.d/edited": "top\nmiddle\nend 4\n", "a.d/taken": "taken 2", "a.d/journalled": "journalled 1"}).sync()
@@ -102,7 +103,7 @@ func TestSchema1Opens(t *testing.T) {
 }
 
 func FuzzState(f *testing.F) {
-	for _, name := range []string{stateFile, journalFile, "history/2/change.json"} {
+	for _, name := range []string{stateFile, transaction.JournalFile, "history/2/change.json"} {
 		data, err := os.ReadFile("testdata/schema1/state/" + name)
 		must(f, err)
 		f.Add(data)

@@ -1,13 +1,13 @@
 // Package sync brings installed hooks up to date without losing an edit.
 //
 // A hook has three copies: the shipped one in the package, the recorded one,
-// which is the shipped copy as of the last sync that settled it, and the
+// which is the shipped copy as of the last sync that accepted it, and the
 // installed one. Comparing them gives a Plan, which is carried out as one
 // transaction: after a failure, a kill or a power cut, the next call that
-// writes finds all of it done or takes all of it back. Whatever is replaced or
+// writes finds all of it done or rolls all of it back. Whatever is replaced or
 // removed moves to the history.
 //
-// Calls from any number of processes take turns.
+// Any number of processes may call at once: a lock orders them.
 package sync
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // ErrNewerState means that a later release wrote the state. Nothing is changed.
@@ -42,47 +43,47 @@ type Options struct {
 	Waiting func(holder string)
 
 	open files.Opener
-	// labelsOnly spares decoding the records.
+	// labelsOnly skips the records when the state is read.
 	labelsOnly bool
 }
 
 // Run syncs the installed hooks with the shipped ones. A conflict is no error.
 // After an error the hooks are as they were, or will be once Recover succeeds.
 func Run(ctx context.Context, o Options) (*Plan, error) {
-	return o.change(ctx, (*session).planSync)
+	return o.change(ctx, (*planner).planSync)
 }
 
-// Recover finishes or takes back an interrupted change, and calls settled
+// Recover finishes or rolls back an interrupted change, and calls then
 // while no other change can begin. With nothing to recover it writes nothing.
 // The notes say what it did.
-func Recover(ctx context.Context, o Options, settled func() error) (notes []string, err error) {
+func Recover(ctx context.Context, o Options, then func() error) (notes []string, err error) {
 	release, err := o.lock().Share(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if !exists(filepath.Join(o.State, journalFolder)) && !exists(filepath.Join(o.Hooks, stagingFolder)) {
+	if !exists(filepath.Join(o.State, transaction.JournalFolder)) && !exists(filepath.Join(o.Hooks, transaction.StagingFolder)) {
 		defer release()
-		return nil, settled()
+		return nil, then()
 	}
 	release()
-	s, err := o.begin(ctx)
-	defer s.end()
-	if err != nil && !errors.Is(err, errUntidy) {
+	w, err := o.openWorkspace(ctx)
+	defer w.close()
+	if err != nil && !errors.Is(err, transaction.ErrNotArchived) {
 		return nil, err
 	}
-	return s.allNotes(), settled()
+	return w.allNotes(), then()
 }
 
 // List returns the entries of an event as they are once an interrupted change
-// is settled. It writes nothing.
+// is finished or rolled back. It writes nothing.
 func List(ctx context.Context, o Options, event string) ([]hooks.Entry, error) {
 	o.DryRun = true
-	s, err := o.begin(ctx)
-	defer s.end()
+	w, err := o.openWorkspace(ctx)
+	defer w.close()
 	if err != nil && !errors.Is(err, ErrNewerState) {
 		return nil, err
 	}
-	return s.newPlan(Syncing).Event(event)
+	return w.planner.newPlan(Syncing).Event(event)
 }
 
 // Synced describes the last sync.
@@ -97,44 +98,44 @@ type Synced struct {
 // Last describes the last sync. It writes nothing.
 func Last(ctx context.Context, o Options) (Synced, error) {
 	o.DryRun, o.labelsOnly = true, true
-	s, err := o.begin(ctx)
-	defer s.end()
+	w, err := o.openWorkspace(ctx)
+	defer w.close()
 	if err != nil {
 		return Synced{}, err
 	}
 	return Synced{
-		Revision: string(s.state.Revision),
-		Source:   string(s.state.Source),
-		Never:    !s.hadState && s.view.onlyHolds(".", nil),
+		Revision: string(w.store.state.Revision),
+		Source:   string(w.store.state.Source),
+		Never:    !w.store.existed && w.installed.ContainsOnly(".", nil),
 	}, nil
 }
 
 // change plans and applies, and plans anew if a hook was saved in between.
-func (o Options) change(ctx context.Context, plan func(*session) (*Plan, error)) (*Plan, error) {
+func (o Options) change(ctx context.Context, plan func(*planner) (*Plan, error)) (*Plan, error) {
 	const attempts = 5
 	if o.Shipped == nil {
 		return nil, errors.New("sync: Options.Shipped is nil")
 	}
-	s, err := o.begin(ctx)
-	defer s.end()
+	w, err := o.openWorkspace(ctx)
+	defer w.close()
 	if err == nil {
-		err = s.fileOverwrites(ctx)
+		err = w.saveOverwrites(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
-		p, err := plan(s)
+		p, err := plan(w.planner)
 		if err != nil {
 			return nil, err
 		}
-		err = s.apply(ctx, p)
-		if errors.Is(err, errRaced) && attempt < attempts {
+		err = w.applier.apply(ctx, p)
+		if errors.Is(err, transaction.ErrRaced) && attempt < attempts {
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot change the hooks in %q: %w", o.Hooks, err)
 		}
-		p.Notes = append(s.allNotes(), p.Notes...)
+		p.Notes = append(w.allNotes(), p.Notes...)
 		return p, nil
 	}
 }

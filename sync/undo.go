@@ -9,26 +9,27 @@ import (
 	"strings"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
-// Undo takes back the change that id names, or the last one for "". A hook that
+// Undo reverses the change that id names, or the last one for "". A hook that
 // was edited since is kept, and if that leaves nothing to do it is an error.
 // The undo is a change itself. No sync redoes it for a hook until the shipped
 // copy changes again.
 func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
-	return o.change(ctx, func(s *session) (*Plan, error) {
-		c, err := s.findEntry(id)
+	return o.change(ctx, func(pl *planner) (*Plan, error) {
+		c, err := pl.history.findEntry(id)
 		if err != nil {
 			return nil, err
 		}
-		if name, ok := c.reshapes(); ok {
+		if name, ok := c.fileAndFolder(); ok {
 			return nil, hint.With(fmt.Errorf("cannot undo change %d: the package turned %q from a file into a folder, or back", c.ID, name),
 				`go back to the earlier package; "hook-sync history %d" shows where the files are saved`, c.ID)
 		}
-		p := s.newPlan(Undoing)
+		p := pl.newPlan(Undoing)
 		p.undoes = c.ID
 		for _, st := range c.Steps {
-			if err := s.planUndo(p, c, &st); err != nil {
+			if err := pl.planUndo(p, c, &st); err != nil {
 				p.Items = append(p.Items, Item{Path: string(st.Path), Action: Keep, Reason: err.Error(), Warning: !errors.Is(err, errUndone)})
 			}
 		}
@@ -41,14 +42,14 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 	})
 }
 
-// reshapes finds a path that one step has as a hook, and another as its folder.
-func (c *change) reshapes() (string, bool) {
+// fileAndFolder finds a path that one step has as a hook, and another as its folder.
+func (c *change) fileAndFolder() (string, bool) {
 	paths := map[string]bool{}
 	for _, st := range c.Steps {
 		paths[string(st.Path)] = true
 	}
 	for _, st := range c.Steps {
-		for _, folder := range foldersAbove(string(st.Path)) {
+		for _, folder := range transaction.FoldersAbove(string(st.Path)) {
 			if paths[folder] {
 				return folder, true
 			}
@@ -60,60 +61,64 @@ func (c *change) reshapes() (string, bool) {
 var errUndone = errors.New("it is as before the change already")
 
 // planUndo adds the reverse of one step to p, or says why it cannot be.
-func (s *session) planUndo(p *Plan, c *change, done *step) error {
+func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	name, target := string(done.Path), string(done.source())
-	f := &facts{path: target, shipped: s.shipped(target), recorded: s.state.records[name]}
-	if f.installed, f.unreadable = s.view.inspect(name); f.unreadable != nil {
+	f := &copies{path: target, shipped: shippedCopy(pl.tree, target), recorded: pl.store.state.records[name]}
+	f.installed, f.unreadable = inspectInstalled(pl.installed, name)
+	if f.unreadable != nil {
 		return fmt.Errorf("cannot be read: %w", f.unreadable)
 	}
-	j := &judged{facts: f, verdict: verdict{reason: fmt.Sprintf("as before change %d", c.ID), after: f.installed, record: done.Recorded}}
-	if !done.replaces() && f.installed != done.After && f.installed.holds(f.recorded.Sum) {
-		j.record = f.recorded // under the old record, this shipped copy would look edited
+	h := &hookPlan{copies: f, decision: decision{reason: fmt.Sprintf("as before change %d", c.ID), after: f.installed, record: done.Recorded}}
+	if !done.replaces() && f.installed != done.After && f.installed.hasContent(f.recorded.Sum) {
+		h.record = f.recorded // under the old record, this shipped copy would look edited
 	}
-	j.record.Held, j.record.Seen, j.record.Overwritten = &f.shipped.Sum, seen{}, 0
+	h.record.Pinned, h.record.SavedEdit, h.record.Overwritten = &f.shipped.Sum, savedEdit{}, 0
 	if done.From != "" {
-		if taken, _ := s.view.has(target); taken {
+		if taken, _ := pl.installed.Has(target); taken {
 			return fmt.Errorf("its former name %s is taken", target)
-		} else if f.recorded.Fate != stillShipped && f.installed.Kind == Absent {
+		} else if f.recorded.Retired != stillShipped && f.installed.Kind == Absent {
 			return errors.New("renamed or retired since")
 		}
 		f.from = name
-		j.record.Aliases = withAliases(target, j.record.Aliases, name)
+		h.record.Aliases = withAliases(target, h.record.Aliases, name)
 	}
 	var saved string
 	if done.replaces() {
 		var err error
-		if j.after, saved, err = s.restored(c, done, f); err != nil {
+		if h.after, saved, err = pl.restored(c, done, f); err != nil {
 			return err
 		}
 	}
-	switch j.action = actionFor(f.installed, j.after); {
-	case j.moves():
-		if err := cmp.Or(s.view.frozen(name), s.view.frozen(target)); err != nil {
+	h.action = actionFor(f.installed, h.after)
+	switch {
+	case h.moves():
+		if err := cmp.Or(pl.installed.CheckWritable(name), pl.installed.CheckWritable(target)); err != nil {
 			return err
 		}
-	case f.from == "" && (done.replaces() || j.record.copy() == f.recorded.copy() && j.record.Fate == f.recorded.Fate):
+	case f.from == "" && (done.replaces() || h.record.copy() == f.recorded.copy() && h.record.Retired == f.recorded.Retired):
 		return errUndone
 	}
-	s.add(p, j)
+	pl.add(p, h)
 	p.steps[len(p.steps)-1].saved = saved
 	if f.from != "" {
-		// The hold on the new name keeps the next sync from renaming again.
-		shipped, former := s.shipped(name), p.records[name]
-		former.Held = &shipped.Sum
+		// The pin on the new name keeps the next sync from renaming again.
+		shipped, former := shippedCopy(pl.tree, name), p.records[name]
+		former.Pinned = &shipped.Sum
 		p.records[name] = former
 	}
 	return nil
 }
 
 // restored returns the copy to put back, and its name in the state folder.
-func (s *session) restored(c *change, done *step, now *facts) (before Copy, saved string, err error) {
+func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, saved string, err error) {
 	if done.displaces() {
-		fsys, name := s.saved(c, done)
-		if before, _ = inspect(fsys, name); before.Kind == Absent || before.Kind == Special {
+		fsys, name := pl.history.saved(c, done)
+		before, _ = inspect(fsys, name)
+		if before.Kind == Absent || before.Kind == Special {
 			return Copy{}, "", fmt.Errorf("the history has no copy of the %s", done.Before.Kind)
 		}
-		if saved = name; before.holds(done.Before.Sum) {
+		saved = name
+		if before.hasContent(done.Before.Sum) {
 			before = done.Before // a recursive chmod may have reached the history
 		}
 	}
@@ -121,7 +126,7 @@ func (s *session) restored(c *change, done *step, now *facts) (before Copy, save
 	installed := now.installed
 	switch {
 	case installed == before, installed == done.After:
-	case installed.holds(done.After.Sum), installed.holds(now.recorded.Sum) && now.recorded.live():
+	case installed.hasContent(done.After.Sum), installed.hasContent(now.recorded.Sum) && now.recorded.live():
 		left := done.After
 		if left.Sum != installed.Sum {
 			left = now.recorded.copy()

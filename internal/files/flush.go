@@ -1,67 +1,48 @@
 package files
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// fewNames are flushed as fast one by one as by a syncfs.
-	fewNames = 6
-	// manyNames take longer one by one than a syncfs is likely to, however busy.
-	manyNames = 256
-	// littleUnwritten is what a syncfs may write for other programs, in KiB.
-	littleUnwritten = 8 << 10
-)
-
-func (r *root) Flush(names ...string) error {
+// Flush makes the named files' content and the named folders' entries durable.
+func Flush(fsys FS, names ...string) error {
+	// Up to this many names are flushed as fast one by one as all together.
+	const few = 6
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	switch {
-	case len(names) == 1:
-		return r.withFile(names[0], (*os.File).Sync)
-	case len(names) > fewNames && prefersSyncfs(len(names), kernelRelease(), meminfo()):
-		return pathError("syncfs", r.Name(), unix.Syncfs(int(r.top.Fd())))
+	if len(names) > few {
+		if err := fsys.SyncAll(); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
 	}
-	// Side by side, so that they share the filesystem's journal commits.
+	// Calls that run side by side share the filesystem's journal commits.
 	var group errgroup.Group
 	group.SetLimit(32)
 	for _, name := range names {
-		group.Go(func() error { return r.withFile(name, (*os.File).Sync) })
+		group.Go(func() error { return fsys.Sync(name) })
 	}
 	return group.Wait()
 }
 
-// prefersSyncfs weighs one syncfs against an fsync for each name. It is the
-// faster, unless it has to wait for what a busy node's pods have written. And
-// before Linux 5.8 it reports no error of the disk.
-func prefersSyncfs(names int, release, meminfo string) bool {
+func (r *root) Sync(name string) error { return r.withFile(name, (*os.File).Sync) }
+
+func (r *root) SyncAll() error {
+	var system unix.Utsname
+	if unix.Uname(&system) != nil || !syncfsReportsErrors(unix.ByteSliceToString(system.Release[:])) {
+		return errors.ErrUnsupported
+	}
+	return pathError("syncfs", r.Name(), unix.Syncfs(int(r.top.Fd())))
+}
+
+// syncfsReportsErrors reports whether a kernel is Linux 5.8 or later. Before
+// that, syncfs(2) succeeds even if the disk fails.
+func syncfsReportsErrors(release string) bool {
 	var major, minor int
-	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil || major < 5 || major == 5 && minor < 8 {
-		return false
-	}
-	unwritten := 0
-	for _, field := range []string{"\nDirty:", "\nWriteback:"} {
-		kib := littleUnwritten
-		if _, rest, ok := strings.Cut(meminfo, field); ok {
-			_, _ = fmt.Sscan(rest, &kib)
-		}
-		unwritten += kib
-	}
-	return names > manyNames || unwritten < littleUnwritten
-}
-
-func kernelRelease() string {
-	var name unix.Utsname
-	_ = unix.Uname(&name)
-	return unix.ByteSliceToString(name.Release[:])
-}
-
-func meminfo() string {
-	data, _ := os.ReadFile("/proc/meminfo")
-	return string(data)
+	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
+	return err == nil && (major > 5 || major == 5 && minor >= 8)
 }

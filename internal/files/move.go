@@ -36,13 +36,13 @@ func (r *root) Move(name string, to FS, toName string, how MoveMode) error {
 	})
 }
 
-// The answers of Frozen, besides the errors of access(2).
+// The answers of CheckRename, besides the errors of access(2).
 var (
 	ErrImmutable  = errors.New("it is immutable or append-only (see lsattr)")
 	ErrMountPoint = errors.New("it is a mount point")
 )
 
-func (r *root) Frozen(name string) error {
+func (r *root) CheckRename(name string) error {
 	return Cause(r.at("statx", name, func(parent int, base string) error {
 		var st unix.Statx_t
 		if unix.Statx(parent, base, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &st) != nil {

@@ -5,7 +5,9 @@ import (
 	"hash"
 	"io/fs"
 	"path"
+	"runtime"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,25 +24,37 @@ type Probed struct {
 // nothing but regular files. System calls are most of a sync's time, so it
 // makes four a file, where os.Root would make a dozen.
 func Probe(fsys FS, names []string, limit int64) []Probed {
-	const batch = 16
 	found := make([]Probed, len(names))
-	_ = each((len(names)+batch-1)/batch, 1, func(b int) error {
-		p := prober{limit: limit, hash: sha256.New()}
-		p.buffer, _ = buffers.Get().(*[32 << 10]byte)
-		defer buffers.Put(p.buffer)
-		for i, end := b*batch, min((b+1)*batch, len(names)); i < end; {
-			parent := path.Dir(names[i])
-			folder, err := fsys.Folder(parent)
-			for ; i < end && path.Dir(names[i]) == parent; i++ {
-				if found[i].Err = Cause(err); err == nil {
-					found[i].Err = p.probe(int(folder.Fd()), path.Base(names[i]), &found[i])
-				}
-			}
-			_ = folder.Close()
-		}
-		return nil
-	})
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	const batch = 64
+	for start := 0; start < len(names); start += batch {
+		end := min(start+batch, len(names))
+		group.Go(func() error {
+			probeBatch(fsys, names[start:end], found[start:end], limit)
+			return nil
+		})
+	}
+	_ = group.Wait()
 	return found
+}
+
+// probeBatch opens a folder once for all the neighbouring names in it.
+func probeBatch(fsys FS, names []string, found []Probed, limit int64) {
+	p := prober{limit: limit, hash: sha256.New()}
+	p.buffer, _ = buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(p.buffer)
+	for i := 0; i < len(names); {
+		parent := path.Dir(names[i])
+		folder, err := fsys.Folder(parent)
+		for ; i < len(names) && path.Dir(names[i]) == parent; i++ {
+			found[i].Err = Cause(err)
+			if err == nil {
+				found[i].Err = p.probe(int(folder.Fd()), path.Base(names[i]), &found[i])
+			}
+		}
+		_ = folder.Close()
+	}
 }
 
 type prober struct {
@@ -54,7 +68,8 @@ func (p prober) probe(folder int, name string, into *Probed) error {
 	if err := uninterrupted(func() error { return unix.Fstatat(folder, name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
 		return err
 	}
-	switch into.Mode = typeOf(&st) | fs.FileMode(st.Mode).Perm(); {
+	into.Mode = typeOf(&st) | fs.FileMode(st.Mode).Perm()
+	switch {
 	case into.Mode.Type() == fs.ModeSymlink:
 		n, err := unix.Readlinkat(folder, name, p.buffer[:])
 		into.Sum = sha256.Sum256(p.buffer[:max(n, 0)])
@@ -82,8 +97,9 @@ func (p prober) probe(folder int, name string, into *Probed) error {
 			return err
 		}
 		p.hash.Write(p.buffer[:n])
+		total += int64(n)
 		// A short read that ends at the file's size is the end: no need to ask again.
-		if total += int64(n); n == 0 || n < len(p.buffer) && total == st.Size {
+		if n == 0 || n < len(p.buffer) && total == st.Size {
 			p.hash.Sum(into.Sum[:0])
 			return nil
 		}

@@ -31,12 +31,13 @@ type FS interface {
 	Link(name, newName string) error
 	// Move renames name to toName, which may be in another FS.
 	Move(name string, to FS, toName string, how MoveMode) error
-	// Flush makes the named files' content and the named folders' entries
-	// durable. Many names cost about as much as one.
-	Flush(names ...string) error
-	// Frozen says why name cannot be renamed, or for a folder why its entries
-	// cannot be. It returns nil if nothing is known to stand in the way.
-	Frozen(name string) error
+	// Sync is fsync(2), and SyncAll is syncfs(2) or errors.ErrUnsupported. Flush
+	// chooses between them.
+	Sync(name string) error
+	SyncAll() error
+	// CheckRename says why name cannot be renamed, or for a folder why its
+	// entries cannot be. It returns nil if nothing is known to stand in the way.
+	CheckRename(name string) error
 	// Folder opens a folder without following links.
 	Folder(name string) (*os.File, error)
 	Close() error

@@ -25,9 +25,9 @@ func Write(fsys FS, name string, content io.Reader, attrs Attrs) error {
 	return errors.Join(err, f.Close())
 }
 
-// Replace makes name hold data, durably and all at once. Callers take turns,
-// because they share one temporary name: so a kill leaves at most one file
-// behind, which the next call removes.
+// Replace makes name hold data, durably and all at once. Callers must hold a
+// lock, because they share one temporary name. With one name, a kill leaves at
+// most one file behind, and the next call removes it.
 func Replace(fsys FS, name string, data []byte, mode fs.FileMode) error {
 	temp := path.Join(path.Dir(name), "."+path.Base(name)+".new")
 	if err := fsys.RemoveAll(temp); err != nil {
@@ -35,7 +35,7 @@ func Replace(fsys FS, name string, data []byte, mode fs.FileMode) error {
 	}
 	err := Write(fsys, temp, bytes.NewReader(data), Attrs{Mode: mode})
 	if err == nil {
-		err = fsys.Flush(temp)
+		err = Flush(fsys, temp)
 	}
 	if err == nil {
 		err = fsys.Rename(temp, name)
@@ -44,7 +44,7 @@ func Replace(fsys FS, name string, data []byte, mode fs.FileMode) error {
 		_ = fsys.Remove(temp)
 		return err
 	}
-	return fsys.Flush(path.Dir(name))
+	return Flush(fsys, path.Dir(name))
 }
 
 // ReplaceFile is Replace for a path on the machine. It makes missing folders.
@@ -74,7 +74,7 @@ func Make(open Opener, dir string) (FS, error) {
 	if err := parent.Mkdir(filepath.Base(dir), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	if err := parent.Flush("."); err != nil {
+	if err := Flush(parent, "."); err != nil {
 		return nil, err
 	}
 	return open(dir)

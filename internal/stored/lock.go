@@ -56,8 +56,9 @@ func (l Lock) Take(ctx context.Context) (release func(), err error) {
 	return l.await(ctx, f, f.TryLock)
 }
 
-// Share waits until no one has taken the lock, and keeps takers out until it
-// is released. It creates nothing: with no lock file that we may open, it
+// Share takes the lock for reading: it waits for a writer, and keeps writers
+// out until it is released.
+// It creates nothing: with no lock file that we may open, it
 // succeeds at once.
 func (l Lock) Share(ctx context.Context) (release func(), err error) {
 	f := l.open(0)

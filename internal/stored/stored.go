@@ -1,6 +1,6 @@
 // Package stored reads and writes the JSON files of the state folder. Each
 // carries a schema number, and one from a later release is never rewritten.
-// The package also has the locks with which processes take turns to write them.
+// The package also has the locks that let one process at a time write them.
 package stored
 
 import (
@@ -22,7 +22,7 @@ import (
 // Schema is the number of the stored formats that this release writes.
 const Schema = 1
 
-const largest = 256 << 20
+const maxSize = 256 << 20
 
 // Errors that callers branch on, besides fs.ErrNotExist.
 var (
@@ -81,7 +81,7 @@ func Encode(file File) ([]byte, error) {
 
 // Read fills into from the named file. After an error, into is undefined.
 func Read(fsys afero.Fs, name string, into File) error {
-	data, err := files.ReadFile(fsys, name, largest)
+	data, err := files.ReadFile(fsys, name, maxSize)
 	if err == nil {
 		return Decode(data, into)
 	}

@@ -113,9 +113,8 @@ func (b *bench) files() {
 	}{{"upgrade of 8 hooks, all changed", 8, 1, 100}, {"upgrade of 1,000 hooks, 10% changed", 1000, 10, 20}} {
 		r := b.newReleases(work.count, work.nth)
 		got := b.race(work.name, pastHistory, work.turns, r.rpm(), r.hookSync("sync"), r.hookSync("refresh"), r.dpkg(), r.rsync())
-		for i, command := range []string{"sync", "refresh"} {
-			b.target(work.name+": "+command, got[i+1].times(got[0]) <= 1, "no slower than rpm", "%.2f times", got[i+1].times(got[0]))
-		}
+		// The race reports refresh too. It has no target, since rpm does only the work of sync.
+		b.target(work.name+": sync", got[1].times(got[0]) <= 1, "no slower than rpm", "%.2f times", got[1].times(got[0]))
 		thousand = r
 	}
 

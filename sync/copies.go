@@ -1,0 +1,127 @@
+package sync
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
+)
+
+// copies are the three copies of one hook.
+type copies struct {
+	path      string
+	shipped   Copy
+	recorded  record
+	installed Copy
+	// unreadable is why installed is Unreadable.
+	unreadable error
+	// adopted is set if recorded is an earlier shipped copy, and not from the state.
+	adopted bool
+	// from is the former path, if recorded and installed are those of a hook
+	// that is being renamed.
+	from string
+}
+
+func (c *copies) unedited() bool {
+	return c.installed.hasContent(c.shipped.Sum) || c.installed.hasContent(c.recorded.Sum)
+}
+
+// source is where the installed copy lies now.
+func (c *copies) source() string {
+	if c.from != "" {
+		return c.from
+	}
+	return c.path
+}
+
+func shippedCopy(tree *hooks.Tree, name string) Copy {
+	if hook, ok := tree.Hooks[name]; ok {
+		return Copy{File, hook.Sum, hook.Executable}
+	}
+	return Copy{}
+}
+
+// readCopies returns the copies of every path that is or ever was shipped, in order.
+func (pl *planner) readCopies() []*copies {
+	renamedTo := map[string]string{}
+	for name, hook := range pl.tree.Hooks {
+		for _, former := range hook.RenamedFrom {
+			renamedTo[former] = name
+		}
+	}
+	var (
+		all, present []*copies
+		locations    []string
+	)
+	for _, name := range pl.knownPaths(renamedTo) {
+		c := &copies{path: name, shipped: shippedCopy(pl.tree, name)}
+		all = append(all, c)
+		// When the hooks folder is gone, the records count for nothing.
+		if pl.installed.FS != nil {
+			c.recorded = pl.store.state.records[name]
+		}
+		if at := pl.installed.Locate(name); at != "" {
+			present, locations = append(present, c), append(locations, at)
+		}
+	}
+	for i, probed := range files.Probe(pl.installed.FS, locations, hooks.MaxSize) {
+		c := present[i]
+		c.installed, c.unreadable = copyOf(probed)
+		if !c.recorded.exists() && c.installed.Kind == File {
+			c.adopt(pl.earlierCopies(c, renamedTo[c.path]))
+		}
+	}
+	return all
+}
+
+func (pl *planner) knownPaths(renamedTo map[string]string) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(pl.tree.Hooks)), maps.Keys(pl.store.state.records))
+	names = slices.AppendSeq(names, maps.Keys(pl.tree.Retired))
+	names = slices.AppendSeq(names, maps.Keys(renamedTo))
+	for name := range pl.earlier {
+		if hooks.CheckPath(name) == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	// A path that the package has in a form that cannot be installed, such as a
+	// broken link, is left out. Otherwise it would look retired, and be removed.
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return slices.ContainsFunc(append(transaction.FoldersAbove(name), name), func(at string) bool {
+			_, odd := slices.BinarySearch(pl.tree.Odd, at)
+			return odd
+		})
+	})
+}
+
+// earlierCopies lists the copies that were shipped under c's path before.
+// renamedTo is the name that the manifest says the hook has today, if any.
+func (pl *planner) earlierCopies(c *copies, renamedTo string) []Copy {
+	// A manifest keeps no execute bit for earlier copies. Assuming today's bit
+	// leaves the installed bit alone. A retired hook is assumed executable.
+	executable := c.shipped.Executable || c.shipped.Kind == Absent
+	sums := slices.Concat(pl.tree.Hooks[c.path].Previous, pl.tree.Retired[c.path])
+	if hook, ok := pl.tree.Hooks[renamedTo]; ok && c.shipped.Kind == Absent {
+		executable = hook.Executable
+		sums = append(append(sums, hook.Sum), hook.Previous...)
+	}
+	earlier := slices.Clone(pl.earlier[c.path])
+	for _, sum := range sums {
+		if !slices.ContainsFunc(pl.earlier[c.path], func(known Copy) bool { return known.Sum == sum }) {
+			earlier = append(earlier, Copy{File, sum, executable})
+		}
+	}
+	return earlier
+}
+
+// adopt takes an earlier shipped copy that equals the installed one for the
+// record. If it was shipped with either bit, the installed bit is left alone.
+func (c *copies) adopt(earlier []Copy) {
+	for _, e := range earlier {
+		if e.Sum == c.installed.Sum && (!c.adopted || e.Executable == c.shipped.Executable) {
+			c.recorded, c.adopted = c.recorded.withCopy(e), true
+		}
+	}
+}

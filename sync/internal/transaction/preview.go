@@ -1,0 +1,63 @@
+package transaction
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"syscall"
+)
+
+// Preview is Recover for a dry run. It writes nothing, and afterwards t.Hooks
+// shows the folder as Recover would leave it. committed is set if the journal is
+// that of a change which Recover would move into the history.
+func (t Transaction) Preview(journal Journal) (note string, committed bool, err error) {
+	t.Hooks.moved = map[string]string{}
+	p := &preview{hooks: t.Hooks}
+	note, err = recovery{t.Hooks, t.State, journal, p}.run()
+	return note, p.committed, err
+}
+
+// preview is the writer that moves files in memory alone.
+type preview struct {
+	hooks     *Dir
+	committed bool
+}
+
+// move fails where rename(2) would.
+func (p *preview) move(from, to string) error {
+	d := p.hooks
+	if err := d.checkFree(to); err != nil {
+		return err
+	}
+	if _, err := d.typeOf(from); err != nil {
+		return err
+	}
+	if kind, err := d.typeOf(path.Dir(to)); err != nil || !kind.IsDir() {
+		return cmp.Or(err, error(syscall.ENOTDIR))
+	}
+	d.moved[to], d.moved[from] = d.Locate(from), ""
+	return nil
+}
+
+func (p *preview) exchange(slot, name string) error {
+	d := p.hooks
+	d.moved[slot], d.moved[name] = d.Locate(name), d.Locate(slot)
+	return nil
+}
+
+func (p *preview) remove(name string) error {
+	if kind, _ := p.hooks.typeOf(name); kind.IsDir() && !p.hooks.ContainsOnly(name, nil) {
+		return fs.ErrExist
+	}
+	p.hooks.moved[name] = ""
+	return nil
+}
+
+func (p *preview) Archive(Change) error {
+	p.committed = true
+	return nil
+}
+
+func (*preview) endRollback(Change, Journal) error { return nil }
+func (*preview) discard() error                    { return nil }
+func (*preview) setAside() (string, error)         { return "a sync sets its files aside", nil }

@@ -1,0 +1,106 @@
+package transaction
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// ErrNotArchived means that the hooks are all new, and only the history is behind.
+var ErrNotArchived = errors.New("it is made, but not yet in the history")
+
+// Journal is the part of a recovery that depends on what the stored files mean.
+type Journal interface {
+	// Read decodes JournalFile.
+	Read() (Change, error)
+	// KeepRecords copies the records of steps that cannot be rolled back from
+	// NextStateFile into the state.
+	KeepRecords([]Step) error
+	// Rescue returns a journal that describes what a rollback left in the slots,
+	// by their numbers.
+	Rescue(map[int]Copy) ([]byte, error)
+}
+
+// writer makes every write of a recovery. Transaction writes to the disk, and
+// preview to memory.
+type writer interface {
+	move(from, to string) error
+	exchange(slot, name string) error
+	// remove removes an empty folder, or a second name of a file.
+	remove(name string) error
+	// endRollback drops or archives the journal of a change that is rolled back.
+	endRollback(Change, Journal) error
+	// discard drops a change of which no step is in effect.
+	discard() error
+	// setAside keeps the files of a change whose journal is lost, and says where.
+	setAside() (string, error)
+	Archive(Change) error
+}
+
+type recovery struct {
+	hooks   *Dir
+	state   files.FS // nil if a dry run finds no state folder
+	journal Journal
+	writer  writer
+}
+
+// Recover completes or rolls back whatever change is under way, and returns a
+// note on what it found. It can be cut short and run again at any point.
+func (t Transaction) Recover(journal Journal) (note string, err error) {
+	return recovery{t.Hooks, t.State, journal, t}.run()
+}
+
+func (r recovery) run() (note string, err error) {
+	journalled := false
+	if r.state != nil {
+		journalled, err = files.Exists(r.state, JournalFolder)
+	}
+	if err != nil {
+		return "", err
+	}
+	if !journalled {
+		return r.withoutJournal()
+	}
+	c, err := r.journal.Read()
+	switch {
+	case files.Absent(err):
+		return "", r.writer.discard()
+	case errors.Is(err, stored.ErrDamaged):
+		return r.setAside("the journal of an interrupted change is damaged")
+	case err != nil:
+		return "", err
+	}
+	uncommitted, err := files.Exists(r.state, NextStateFile)
+	if err != nil {
+		return "", err
+	}
+	if uncommitted && !c.RolledBack {
+		return fmt.Sprintf("an interrupted %s is taken back first", c.Command), r.rollBack(c)
+	}
+	if err := r.writer.Archive(c); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrNotArchived, err)
+	}
+	return "", nil
+}
+
+// withoutJournal deals with a staging folder that has no journal, as when the
+// state folder was lost. It may contain an edit, so only an empty one is removed.
+func (r recovery) withoutJournal() (string, error) {
+	if staged, err := r.hooks.Has(StagingFolder); !staged {
+		return "", err
+	}
+	if names, err := files.Names(r.hooks.FS, StagingFolder); err == nil && len(names) == 0 {
+		return "", r.writer.discard()
+	}
+	return r.setAside("an interrupted change left files and no journal")
+}
+
+func (r recovery) setAside(why string) (string, error) {
+	where, err := r.writer.setAside()
+	if err != nil {
+		return "", err
+	}
+	return why + "; " + where, nil
+}

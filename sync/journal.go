@@ -1,0 +1,60 @@
+package sync
+
+import (
+	"errors"
+
+	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
+)
+
+// journal gives the recovery of a transaction what it needs of the stored
+// formats. It implements transaction.Journal.
+type journal struct {
+	installed *transaction.Dir
+	store     *store
+	save      func(state) error
+	notes     *notes
+	// change is what Read found.
+	change change
+}
+
+func (j *journal) Read() (transaction.Change, error) {
+	err := stored.Read(j.store.fs, transaction.JournalFile, &j.change)
+	return j.change.forTransaction(), err
+}
+
+func (j *journal) KeepRecords(steps []transaction.Step) error {
+	next, err := readState(j.store.fs, transaction.NextStateFile)
+	if errors.Is(err, stored.ErrDamaged) {
+		return nil // The old records turn these hooks into conflicts, which loses nothing.
+	} else if err != nil {
+		return err
+	}
+	changed := map[string]record{}
+	for _, st := range steps {
+		changed[st.Path] = next.records[st.Path]
+		if st.From != "" {
+			changed[st.From] = next.records[st.From]
+		}
+	}
+	return j.save(j.store.state.with(changed))
+}
+
+func (j *journal) Rescue(left map[int]transaction.Copy) ([]byte, error) {
+	c := j.change
+	rescue := &change{ID: c.ID, Time: c.Time, Command: Rescuing, Revision: c.Revision}
+	for _, st := range c.Steps {
+		found, ok := left[st.Slot]
+		if !ok {
+			continue
+		}
+		inSlot := publicCopy(found)
+		installed, _ := inspectInstalled(j.installed, string(st.Path))
+		rescue.Steps = append(rescue.Steps, step{
+			Path: st.Path, Action: Keep, Reason: "saved from an interrupted " + text(c.Command), Slot: st.Slot,
+			Before: inSlot, After: installed, Edit: st.Edit || inSlot != st.Before, Recorded: j.store.state.records[string(st.Path)],
+		})
+	}
+	j.notes.add("%q changed during an interrupted %s; the copy before that is history entry %d", rescue.Steps[0].Path, c.Command, c.ID)
+	return stored.Encode(rescue)
+}
