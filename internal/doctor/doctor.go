@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/serving"
 	"github.com/hook-sync/hook-sync/internal/status"
@@ -30,13 +31,13 @@ const (
 )
 
 // The limits count from the start, and keep doctor within 10 s.
-const (
+var (
 	// connectTimeout is for the API server to show that it is there.
-	connectTimeout = 4 * time.Second
+	connectTimeout = kube.FixedTimeout(4 * time.Second)
 	// requestTimeout ends every request, and the wait for a sync.
-	requestTimeout = 7 * time.Second
+	requestTimeout = kube.FixedTimeout(7 * time.Second)
 	// limit abandons what ignores a deadline: a stuck disk, or a credential plugin.
-	limit = 8 * time.Second
+	limit = kube.FixedTimeout(8 * time.Second)
 )
 
 // Check is the outcome of one check.

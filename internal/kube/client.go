@@ -23,11 +23,11 @@ import (
 // FieldManager is the name under which the server records what we set.
 const FieldManager = "hook-sync"
 
-const (
-	dialTimeout = 3 * time.Second
-	readTimeout = 15 * time.Second
+var (
+	dialTimeout = FixedTimeout(3 * time.Second)
+	readTimeout = FixedTimeout(15 * time.Second)
 	// writeTimeout outlasts the 30 s that an admission webhook may take.
-	writeTimeout = 40 * time.Second
+	writeTimeout = FixedTimeout(40 * time.Second)
 )
 
 // codecs is built at the first connection, so a command that opens none pays nothing.

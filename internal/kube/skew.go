@@ -52,7 +52,7 @@ func SampleVersions(ctx context.Context, credentials *Credentials, n int) (versi
 // SkewWarnings is the quick look before a restart. It gives up after a second, and
 // says nothing about what it could not find out.
 func SkewWarnings(ctx context.Context, credentials *Credentials, kubelet string) (warnings []string) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, FixedTimeout(time.Second))
 	defer cancel()
 	servers, _ := SampleVersions(ctx, credentials, 4)
 	for _, f := range JudgeSkew(kubelet, servers) {

@@ -21,9 +21,10 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
+// publishTimeout is all that a hanging server may cost a refresh or a pass.
+var publishTimeout = kube.FixedTimeout(3 * time.Second)
+
 const (
-	// publishTimeout is all that a hanging server may cost a refresh or a pass.
-	publishTimeout = 3 * time.Second
 	// recheck is how long we trust that the Node still holds what we put there.
 	// One that was deleted and registered again has lost it.
 	recheck = 10 * time.Minute

@@ -11,7 +11,7 @@ import (
 )
 
 // waitTimeout bounds each wait for another process.
-const waitTimeout = 3 * time.Second
+var waitTimeout = kube.FixedTimeout(3 * time.Second)
 
 // Reporter reports this node's state. The zero value is ready, and a daemon
 // keeps one for its lifetime.

@@ -43,7 +43,7 @@ func runTests(m *testing.M) (err error) {
 	}
 	defer cluster.Close()
 	binary = filepath.Join(cluster.Dir, "bin", "hook-sync")
-	if _, err := inSource("go", "build", "-o", binary, "./cmd/hook-sync"); err != nil {
+	if err := lab.Build(*source, binary); err != nil {
 		return err
 	}
 	m.Run()

@@ -27,6 +27,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", filepath.Dir(binary)+":"+env.Getenv("PATH"))
+			env.Setenv(lab.SlowdownVariable, "60")
 			env.Setenv("BINARY", binary)
 			env.Setenv("SOURCE", tree)
 			env.Setenv("HOOK_SYNC_ROOT", env.WorkDir)

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -37,11 +36,13 @@ func TestWhatBlocksOnePodHoldsUpNoOther(t *testing.T) {
 	if n := w.writes(); n != 5 {
 		t.Errorf("%d evictions for 5 pods: a refusal is for the next pass", n)
 	}
-	w.timesOut([]string{"budget strict", "more than one", "example.com/hold", "kubelet has not"}, "pods", "restart", "--if-pending", "-o", "json").
-		wantPods(map[string]string{
-			"a-budget": "evict blocked: budget strict", "a-two-budgets": "evict blocked: more than one disruption budget",
-			"a-finalizer": "evict terminating: example.com/hold", "a-slow": "evict terminating: kubelet",
-		})
+	w.restart(75, "-l", "app in (a-budget, a-two-budgets)").wantPods(map[string]string{
+		"a-budget": "evict blocked: budget strict", "a-two-budgets": "evict blocked: more than one disruption budget",
+	})
+	for name, reason := range map[string]string{"a-finalizer": "example.com/hold", "a-slow": "kubelet has not"} {
+		w.interrupt(reason, "pods", "restart", "--if-pending", "-o", "json", "-l", "app="+name).
+			wantPods(map[string]string{name: "evict terminating: " + reason})
+	}
 	w.wantMarker(true)
 	w.restart(0, "--dry-run", "-l", "app=a-slow").wantPods(map[string]string{"a-slow": "evict planned: already terminating"})
 	w.run(75, "pods", "restart", "--kubeconfig", w.lab.AdminKubeconfig, "--node", w.name, "-l", "app=a-two-budgets").
@@ -64,7 +65,9 @@ func TestARestartByHandWaitsForTheBudget(t *testing.T) {
 	w := newWorld(t)
 	w.pod("db")
 	w.budget("strict", "db")
-	w.timesOut([]string{"strict", "--disable-eviction"}, "pods", "restart")
+	w.interrupt("strict", "pods", "restart").wantSaid("--disable-eviction")
+	// However far it gets in that time, the timeout ends it.
+	w.run(75, "pods", "restart", "--timeout", "2s").wantWithin(slack)
 
 	w.proxy.Reset(nil)
 	restart := w.command("pods", "restart").start()
@@ -91,13 +94,7 @@ func TestVersionSkewIsAWarningOnceARound(t *testing.T) {
 	w.budget("strict", "db")
 	w.setMarker()
 	asksVersion := func(r lab.Request) bool { return r.URL.Path == "/version" }
-	w.eventually(func() error { // On a loaded machine, the check may give up.
-		w.check(os.RemoveAll(w.roundFile()))
-		if said := w.restart(75).stderr.String(); !strings.Contains(said, "warning: ") || !strings.Contains(said, "1.99") {
-			return errors.New("no warning in: " + said)
-		}
-		return nil
-	})
+	w.restart(75).wantSaid("warning: ", "1.99")
 	w.proxy.Reset(nil)
 	w.restart(75)
 	if n := w.count(asksVersion); n > 0 {
@@ -145,5 +142,5 @@ func TestAnUnobservedBudgetBlocksWithoutStalling(t *testing.T) {
 	w.unobservedBudget("strict", "db")
 	w.setMarker()
 	w.restart(75).wantWithin(slack).wantPods(map[string]string{"db": "evict blocked: strict is still being processed", "free": "evict done"})
-	w.timesOut([]string{"strict"}, "node", "drain")
+	w.interrupt("strict", "node", "drain")
 }

@@ -29,14 +29,9 @@ type diagnosis struct {
 // doctor runs doctor, and holds every report to the rules that all must keep.
 func (w *world) doctor(exit int, args ...string) diagnosis {
 	w.Helper()
-	return w.doctorWithin(shortestPatience, exit, args...)
-}
-
-func (w *world) doctorWithin(limit time.Duration, exit int, args ...string) diagnosis {
-	w.Helper()
 	before := w.files()
 	w.proxy.Reset(nil)
-	d := diagnosis{command: w.unstalled(limit, append([]string{"doctor", "-o", "json"}, args...)...).wantStatus(exit)}
+	d := diagnosis{command: w.run(exit, append([]string{"doctor", "-o", "json"}, args...)...)}
 	wrote := w.count(func(r lab.Request) bool {
 		return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "reviews")
 	})
@@ -133,7 +128,7 @@ func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 	d.want("kubeconfig", "ok", w.data("1/credentials/kubelet.config"), "the snap's kubelet credentials")
 	d.want("node-name", "ok", `the credential: "`+w.name+`"`, "--hostname-override: none", "the hostname")
 
-	text := w.unstalled(shortestPatience, "doctor").wantStatus(0)
+	text := w.run(0, "doctor")
 	text.wantSaid("8 checks: 8 ok")
 	for line := range strings.Lines(text.stdout.String()) {
 		if len(line) > 81 && len(strings.Fields(line)) > 1 {
@@ -225,10 +220,11 @@ func TestDoctorNamesThePodsThatWillNotGo(t *testing.T) {
 		})
 	}
 	answer("/eviction", http.StatusServiceUnavailable)
-	w.timesOut([]string{"2 pods left; " + w.name + "/held: the server"}, "pods", "restart", "--if-pending")
+	w.run(75, "pods", "restart", "--if-pending").wantSaid("2 pods left; " + w.name + "/held: the server")
 	w.doctor(0).want("restart", "warn", "2 pods left")
 	answer("/refused/eviction", http.StatusForbidden)
-	w.endsAtTimeout(2, []string{"example.com/hold", "failed"}, "pods", "restart", "--if-pending")
+	w.run(2, "pods", "restart", "--if-pending", "-l", "app=refused").wantSaid("failed")
+	w.interrupt("example.com/hold", "pods", "restart", "--if-pending", "-l", "app=held")
 	w.doctor(1).want("restart", "fail", "refuses to remove pod "+w.name+"/refused", "/held is still terminating")
 }
 

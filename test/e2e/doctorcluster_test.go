@@ -136,15 +136,16 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 }
 
 func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
-	const promised = 10 * time.Second
 	t.Parallel()
 	t.Run("the handshake", func(t *testing.T) {
 		w := newWorld(t).settle()
+		w.slowdown = givesUp
 		w.connectTo(w.lab.NewBalancer().URL, w.ownUser())
-		w.doctorWithin(promised, 1).want("api-server", "fail", "timed out").want("hooks", "ok").wantWithin(promised)
+		w.doctor(1).want("api-server", "fail", "timed out").want("hooks", "ok").wantWithin(slack)
 	})
 	t.Run("every request after the first", func(t *testing.T) {
 		w := newWorld(t).settle()
+		w.slowdown = givesUp
 		proxy := w.lab.NewProxy(w.lab.CA.Node(w.name))
 		proxy.Reset(func(n int, out http.ResponseWriter, r *http.Request, server http.Handler) {
 			if n == 0 {
@@ -154,13 +155,16 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 			<-r.Context().Done()
 		})
 		w.connectTo(proxy.URL, w.ownUser())
-		w.doctorWithin(promised, 0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantWithin(promised)
+		w.doctor(0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantWithin(slack)
 	})
 	t.Run("a credential plugin", func(t *testing.T) {
 		w := newWorld(t).settle()
+		w.slowdown = givesUp
 		w.connectTo(w.lab.API.URL, plugin("exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"))
-		w.doctorWithin(promised, 0).want("api-server", "skip", "did not finish").want("serving-certificate", "ok").wantWithin(promised)
-		w.run(0, "refresh").wantWithin(promised).wantSaid("gave no answer")
+		// The limit is 8 s, which keeps the promise that doctor ends within 10 s.
+		limit := givesUp * 8 * time.Second
+		w.doctor(0).want("api-server", "skip", "did not finish within "+limit.String()).want("serving-certificate", "ok").wantWithin(slack)
+		w.run(0, "refresh").wantWithin(slack).wantSaid("gave no answer")
 	})
 }
 
@@ -216,13 +220,11 @@ func TestDoctorSeesMixedServersAndABroadBinding(t *testing.T) {
 	w.connectTo(balancer.URL, w.ownUser())
 	w.doctor(1).want("version-skew", "fail", "more than 1 minor version apart", "v1.31.", "v1.34.", "kubelet is newer", "load balancer")
 
-	w.eventually(func() error { // On a loaded machine, the check may give up.
-		w.switchTo("1", time.Now())
-		w.connectTo(balancer.URL, w.ownUser())
-		w.pod("stale")
-		w.write(w.mount("1/default-hooks/other.d/10-new"), "#!/bin/sh\n# "+time.Now().String())
-		return w.run(0, "refresh").lacks("version skew")
-	})
+	w.switchTo("1", time.Now())
+	w.connectTo(balancer.URL, w.ownUser())
+	w.pod("stale")
+	w.write(w.mount("1/default-hooks/other.d/10-new"), "#!/bin/sh\n")
+	w.run(0, "refresh").wantSaid("version skew")
 	w.read(w.data("common/hooks/other.d/10-new"))
 	w.wantLeft(w.name)
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	stdsync "sync"
 	"testing"
@@ -41,8 +40,8 @@ func runTests(m *testing.M) (err error) {
 	}
 	defer shared.Close()
 	binary = filepath.Join(shared.Dir, "hook-sync")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/hook-sync").CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot build hook-sync: %w\n%s", err, out)
+	if err := lab.Build("../..", binary); err != nil {
+		return err
 	}
 	m.Run()
 	return nil

@@ -20,7 +20,7 @@ func TestAReplacementThatIsNotReadyHoldsItsSiblingsBack(t *testing.T) {
 	land := stdsync.OnceFunc(func() { w.pod("web-c", web, pending) })
 	w.onRemoval(func(*http.Request) { land() })
 	for range 2 { // The second pass knows of the first only through the round.
-		w.timesOut([]string{"waits for web-c to be Ready"}, "pods", "restart", "--if-pending")
+		w.interrupt("waits for web-c to be Ready", "pods", "restart", "--if-pending")
 		w.wantLeft(w.name, "web-b", "web-c", "web-never-started")
 	}
 	w.start("web-c")
@@ -39,12 +39,13 @@ func TestSiblingsGoOnIfNoReplacementLandsHere(t *testing.T) {
 func TestAPodThatAnEarlierCommandRemovedHoldsItsSiblingsBack(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		args string
-		slow change
+		args   string
+		slow   change
+		reason string
 	}{
-		"by hand":           {"pods restart", finalized},
-		"in the next round": {"pods restart --if-pending", annotated(lab.StopAfter, "1h")},
-		"deleted":           {"kill-host-pods -A", annotated(lab.StopAfter, "1h")},
+		"by hand":           {"pods restart", finalized, "held by the finalizer"},
+		"in the next round": {"pods restart --if-pending", annotated(lab.StopAfter, "1h"), "the kubelet has not"},
+		"deleted":           {"kill-host-pods -A", annotated(lab.StopAfter, "1h"), "the kubelet has not"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -52,7 +53,7 @@ func TestAPodThatAnEarlierCommandRemovedHoldsItsSiblingsBack(t *testing.T) {
 			first := w.pod("web-a", web, c.slow)
 			w.pod("web-b", web)
 			w.setMarker()
-			w.timesOut([]string{"terminating"}, args...)
+			w.interrupt(c.reason, args...).wantSaid("terminating")
 			w.pod("web-c", web, pending)
 			w.switchTo("1", time.Now().Add(-time.Second))
 

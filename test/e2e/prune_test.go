@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -89,12 +88,9 @@ func TestPruneWorksInAPodWithTheShippedRole(t *testing.T) {
 	w.pod("orphan", failed, ownedBy("Job", "deleted"))
 	w.pod("elsewhere", failed, onNode(other), inNamespace("default"))
 	w.enterPod(w.pod("myself", failed, inNamespace("kube-system"), func(p *corev1.Pod) { p.Spec.ServiceAccountName = "hook-sync-prune" }))
-	w.eventually(func() error {
-		if w.command("pods", "prune", "--all-nodes", "--dry-run").start().wait() != 0 {
-			return errors.New("the role is not yet in force")
-		}
-		return nil
-	})
+	// RBAC takes a moment to see a new binding.
+	account := w.lab.ClientFor(w.lab.CA.User("system:serviceaccount:kube-system:hook-sync-prune"))
+	w.eventually(func() error { return account.Do(w.Context(), http.MethodGet, "/api/v1/pods?limit=1", nil, nil) })
 
 	w.run(2, "pods", "prune", "--node", "no-such-node").wantSaid("not found")
 	w.run(0, "pods", "prune", "-o", "json", "--node", w.name).wantPods(map[string]string{

@@ -156,11 +156,13 @@ func TestALostReplyMakesNoSecondEvent(t *testing.T) {
 func TestPublishingNeverFailsARefresh(t *testing.T) {
 	w := newWorld(t)
 	const unpublished = "the Node does not show"
+	w.slowdown = givesUp
 	for _, server := range []string{closedPort(), w.lab.NewBalancer().URL} {
 		w.connectTo(server, w.ownUser())
 		w.write(w.mount("1/default-hooks/other.d/10-a"), "#!/bin/sh\n")
 		w.run(0, "refresh").wantWithin(slack).wantSaid(unpublished)
 	}
+	w.slowdown = neverGivesUp
 	w.connectTo(w.lab.API.URL, w.lab.CA.User("nobody").AuthInfo())
 	w.run(0, "refresh").wantSaid(unpublished, "forbidden")
 

@@ -171,7 +171,7 @@ func TestARestartByHandGivesTheRoundNoPods(t *testing.T) {
 	w.budget("strict", "blocked")
 	w.setMarker()
 	w.run(0, "pods", "restart", "--host-path", "/var/log", "-l", "app=picked")
-	w.timesOut([]string{"strict"}, "pods", "restart", "--host-path", "/var/log", "-l", "app=blocked")
+	w.interrupt("strict", "pods", "restart", "--host-path", "/var/log", "-l", "app=blocked")
 	w.run(0, "pods", "restart", "-l", "app=none")
 	w.restart(0).wantPods(map[string]string{"stale": "evict done"})
 	w.wantLeft(w.name, "blocked", "bystander")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	stdsync "sync"
+	"syscall"
 	"time"
 
 	"github.com/hook-sync/hook-sync/test/lab"
@@ -45,7 +46,10 @@ func (o *output) Len() int      { return len(o.String()) }
 
 func (w *world) command(args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(w.Context(), binary, args...), w: w}
-	c.Env = append([]string{"PATH=/usr/bin:/bin", "HOOK_SYNC_ROOT=" + w.root, "HOOK_SYNC_SNAP=k8s"}, w.env...)
+	c.Env = append([]string{
+		"PATH=/usr/bin:/bin", "HOOK_SYNC_ROOT=" + w.root, "HOOK_SYNC_SNAP=k8s",
+		fmt.Sprintf("%s=%d", lab.SlowdownVariable, w.slowdown),
+	}, w.env...)
 	c.Stdout, c.Stderr = &c.stdout, &c.stderr
 	return c
 }
@@ -94,45 +98,20 @@ func (w *world) restart(exit int, args ...string) *command {
 	return w.run(exit, append([]string{"pods", "restart", "--if-pending", "-o", "json"}, args...)...)
 }
 
-// unstalled runs a command that is safe to repeat, and that gives up on a slow
-// server after a few seconds. A run that took longer than limit may have met a
-// stall of this machine, so it gets two more tries.
-func (w *world) unstalled(limit time.Duration, args ...string) *command {
-	w.Helper()
-	for try := 1; ; try++ {
-		c := w.command(args...).start()
-		if c.wait(); c.took < limit || try == 3 {
-			return c
-		}
-	}
-}
-
-// shortestPatience is how soon doctor, or the report on the Node, may give up.
-const shortestPatience = 3 * time.Second
-
 // refresh leaves the report on the Node up to date.
 func (w *world) refresh() {
 	w.Helper()
-	w.unstalled(shortestPatience, "refresh").wantStatus(0)
+	w.run(0, "refresh")
 }
 
-// timesOut runs a command that must sit out its --timeout and give 75, having
-// said the words. On a loaded machine a short timeout may end it before it has
-// got that far, so it is run again with longer ones.
-func (w *world) timesOut(words []string, args ...string) *command {
+// interrupt runs a command that would wait for ever. Once its progress has
+// shown the words, it gets SIGTERM, which ends the wait as a timeout does.
+func (w *world) interrupt(words string, args ...string) *command {
 	w.Helper()
-	return w.endsAtTimeout(75, words, args...)
-}
-
-func (w *world) endsAtTimeout(exit int, words []string, args ...string) *command {
-	w.Helper()
-	for timeout := 2 * time.Second; ; timeout *= 3 {
-		c := w.command(slices.Concat(args, []string{"--timeout", timeout.String()})...).start()
-		if c.wait() == 0 || c.lacks(words...) == nil || timeout > 30*time.Second {
-			c.wantStatus(exit).wantWithin(timeout + slack).wantSaid(words...)
-			return c
-		}
-	}
+	c := w.command(slices.Concat(args, []string{"--timeout", "1h"})...).start()
+	c.awaitSaid(words)
+	w.check(c.Process.Signal(syscall.SIGTERM))
+	return c.wantExit(75)
 }
 
 func (c *command) lacks(words ...string) error {

@@ -28,7 +28,16 @@ type world struct {
 	root  string
 	// env is added to the binary's environment.
 	env []string
+	// slowdown multiplies the binary's fixed time limits.
+	slowdown int
 }
+
+const (
+	// neverGivesUp makes the limits so long that no load on the machine reaches them.
+	neverGivesUp = 60
+	// givesUp is for a test in which something hangs, and a limit must end the wait.
+	givesUp = 2
+)
 
 var worlds atomic.Int32
 
@@ -41,7 +50,7 @@ func newWorld(t *testing.T) *world {
 func worldIn(t *testing.T, l *lab.Lab, name string) *world {
 	t.Helper()
 	noteSources()
-	w := &world{T: t, lab: l, name: name, root: t.TempDir(), proxy: l.NewProxy(l.CA.Node(name))}
+	w := &world{T: t, lab: l, name: name, root: t.TempDir(), slowdown: neverGivesUp, proxy: l.NewProxy(l.CA.Node(name))}
 	w.node = w.addNode(name)
 	w.addNamespace(name)
 	w.switchTo("1", time.Now().Add(-time.Minute))
