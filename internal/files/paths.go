@@ -38,11 +38,17 @@ const maxLinks = 40
 // it goes on past what is missing, because a pod outlives the folder that it
 // mounted, and a file that we are about to write does not exist yet.
 func Resolve(name string) string {
+	resolved, _ := ResolveLinks(name)
+	return resolved
+}
+
+// ResolveLinks is Resolve, and also returns the links that it followed.
+func ResolveLinks(name string) (resolved string, links []string) {
 	if !path.IsAbs(name) {
-		return name
+		return name, nil
 	}
 	done, rest := "/", strings.Split(name, "/")
-	for links := 0; len(rest) > 0; {
+	for len(rest) > 0 {
 		next := path.Join(done, rest[0])
 		rest = rest[1:]
 		target, err := os.Readlink(next)
@@ -50,16 +56,16 @@ func Resolve(name string) string {
 			done = next
 			continue
 		}
-		links++
-		if links > maxLinks {
-			return name
+		links = append(links, next)
+		if len(links) > maxLinks {
+			return name, links
 		}
 		if path.IsAbs(target) {
 			done = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
-	return done
+	return done, links
 }
 
 // Absolute returns name as an absolute path. An empty name stays empty.

@@ -1,0 +1,85 @@
+package mounts
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Container is what the API server says about one container of a pod.
+type Container struct {
+	Namespace, Pod, Name string
+	UID                  types.UID
+	Running              bool
+	// ID is the runtime's, without a prefix such as "containerd://".
+	ID     string
+	Mounts []Mount
+
+	// kubeletUID is the pod's UID on the node. For a static pod it is not UID.
+	kubeletUID      string
+	terminationPath string
+}
+
+// Mount is a container's mount of a hostPath volume.
+type Mount struct {
+	// Volume is the volume's hostPath. SubPath is empty if all of it is mounted.
+	Volume, SubPath string
+	MountPath       string
+
+	volumeType corev1.HostPathType
+	// origin says how far SubPath can be trusted.
+	origin origin
+}
+
+// Path is the path on the host that the mount names.
+func (m Mount) Path() string { return path.Join(m.Volume, m.SubPath) }
+
+// ContainersOf returns a pod's init containers and containers, with their hostPath mounts.
+func ContainersOf(pod *corev1.Pod) []Container {
+	var containers []Container
+	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		c := Container{
+			Namespace: pod.Namespace, Pod: pod.Name, Name: spec.Name, UID: pod.UID,
+			Mounts:          hostPathMounts(pod, &spec),
+			kubeletUID:      kubeletUID(pod),
+			terminationPath: path.Join("/", cmp.Or(spec.TerminationMessagePath, corev1.TerminationMessagePathDefault)),
+		}
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if status.Name == spec.Name {
+				_, c.ID, _ = strings.Cut(status.ContainerID, "://")
+				c.Running = status.State.Running != nil
+			}
+		}
+		containers = append(containers, c)
+	}
+	return containers
+}
+
+func kubeletUID(pod *corev1.Pod) string {
+	return cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))
+}
+
+func hostPathMounts(pod *corev1.Pod, container *corev1.Container) []Mount {
+	var mounts []Mount
+	for _, spec := range container.VolumeMounts {
+		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == spec.Name })
+		if i < 0 || pod.Spec.Volumes[i].HostPath == nil {
+			continue
+		}
+		volume := pod.Spec.Volumes[i].HostPath
+		m := Mount{Volume: path.Clean(volume.Path), SubPath: spec.SubPath, MountPath: path.Join("/", spec.MountPath)}
+		if volume.Type != nil {
+			m.volumeType = *volume.Type
+		}
+		if spec.SubPathExpr != "" {
+			expanded := expand(spec.SubPathExpr, variablesOf(pod, container))
+			m.SubPath, m.origin = expanded.text, expanded.origin
+		}
+		mounts = append(mounts, m)
+	}
+	return mounts
+}

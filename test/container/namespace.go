@@ -1,0 +1,56 @@
+// Package container stands in for a container runtime, in tests and in the
+// benchmark. Its containers are real processes with real bind mounts, so the
+// kernel describes them as it does containerd's. Only the cgroup file of each
+// process is a stand-in. It needs user namespaces and a static busybox, but no root.
+package container
+
+import (
+	"context"
+	"flag"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Process 1's mounts are those of its main thread. This keeps that thread from
+// being picked to make a container's mount namespace.
+func init() { runtime.LockOSThread() }
+
+// OnOwnHost reports whether this process was started by HostCommand.
+func OnOwnHost() bool { return os.Getpid() == 1 && os.Getenv(hostVariable) != "" }
+
+const hostVariable = "LAB_OWN_HOST"
+
+// HostCommand returns a command that runs this program again as process 1 of a
+// host of its own, with its own mounts and its own /proc. Whatever it starts or
+// mounts ends with it.
+func HostCommand(ctx context.Context, args ...string) *exec.Cmd {
+	unshare := []string{"--user", "--map-root-user", "--mount", "--pid", "--kill-child", "--mount-proc", os.Args[0]}
+	cmd := exec.CommandContext(ctx, "unshare", append(unshare, args...)...)
+	cmd.Env = append(os.Environ(), hostVariable+"=1")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+// RunOnOwnHost runs a test again through HostCommand, and then returns true. In
+// that second run it returns false, and the test goes on.
+func RunOnOwnHost(t *testing.T) bool {
+	t.Helper()
+	if OnOwnHost() {
+		return false
+	}
+	// Keep the choice of subtests that was made with -run.
+	pattern := "^" + t.Name() + "$"
+	if _, subtests, chosen := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); chosen {
+		pattern += "/" + subtests
+	}
+	out, err := HostCommand(t.Context(), "-test.v", "-test.run", pattern).CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" ") {
+		t.Fatalf("%v (this test needs user namespaces)\n%s", err, out)
+	}
+	t.Logf("%s", out)
+	return true
+}
