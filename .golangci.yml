@@ -6,6 +6,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nilerr
@@ -15,6 +16,12 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^os\.ReadFile$
+          msg: it waits for ever on a FIFO and has no limit on size; use files.ReadPath
+        - pattern: ^exec\.Command(Context)?$
+          msg: use internal/program, which limits time and output
     depguard:
       rules:
         everywhere:
@@ -57,6 +64,10 @@ linters:
               desc: only cli reads the command line
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Hooks and the operator's editor have rules of their own.
+      - linters: [forbidigo]
+        path: (_test\.go|^test/.*|^packaging/.*|internal/program/.*|hooks/runner\.go|internal/cli/editor\.go)$
 formatters:
   enable: [gofmt, goimports]
   settings:

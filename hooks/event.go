@@ -25,6 +25,8 @@ const (
 	NotAFile      Skip = "it is not a file"
 	NotExecutable Skip = "its owner may not execute it"
 	WorldWritable Skip = "anyone may write to it"
+	Replaceable   Skip = "anyone may replace it, through a world-writable folder above it"
+	SwitchedOff   Skip = "its name says that it is switched off"
 )
 
 // Entry is something in an event folder.
@@ -55,15 +57,25 @@ func List(dir, event string) ([]Entry, error) {
 	}
 	entries := make([]Entry, len(names))
 	for i, name := range names {
-		entries[i] = Entry{Path: folder + "/" + name, Skip: BrokenLink}
-		if info, err := os.Stat(filepath.Join(dir, folder, name)); err == nil {
-			entries[i].Skip = SkipFor(name, info.Mode())
-		}
+		entries[i] = Entry{Path: folder + "/" + name, Skip: skipFile(filepath.Join(dir, folder, name))}
 	}
 	return entries, nil
 }
 
-// SkipFor says whether a hook with this name and mode would be skipped.
+func skipFile(file string) Skip {
+	info, err := os.Stat(file)
+	if err != nil {
+		return BrokenLink
+	}
+	skip := SkipFor(file, info.Mode())
+	if skip == "" && files.OpenFolder(files.Absolute(file)) != "" {
+		return Replaceable
+	}
+	return skip
+}
+
+// SkipFor says whether a hook with this name and mode would be skipped. List
+// also looks at the folders above the hook.
 func SkipFor(name string, mode fs.FileMode) Skip {
 	name = path.Base(name)
 	switch {
@@ -71,6 +83,8 @@ func SkipFor(name string, mode fs.FileMode) Skip {
 		return Hidden
 	case isLeftover(name):
 		return Leftover
+	case isSwitchedOff(name):
+		return SwitchedOff
 	case !mode.IsRegular():
 		return NotAFile
 	case mode&0o100 == 0:
@@ -81,9 +95,18 @@ func SkipFor(name string, mode fs.FileMode) Skip {
 	return ""
 }
 
+// isSwitchedOff goes by the extension alone, since "10-swap-off" is a fine name for a hook.
+func isSwitchedOff(name string) bool {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".disabled", ".disable", ".off", ".inactive", ".deactivated", ".skip", ".ignore", ".noexec":
+		return true
+	}
+	return false
+}
+
 func isLeftover(name string) bool {
-	switch ext := path.Ext(name); ext {
-	case ".swp", ".swo", ".bak", ".orig", ".rej", ".old", ".save", ".tmp",
+	switch ext := strings.ToLower(path.Ext(name)); ext {
+	case ".swp", ".swo", ".bak", ".backup", ".orig", ".rej", ".old", ".save", ".tmp",
 		".rpmnew", ".rpmsave", ".rpmorig", ".pacnew", ".pacsave", ".pacorig", ".apk-new":
 		return true
 	default:

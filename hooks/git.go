@@ -8,11 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/program"
+)
+
+// The limits for one call of git.
+const (
+	gitTimeout = 5 * time.Minute
+	maxGitLog  = 256 << 20
 )
 
 // blob is a copy of a hook in a repository.
@@ -21,20 +28,16 @@ type blob struct{ name, id string }
 // addGit adds every committed copy of the hooks in dir, and the renames that
 // git sees.
 func (h history) addGit(ctx context.Context, dir string) error {
-	var log []byte
-	keep := func(r io.Reader) (err error) {
-		log, err = io.ReadAll(r)
-		return err
-	}
-	if err := git(ctx, dir, "", keep, "rev-parse", "--is-shallow-repository"); err != nil {
+	shallow, err := git(dir, "rev-parse", "--is-shallow-repository").Output(ctx, maxGitLog)
+	if err != nil {
 		return hint.With(err, "--git needs git and a clone; without them, name older trees with --previous")
 	}
-	if bytes.HasPrefix(log, []byte("true")) {
+	if bytes.HasPrefix(shallow, []byte("true")) {
 		return hint.With(errors.New("the clone is shallow, so earlier copies would be missed"), `run "git fetch --unshallow"`)
 	}
 	// Every option that a user's git config could change is spelled out.
-	err := git(ctx, dir, "", keep, "-c", "log.diffMerges=separate", "log", "--format=", "--raw", "-z", "--no-abbrev", "--no-show-signature",
-		"--no-follow", "--no-color", "--root", "--relative", "--reverse", "--topo-order", "--full-history", "-m", "-M50%", "-l0", "--", ".")
+	log, err := git(dir, "-c", "log.diffMerges=separate", "log", "--format=", "--raw", "-z", "--no-abbrev", "--no-show-signature",
+		"--no-follow", "--no-color", "--root", "--relative", "--reverse", "--topo-order", "--full-history", "-m", "-M50%", "-l0", "--", ".").Output(ctx, maxGitLog)
 	if err != nil {
 		return err
 	}
@@ -43,7 +46,13 @@ func (h history) addGit(ctx context.Context, dir string) error {
 	for _, b := range blobs {
 		ids.WriteString(b.id + "\n")
 	}
-	return git(ctx, dir, ids.String(), func(r io.Reader) error { return h.hashBlobs(blobs, bufio.NewReader(r)) }, "cat-file", "--batch")
+	catFile := git(dir, "cat-file", "--batch")
+	catFile.In = strings.NewReader(ids.String())
+	// The blobs are hashed as they come, so their size does not matter.
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() { writer.CloseWithError(catFile.Run(ctx, writer)) }()
+	return h.hashBlobs(blobs, bufio.NewReader(reader))
 }
 
 // readLog takes the renames from "git log --raw -z", and returns the blobs.
@@ -96,21 +105,6 @@ func (h history) hashBlobs(blobs []blob, batch *bufio.Reader) error {
 	return nil
 }
 
-func git(ctx context.Context, dir, stdin string, read func(io.Reader) error, args ...string) error {
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, strings.NewReader(stdin), &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return err
-	}
-	readErr := read(stdout)
-	_, _ = io.Copy(io.Discard, stdout)
-	if err := cmd.Wait(); err != nil {
-		return fmt.Errorf("git: %s (%w)", strings.TrimSpace(stderr.String()), err)
-	}
-	return readErr
+func git(dir string, args ...string) program.Program {
+	return program.Program{Name: "git", Args: args, Dir: dir, Timeout: gitTimeout}
 }

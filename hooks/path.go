@@ -11,6 +11,8 @@ const (
 	MaxHooks = 100_000
 	MaxSize  = 64 << 20 // of a hook, and of a manifest
 	maxDepth = 16       // folders above a hook
+
+	maxPathLength = 8192
 )
 
 // ManifestName is the manifest's place at the top of a shipped tree.
@@ -28,6 +30,8 @@ func reserved(name string) bool {
 func CheckPath(name string) error {
 	top, _, _ := strings.Cut(name, "/")
 	switch {
+	case len(name) > maxPathLength:
+		return fmt.Errorf("the path %.80q is longer than the limit of %d bytes", name, maxPathLength)
 	case path.IsAbs(name):
 		return fmt.Errorf("the path %q is absolute", name)
 	case strings.Contains("/"+name+"/", "/../"):

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
@@ -45,6 +46,20 @@ func (p *Plan) Event(event string) ([]hooks.Entry, error) {
 }
 
 func (o outcome) skip(dir, name string) hooks.Skip {
+	if skip := o.skipByMode(dir, name); skip != "" {
+		return skip
+	}
+	dir, file := files.Absolute(dir), ""
+	if o.at != "" {
+		file = filepath.Join(dir, o.at)
+	}
+	if files.OpenFolderAfterMove(file, filepath.Join(dir, name)) != "" {
+		return hooks.Replaceable
+	}
+	return ""
+}
+
+func (o outcome) skipByMode(dir, name string) hooks.Skip {
 	info, err := os.Stat(filepath.Join(dir, o.at))
 	switch {
 	case o.after.Kind == File && err == nil && info.Mode().IsRegular():

@@ -11,6 +11,8 @@ import (
 	"path"
 	"path/filepath"
 
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -58,7 +60,7 @@ func (e editor) Resolve(ctx context.Context, o sync.Options, c sync.Comparison) 
 	if err = os.WriteFile(file, draft, 0o600); err == nil {
 		err = e.open(file)
 	}
-	result, readErr := os.ReadFile(file)
+	result, readErr := files.ReadPath(file, hooks.MaxSize)
 	var plan *sync.Plan
 	switch err = cmp.Or(err, readErr); {
 	case err != nil:

@@ -23,7 +23,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run the hooks of an event",
 		Long: `Run the executable files of EVENT.d in the order of their names, each with the
 ARGs. A hook that fails does not stop the later ones. Dotfiles, leftovers of
-editors and package managers, and world-writable files are skipped.
+editors and package managers, names such as NAME.disabled, and files that anyone
+may write or replace are skipped.
 
 Exit status: 0 done; 2 if a hook failed.`,
 		Example:           "  hook-sync run reconcile\n  hook-sync run post-refresh --dry-run",

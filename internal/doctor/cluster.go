@@ -44,7 +44,7 @@ func (d *doctor) skip(why string, ids ...ID) {
 
 // cluster makes the checks from kubeconfig to version-skew. Each needs the one before.
 func (d *doctor) cluster(ctx context.Context) (c cluster) {
-	credentials, err := kube.FindCredentials(d.Node.Cluster)
+	credentials, err := kube.FindCredentials(ctx, d.Node.Cluster)
 	if err == nil {
 		c.client, err = kube.Connect(credentials)
 	}

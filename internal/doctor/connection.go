@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"syscall"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -133,6 +132,8 @@ func unreachable(host string, err error) report.Finding {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	timeout, isNet := errors.AsType[net.Error](err)
 	switch {
+	case errors.Is(err, kube.ErrPlugin):
+		return report.Fail.Because("the credential plugin fails: %v", kube.Cause(err)).Then("fix the kubeconfig's exec command")
 	case operation != nil && operation.Op == "proxyconnect":
 		return report.Fail.Because("the proxy cannot be reached on the way to %s: %v", host, operation.Err).
 			Then("add the API server to $NO_PROXY, or mend $HTTPS_PROXY")
@@ -148,8 +149,6 @@ func unreachable(host string, err error) report.Finding {
 	case operation != nil && operation.Op == "remote error":
 		return report.Fail.Because("the server broke off the TLS handshake at %s: %v", host, operation.Err).
 			Then("check the client certificate, and any proxy in front of the API server")
-	case strings.Contains(err.Error(), "getting credentials"):
-		return report.Fail.Because("the credential plugin fails: %v", kube.Cause(err)).Then("mend the kubeconfig's exec command")
 	}
 	return report.Fail.Because("cannot get a version from %s: %s", host, report.Clip(kube.Cause(err).Error(), 300)).
 		Then("check that the address is an API server's, and read that server's log")

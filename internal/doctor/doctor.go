@@ -36,7 +36,7 @@ var (
 	connectTimeout = kube.FixedTimeout(4 * time.Second)
 	// requestTimeout ends every request, and the wait for a sync.
 	requestTimeout = kube.FixedTimeout(7 * time.Second)
-	// limit abandons what ignores a deadline: a stuck disk, or a credential plugin.
+	// limit abandons what ignores a deadline: a stuck disk.
 	limit = kube.FixedTimeout(8 * time.Second)
 )
 
@@ -66,6 +66,8 @@ func newCheck(id ID, findings ...report.Finding) Check {
 // Options describes what to check.
 type Options struct {
 	Node status.Node
+	// ConfigFile is the config file, which need not exist.
+	ConfigFile string
 	// Cordon is set if a restart cordons the node.
 	Cordon bool
 	// Command returns a hook-sync command that acts on the same folders.
@@ -110,7 +112,7 @@ func Run(ctx context.Context, o Options) []Check {
 
 	checks := make([]Check, len(order))
 	for i, id := range order {
-		checks[i] = newCheck(id, report.Skip.Because("it did not finish within %s: a disk or a credential plugin may hang", limit))
+		checks[i] = newCheck(id, report.Skip.Because("it did not finish within %s: a disk may hang", limit))
 	}
 	for len(d.results) > 0 {
 		c := <-d.results

@@ -84,12 +84,18 @@ func (d *doctor) installed(ctx context.Context) (findings []report.Finding) {
 	}
 	var broken, leftovers, unfiltered []report.Finding
 	scriptSelects := d.scriptSelectsNode()
+	trust := newTrust(d.Node.Hooks.Installed)
+	trust.check("the hooks folder", d.Node.Hooks.Installed)
+	trust.check("the folder of shipped hooks", d.Node.Hooks.Shipped)
+	trust.check("the state folder", d.Node.Tracker.State)
+	trust.check("the config file", d.ConfigFile)
 reading:
 	for _, folder := range folders {
 		event, isEvent := strings.CutSuffix(folder, ".d")
 		if !isEvent || strings.HasPrefix(folder, ".") {
 			continue
 		}
+		trust.check("the event folder "+folder, filepath.Join(d.Node.Hooks.Installed, folder))
 		entries, err := hooks.List(d.Node.Hooks.Installed, event)
 		if err != nil && !files.Absent(err) {
 			findings = append(findings, report.Skip.Because("%v", err))
@@ -99,6 +105,7 @@ reading:
 				findings = append(findings, report.Skip.Because("there was no time to read every hook"))
 				break reading
 			}
+			trust.checkHook(d.Node.Hooks.Installed, entry)
 			if entry.Skip != "" {
 				leftovers = append(leftovers, d.leftover(entry)...)
 				continue
@@ -111,7 +118,7 @@ reading:
 			}
 		}
 	}
-	return slices.Concat(firstFew(broken, "hook"), firstFew(leftovers, "file"), firstFew(unfiltered, "hook"), findings)
+	return slices.Concat(firstFew(trust.findings, "path"), firstFew(broken, "hook"), firstFew(leftovers, "file"), firstFew(unfiltered, "hook"), findings)
 }
 
 // shebang only warns of an interpreter that env has to find: the runner's $PATH may not be ours.
@@ -146,7 +153,7 @@ func (d *doctor) hasProgram(name string) bool {
 func (d *doctor) leftover(entry hooks.Entry) []report.Finding {
 	info, err := os.Stat(d.file(entry))
 	switch {
-	case err != nil || !info.Mode().IsRegular() || info.Mode()&0o100 == 0:
+	case err != nil || !info.Mode().IsRegular() || info.Mode()&0o100 == 0 || entry.Skip == hooks.Replaceable:
 		return nil
 	case entry.Skip == hooks.WorldWritable:
 		return []report.Finding{report.Warn.Because("%s is world-writable: hook-sync skips it, but another runner would execute it", entry.Path).

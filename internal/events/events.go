@@ -99,7 +99,18 @@ func Preview(entries []hooks.Entry) []Run {
 // Preview is the dry run of Run.
 func (p Pass) Preview(ctx context.Context) (Result, error) {
 	entries, err := sync.List(ctx, p.Folders, p.Event)
-	return Result{Runs: Preview(entries)}, err
+	return Result{Runs: Preview(entries), Notes: Warnings(entries)}, err
+}
+
+// Warnings names the hooks that are skipped because they cannot be trusted. No
+// one chose to switch those off, so they must not be skipped in silence.
+func Warnings(entries []hooks.Entry) (warnings []string) {
+	for _, e := range entries {
+		if e.Skip == hooks.WorldWritable || e.Skip == hooks.Replaceable {
+			warnings = append(warnings, fmt.Sprintf("%s is skipped: %s", e.Path, e.Skip))
+		}
+	}
+	return warnings
 }
 
 // Run first finishes or rolls back any interrupted change, and then runs the
@@ -108,12 +119,17 @@ func (p Pass) Preview(ctx context.Context) (Result, error) {
 func (p Pass) Run(ctx context.Context) (Result, error) {
 	result := Result{Runs: []Run{}}
 	list := func() error {
+		var untrusted []string
 		notes, err := sync.Recover(ctx, p.Folders, func() error {
 			entries, err := hooks.List(p.Folders.Hooks, p.Event)
-			result.Runs = Preview(entries)
+			result.Runs, untrusted = Preview(entries), Warnings(entries)
 			return err
 		})
-		result.Notes = append(result.Notes, notes...)
+		for _, note := range append(notes, untrusted...) {
+			if !slices.Contains(result.Notes, note) {
+				result.Notes = append(result.Notes, note)
+			}
+		}
 		return err
 	}
 	// An event with nothing to run needs no lock, and so no state folder.

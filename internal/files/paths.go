@@ -44,6 +44,11 @@ func Resolve(name string) string {
 
 // ResolveLinks is Resolve, and also returns the links that it followed.
 func ResolveLinks(name string) (resolved string, links []string) {
+	return resolve(name, func(string) {})
+}
+
+// resolve calls visit for each entry that it looks up on the way.
+func resolve(name string, visit func(entry string)) (resolved string, links []string) {
 	if !path.IsAbs(name) {
 		return name, nil
 	}
@@ -51,6 +56,7 @@ func ResolveLinks(name string) (resolved string, links []string) {
 	for len(rest) > 0 {
 		next := path.Join(done, rest[0])
 		rest = rest[1:]
+		visit(next)
 		target, err := os.Readlink(next)
 		if err != nil {
 			done = next

@@ -63,7 +63,11 @@ func Connect(credentials *Credentials) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	// A dialer also keeps client-go from sharing the transport between clients.
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	client, err := rest.RESTClientFor(config)
+	var client *rest.RESTClient
+	connection, err := httpClient(config, &credentials.plugin)
+	if err == nil {
+		client, err = rest.RESTClientForConfigAndClient(config, connection)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the credentials in %q: %w", credentials.Path, err)
 	}

@@ -4,6 +4,7 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
@@ -63,14 +65,16 @@ type Credentials struct {
 	// Config holds the certificates as they were when read. A process that
 	// lives through a rotation calls FindCredentials again for each pass.
 	Config *rest.Config
+
+	plugin pluginCache
 }
 
 // FindCredentials loads the first credentials that exist. One that exists but
 // cannot be used is an error, since the next might name another cluster. It
 // never reads ~/.kube/config unasked, and opens no connection.
-func FindCredentials(o Options) (*Credentials, error) {
+func FindCredentials(ctx context.Context, o Options) (*Credentials, error) {
 	if o.Kubeconfig.Value != "" {
-		return loadKubeconfig(Origin("named by "+o.Kubeconfig.Source), &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.Kubeconfig.Value})
+		return loadKubeconfig(ctx, Origin("named by "+o.Kubeconfig.Source), &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.Kubeconfig.Value})
 	}
 	var tried []string
 	exists := func(path string) bool {
@@ -79,10 +83,10 @@ func FindCredentials(o Options) (*Credentials, error) {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	if p := o.Machine.SnapProfile(); p.Kubeconfig != "" && exists(p.Kubeconfig) {
-		return loadProfile(p)
+		return loadProfile(ctx, p)
 	}
 	if list := o.Machine.Getenv("KUBECONFIG"); list != "" && !o.Unattended {
-		return loadKubeconfig(OriginVariable, &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(list)})
+		return loadKubeconfig(ctx, OriginVariable, &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(list)})
 	}
 	host, account := o.Machine.Getenv("KUBERNETES_SERVICE_HOST"), filepath.Join(o.Machine.Root, ServiceAccountFolder)
 	if host != "" && exists(filepath.Join(account, "token")) {
@@ -90,40 +94,29 @@ func FindCredentials(o Options) (*Credentials, error) {
 	}
 	for _, p := range o.Machine.HostProfiles() {
 		if exists(p.Kubeconfig) {
-			return loadProfile(p)
+			return loadProfile(ctx, p)
 		}
 	}
 	return nil, hint.With(fmt.Errorf("%w: tried %s", ErrNoCredentials, strings.Join(tried, ", ")),
 		`name one with --kubeconfig, or with "kubeconfig:" in the config file`)
 }
 
-func loadProfile(p distro.Profile) (*Credentials, error) {
-	return loadKubeconfig(Origin(p.Name+"'s kubelet credentials"), &clientcmd.ClientConfigLoadingRules{ExplicitPath: p.Kubeconfig})
+func loadProfile(ctx context.Context, p distro.Profile) (*Credentials, error) {
+	return loadKubeconfig(ctx, Origin(p.Name+"'s kubelet credentials"), &clientcmd.ClientConfigLoadingRules{ExplicitPath: p.Kubeconfig})
 }
 
-func loadKubeconfig(origin Origin, rules *clientcmd.ClientConfigLoadingRules) (*Credentials, error) {
+func loadKubeconfig(ctx context.Context, origin Origin, rules *clientcmd.ClientConfigLoadingRules) (*Credentials, error) {
 	c := &Credentials{Origin: origin, Path: cmp.Or(rules.ExplicitPath, strings.Join(rules.Precedence, ":"))}
-	if err := c.load(rules); err != nil {
+	if err := c.load(ctx, rules); err != nil {
 		err = fmt.Errorf("cannot use the kubeconfig %q (%s): %w", c.Path, origin, err)
 		return nil, hint.With(err, "mend that file, run as a user who may read it, or name another with --kubeconfig")
 	}
 	return c, nil
 }
 
-func (c *Credentials) load(rules *clientcmd.ClientConfigLoadingRules) error {
-	file, err := rules.Load()
+func (c *Credentials) load(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules) (err error) {
+	c.Config, c.Namespace, err = LoadKubeconfig(ctx, rules, "")
 	if err != nil {
-		return err
-	}
-	// The deferred loader would fall back to the pod's service account.
-	loader := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil)
-	c.Config, err = loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("it is missing or empty, or its current context names no cluster")
-	} else if err != nil {
-		return err
-	}
-	if c.Namespace, _, err = loader.Namespace(); err != nil {
 		return err
 	}
 	return c.readCertificates()
@@ -133,7 +126,7 @@ func (c *Credentials) readCertificates() error {
 	config := c.Config
 	if config.CertFile != "" && config.CertFile == config.KeyFile {
 		// The kubelet keeps both in one file. Two reads could straddle a rotation.
-		both, err := os.ReadFile(config.CertFile)
+		both, err := files.ReadPath(config.CertFile, maxCredentialSize)
 		if err != nil {
 			return err
 		}
@@ -158,9 +151,13 @@ func loadServiceAccount(dir, address string) (*Credentials, error) {
 		BearerTokenFile: filepath.Join(dir, "token"),
 		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(dir, "ca.crt")},
 	}}
-	namespace, _ := os.ReadFile(filepath.Join(dir, "namespace")) // Optional, as it is for kubectl.
+	namespace, _ := files.ReadPath(filepath.Join(dir, "namespace"), maxCredentialSize) // Optional, as it is for kubectl.
 	c.Namespace = cmp.Or(strings.TrimSpace(string(namespace)), "default")
-	if err := c.readCertificates(); err != nil {
+	err := checkFiles(c.Config.BearerTokenFile, c.Config.CAFile)
+	if err == nil {
+		err = c.readCertificates()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot use the service account in %q: %w", dir, err)
 	}
 	return c, nil

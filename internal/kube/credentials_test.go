@@ -58,7 +58,7 @@ func TestCredentialsAreChosenInOrder(t *testing.T) {
 		check(t, ca.WriteKubeconfig(filepath.Join(root, step.file), nowhere, ca.Node("n").AuthInfo()))
 	}
 	for _, step := range order {
-		credentials, err := kube.FindCredentials(settings)
+		credentials, err := kube.FindCredentials(t.Context(), settings)
 		check(t, err)
 		if credentials.Origin != step.origin {
 			t.Fatalf("chose %q, want %q", credentials.Origin, step.origin)
@@ -69,7 +69,7 @@ func TestCredentialsAreChosenInOrder(t *testing.T) {
 			check(t, os.Remove(filepath.Join(root, step.file)))
 		}
 	}
-	if _, err := kube.FindCredentials(settings); !errors.Is(err, kube.ErrNoCredentials) {
+	if _, err := kube.FindCredentials(t.Context(), settings); !errors.Is(err, kube.ErrNoCredentials) {
 		t.Errorf("with nothing left, got %v", err)
 	}
 }
@@ -85,7 +85,7 @@ func TestABrokenKubeconfigIsNotPassedOver(t *testing.T) {
 			broken := filepath.Join(root, "data/credentials/kubelet.config")
 			write(t, broken, []byte(text))
 			check(t, ca.WriteKubeconfig(filepath.Join(root, "etc/kubernetes/kubelet.conf"), nowhere, ca.Node("n").AuthInfo()))
-			_, err := kube.FindCredentials(kube.Options{Machine: snapIn(root, nil)})
+			_, err := kube.FindCredentials(t.Context(), kube.Options{Machine: snapIn(root, nil)})
 			if err == nil || !strings.Contains(err.Error(), broken) {
 				t.Errorf("got %v, want an error that names %s", err, broken)
 			}

@@ -42,9 +42,7 @@ func misconfigured(err error) bool {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	operation, _ := errors.AsType[*net.OpError](err)
 	rejected := operation != nil && operation.Op == "remote error" // A TLS alert.
-	// client-go has no type for a credential plugin that fails.
-	noPlugin := strings.Contains(err.Error(), "getting credentials")
-	return untrusted || notTLS || rejected || noPlugin || errors.Is(err, http.ErrSchemeMismatch)
+	return untrusted || notTLS || rejected || errors.Is(err, ErrPlugin) || errors.Is(err, http.ErrSchemeMismatch)
 }
 
 // Cause leaves the method and URL out of a transport error's text, where they

@@ -26,7 +26,7 @@ func TestTheStrongestSourceNamesTheNode(t *testing.T) {
 		write(t, filepath.Join(root, "data/args/kubelet"), []byte(c.args))
 		check(t, ca.WriteKubeconfig(filepath.Join(root, "data/credentials/kubelet.config"), nowhere, ca.User(c.user).AuthInfo()))
 		settings := kube.Options{Machine: snapIn(root, nil), Node: kube.Choice{Value: c.given}}
-		credentials, err := kube.FindCredentials(settings)
+		credentials, err := kube.FindCredentials(t.Context(), settings)
 		check(t, err)
 		client, err := kube.Connect(credentials)
 		check(t, err)

@@ -66,11 +66,11 @@ func run(ctx context.Context, local Node, o Options, work func(context.Context, 
 }
 
 // connect chooses the credentials, unless that is done. It sends nothing.
-func (c *command) connect() error {
+func (c *command) connect(ctx context.Context) error {
 	if c.client != nil {
 		return nil
 	}
-	credentials, err := kube.FindCredentials(c.local.Cluster)
+	credentials, err := kube.FindCredentials(ctx, c.local.Cluster)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (c *command) connect() error {
 
 // connectToNode limits the command to this node, which must exist.
 func (c *command) connectToNode(ctx context.Context) error {
-	if err := c.connect(); err != nil {
+	if err := c.connect(ctx); err != nil {
 		return err
 	}
 	err := retry(ctx, func() error {

@@ -34,7 +34,7 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 		if o.WithOwner {
 			r.rule.ownership = needOwner
 		}
-		if err := c.connect(); err != nil {
+		if err := c.connect(ctx); err != nil {
 			return err
 		}
 		if !o.AllNamespaces {

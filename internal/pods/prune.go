@@ -33,7 +33,7 @@ func Prune(ctx context.Context, local Node, o PruneOptions) (*Result, error) {
 			return err
 		}
 		if o.AllNodes {
-			err = c.connect()
+			err = c.connect(ctx)
 			c.query = kube.PodQuery{AllNodes: true, Namespace: o.Namespace, Labels: o.Labels, Fields: o.Fields}
 		} else {
 			err = c.connectToNode(ctx)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
 
@@ -27,7 +28,7 @@ type self struct {
 
 func findSelf(m distro.Machine, credentials *kube.Credentials) self {
 	read := func(name string) string {
-		data, _ := os.ReadFile(filepath.Join(m.Root, name)) // Outside a pod there is none.
+		data, _ := files.ReadPath(filepath.Join(m.Root, name), 16<<20) // Outside a pod there is none.
 		return strings.TrimSpace(string(data))
 	}
 	me := self{

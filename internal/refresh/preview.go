@@ -52,6 +52,7 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 func (j *job) previewEvent(event string, hasRun func(hook string) bool) {
 	entries, err := j.report.Event(event)
 	j.report.fail(err)
+	j.report.Notes = append(j.report.Notes, events.Warnings(entries)...)
 	for _, run := range events.Preview(entries) {
 		if !hasRun(run.Path) {
 			j.report.Runs = append(j.report.Runs, run)

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
@@ -105,13 +107,26 @@ func writeYAML(w io.Writer, document []byte) error {
 	return errors.Join(encoder.Encode(&node), encoder.Close())
 }
 
+// useBlockStyle also takes the quotes off the strings that need none.
 func useBlockStyle(node *yaml.Node) {
-	node.Style = 0
-	switch node.Value {
-	case "y", "Y", "n", "N", "yes", "Yes", "YES", "no", "No", "NO", "on", "On", "ON", "off", "Off", "OFF":
-		node.Style = yaml.DoubleQuotedStyle // booleans to a YAML 1.1 reader
+	if node.Tag != "!!str" || isPlainText(node.Value) {
+		node.Style = 0
 	}
 	for _, child := range node.Content {
 		useBlockStyle(child)
 	}
+}
+
+// isPlainText reports whether every YAML parser reads text as a string when it
+// has no quotes. Parsers disagree about numbers and dates: YAML 1.1 reads 1:1.5
+// as 61.5. But none of those begins with a letter or a slash.
+func isPlainText(text string) bool {
+	if text == "" || Safe(text) != text {
+		return false
+	}
+	lower := strings.ToLower(text)
+	if slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, lower) {
+		return false
+	}
+	return lower[0] == '/' || 'a' <= lower[0] && lower[0] <= 'z'
 }

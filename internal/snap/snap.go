@@ -68,7 +68,7 @@ func (s *Snap) Variables() []string {
 }
 
 func (s *Snap) version() string {
-	meta, _ := os.ReadFile(filepath.Join(s.Mount, "meta/snap.yaml"))
+	meta, _ := files.ReadPath(filepath.Join(s.Mount, "meta/snap.yaml"), 1<<20)
 	for line := range strings.Lines(string(meta)) {
 		if version, ok := strings.CutPrefix(line, "version:"); ok {
 			return strings.Trim(version, " '\"\r\n")

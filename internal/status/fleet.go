@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
@@ -50,7 +51,7 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 	if _, err := labels.Parse(q.Selector); err != nil {
 		return nil, hint.With(fmt.Errorf("cannot use the selector %q: %w", q.Selector, err), "write it as for kubectl, such as role=worker")
 	}
-	client, err := q.connect()
+	client, err := q.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,14 +86,17 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 	return rows, nil
 }
 
-func (q FleetQuery) connect() (*kube.Client, error) {
+func (q FleetQuery) connect(ctx context.Context) (*kube.Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// A migration would write to the home folder.
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = q.Kubeconfig, nil, false
 	path := strings.Join(rules.GetLoadingPrecedence(), ":")
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: q.Context}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		err = errors.New("it is missing or empty, or its current context names no cluster")
+	config, _, err := kube.LoadKubeconfig(ctx, rules, q.Context)
+	if errors.Is(err, kube.ErrEmptyKubeconfig) {
+		// As in kubectl, a pod's service account comes last.
+		if inCluster, notInPod := rest.InClusterConfig(); notInPod == nil {
+			config, err = inCluster, nil
+		}
 	}
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("cannot use the kubeconfig %q: %w", path, err), "name an admin's kubeconfig with --kubeconfig or $KUBECONFIG")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // metrics renders Prometheus's text format. It holds no time of writing, so
@@ -29,7 +30,12 @@ func (o observation) metrics() []byte {
 	}
 	labelled := func(name, help, label string, values ...string) {
 		family(name, help)
-		escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+		escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+		// People read this file in a terminal, and its labels in alerts.
+		values = slices.Clone(values)
+		for i := range values {
+			values[i] = report.Safe(values[i])
+		}
 		// Two long paths can be cut to the same, and a series must not repeat.
 		for _, value := range slices.Compact(slices.Sorted(slices.Values(values))) {
 			fmt.Fprintf(&text, "hook_sync_%s{%s=\"%s\"} 1\n", name, label, escape.Replace(value))

@@ -54,7 +54,7 @@ func TestPrometheusReadsTheMetrics(t *testing.T) {
 	earlier := n.openMetrics()
 
 	const odd = `x.d/a"} 1\`
-	n.Revision = "1\n\"\xff"
+	n.Revision = "1\n\"\xff\x1b[2J\u009b"
 	long := "x.d/" + strings.Repeat("y", 230)
 	for _, hook := range []string{odd, long + "1", long + "2"} {
 		n.conflict(hook)
@@ -63,7 +63,7 @@ func TestPrometheusReadsTheMetrics(t *testing.T) {
 	n.write(n.Snap.Data+"/certs/kubelet.crt", string(lab.NewAuthority().Server().Cert))
 	n.check(n.pass(0)...)
 	got := n.parse(n.openMetrics())
-	for key, want := range map[string]float64{"info 1\n\"\ufffd": 1, "conflicts": 3, "hook_conflict " + odd: 1, "restart_pending": 1, "restart_stuck": 0} {
+	for key, want := range map[string]float64{`info 1\n"` + "\ufffd" + `\x1b[2J\u009b`: 1, "conflicts": 3, "hook_conflict " + odd: 1, "restart_pending": 1, "restart_stuck": 0} {
 		if value, found := got[key]; !found || value != want {
 			t.Errorf("want %q = %v in %v", key, want, got)
 		}

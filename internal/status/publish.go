@@ -125,30 +125,17 @@ func (p *Publisher) publish(ctx context.Context, n Node, r Report, now time.Time
 	if err != nil || trusted && reflect.DeepEqual(next, last) {
 		return err
 	}
-	credentials, err := kube.FindCredentials(n.Cluster)
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	credentials, err := kube.FindCredentials(ctx, n.Cluster)
 	if err != nil {
 		return err
 	}
-	if err := withHardTimeout(ctx, publishTimeout, func(ctx context.Context) error { return writeToNode(ctx, n, credentials, r, now) }); err != nil {
+	if err := writeToNode(ctx, n, credentials, r, now); err != nil {
 		return err
 	}
 	p.checked = now
 	return nil
-}
-
-// withHardTimeout does not wait for work that ignores its deadline, as a credential plugin can.
-// That work keeps the lock, so no more of it piles up.
-func withHardTimeout(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- work(ctx) }()
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(limit + time.Second):
-		return fmt.Errorf("the credentials or the API server gave no answer: %w", context.DeadlineExceeded)
-	}
 }
 
 // writeToNode holds a lock, because otherwise a refresh and the daemon could both

@@ -29,7 +29,7 @@ func (r *Reporter) Report(ctx context.Context, n Node, applied *sync.Plan) []err
 }
 
 func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now time.Time) (failures []error) {
-	if n.MetricsFile == "" && n.Snapd == nil && !r.canPublish(n) {
+	if n.MetricsFile == "" && n.Snapd == nil && !r.canPublish(ctx, n) {
 		return nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, waitTimeout)
@@ -51,11 +51,11 @@ func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now
 // canPublish reports whether there may be a Node to write to. A machine without
 // credentials has none, and then the hooks need not be hashed at all. Once they
 // have been, it does not look for credentials again: Publish does that.
-func (r *Reporter) canPublish(n Node) bool {
+func (r *Reporter) canPublish(ctx context.Context, n Node) bool {
 	if !n.Publish || !r.observer.expires.IsZero() {
 		return n.Publish
 	}
-	_, err := kube.FindCredentials(n.Cluster)
+	_, err := kube.FindCredentials(ctx, n.Cluster)
 	return !errors.Is(err, kube.ErrNoCredentials)
 }
 

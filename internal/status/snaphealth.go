@@ -1,7 +1,6 @@
 package status
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/program"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -96,16 +96,13 @@ func updateHealth(ctx context.Context, n Node, health snapHealth, always bool) e
 }
 
 func setHealth(ctx context.Context, n Node, health snapHealth) error {
-	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
-	defer cancel()
 	args := []string{"set-health", health.Status}
 	if health.Code != "" {
 		args = append(args, health.Message, "--code="+health.Code)
 	}
-	cmd := exec.CommandContext(ctx, "snapctl", args...)
-	cmd.Env, cmd.WaitDelay = n.Snapd.Environ, time.Second
-	if said, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot set the snap's health: %w: %s", err, bytes.TrimSpace(said))
+	snapctl := program.Program{Name: "snapctl", Args: args, Env: n.Snapd.Environ, Timeout: waitTimeout}
+	if err := snapctl.Run(ctx, nil); err != nil {
+		return fmt.Errorf("cannot set the snap's health: %w", err)
 	}
 	return nil
 }

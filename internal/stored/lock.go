@@ -105,7 +105,7 @@ func (l Lock) refusal(err error) error {
 
 // holder names the process that has file locked, from the kernel's own table.
 func holder(file string) string {
-	table, _ := os.ReadFile("/proc/locks")
+	table, _ := files.ReadPath("/proc/locks", 16<<20)
 	var st unix.Stat_t
 	_ = unix.Stat(file, &st)
 	for line := range strings.Lines(string(table)) {
@@ -115,7 +115,7 @@ func holder(file string) string {
 		if len(f) < 6 || f[1] != "FLOCK" || !strings.HasSuffix(f[5], fmt.Sprintf(":%d", st.Ino)) {
 			continue
 		}
-		if command, err := os.ReadFile("/proc/" + f[4] + "/cmdline"); err == nil {
+		if command, err := files.ReadPath("/proc/"+f[4]+"/cmdline", 4<<20); err == nil {
 			return fmt.Sprintf("process %s (%.120s)", f[4], strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " ")))
 		}
 	}

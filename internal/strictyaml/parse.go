@@ -14,6 +14,9 @@ import (
 
 // parse returns the one document in data. Empty documents do not count.
 func parse(data []byte) (*yaml.Node, error) {
+	if err := CheckSize(data); err != nil {
+		return nil, err
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(untab(data)))
 	document := new(yaml.Node)
 	for {
@@ -48,9 +51,10 @@ func syntaxError(data []byte, err error) error {
 }
 
 // untab turns tabs that indent a line into spaces, since YAML forbids them. It
-// leaves UTF-16 alone, which it knows by its zero bytes.
+// leaves UTF-16 alone, which it knows by its zero bytes. It also leaves a file
+// with so many tabs that the spaces would fill the memory.
 func untab(data []byte) []byte {
-	if bytes.IndexByte(data, 0) >= 0 {
+	if bytes.IndexByte(data, 0) >= 0 || bytes.Count(data, []byte("\t")) > 4*MaxEntries {
 		return data
 	}
 	out := make([]byte, 0, len(data))
@@ -72,7 +76,7 @@ func expandAliases(node *yaml.Node, inAlias bool, count *int) error {
 		*node, inAlias = *node.Alias, true
 	}
 	if inAlias {
-		*count++
+		*count += 1 + len(node.Value)/256 // A long text counts as many.
 	}
 	if *count > maxAliased {
 		return fmt.Errorf("line %d: aliases expand past the limit of %d values", node.Line, maxAliased)

@@ -52,7 +52,7 @@ func run() error {
 const listPodsProgram = "list-pods"
 
 func listEveryPod(ctx context.Context, snapData string) error {
-	credentials, err := kube.FindCredentials(kube.Options{
+	credentials, err := kube.FindCredentials(context.Background(), kube.Options{
 		Kubeconfig: kube.Choice{Value: filepath.Join(snapData, kubeletConfig), Source: "$SNAP_DATA"},
 	})
 	if err != nil {

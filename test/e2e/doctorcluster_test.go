@@ -161,10 +161,8 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 		w := newWorld(t).settle()
 		w.slowdown = givesUp
 		w.connectTo(w.lab.API.URL, plugin("exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"))
-		// The limit is 8 s, which keeps the promise that doctor ends within 10 s.
-		limit := givesUp * 8 * time.Second
-		w.doctor(0).want("api-server", "skip", "did not finish within "+limit.String()).want("serving-certificate", "ok").wantWithin(slack)
-		w.run(0, "refresh").wantWithin(slack).wantSaid("gave no answer")
+		w.doctor(1).want("api-server", "fail", "did not end in time").want("serving-certificate", "ok").wantWithin(slack)
+		w.run(0, "refresh").wantWithin(slack).wantSaid("did not end in time")
 	})
 }
 
