@@ -79,8 +79,8 @@ func (a *app) printRuns(r runReport) error {
 }
 
 func hookTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
-	*timeout = hooks.DefaultTimeout
 	c.Flags().Var((*positiveDuration)(timeout), "timeout", "kill a hook after this `TIME`")
+	c.Flags().Lookup("timeout").DefValue = hooks.DefaultTimeout.String() // The value stays 0, which means the default.
 }
 
 // positiveDuration is a flag's value.

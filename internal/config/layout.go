@@ -61,7 +61,8 @@ func (s *Settings) hostPaths(fromConfig []string) []string {
 	case s.given.HostPaths != nil:
 		return s.given.HostPaths
 	case s.Snap != nil:
-		return append([]string{s.Snap.CurrentData(), s.Snap.Data, s.Snap.CurrentMount(), s.Snap.Mount}, fromConfig...)
+		onHost := s.Snap.OnHost
+		return append([]string{onHost(s.Snap.CurrentData()), onHost(s.Snap.Data), onHost(s.Snap.CurrentMount()), onHost(s.Snap.Mount)}, fromConfig...)
 	}
 	return append([]string{s.Hooks}, fromConfig...)
 }

@@ -120,6 +120,21 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 	return s, nil
 }
 
+// WithHostPaths gives the settings of a hook that passes these paths as --host-path.
+// With nil, they are the same settings.
+func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
+	if paths == nil {
+		return s, nil
+	}
+	flags := s.given
+	flags.HostPaths = paths
+	changed, err := Resolve(flags, s.Process)
+	if err == nil {
+		changed.Unattended = s.Unattended
+	}
+	return changed, err
+}
+
 // RestartOff says why a pending restart is switched off, or "" if it is on.
 func (s *Settings) RestartOff() string {
 	switch {

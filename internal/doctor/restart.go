@@ -7,7 +7,6 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
@@ -16,7 +15,7 @@ func (d *doctor) restart(c cluster) []report.Finding {
 	round, err := pods.ReadRound(d.Node.Tracker.State)
 	r := status.ReadRestart(d.Node, round)
 	if !r.Pending {
-		if c.node != nil && c.node.Spec.Unschedulable && c.node.Annotations[pods.CordonAnnotation] == "restart" {
+		if c.node != nil && pods.CordonedByRestart(c.node) {
 			return []report.Finding{report.Warn.Because("a restart has left this node cordoned").
 				Then("unless it is still running, lift the cordon").Run(d.ClusterCommand("node", "uncordon"))}
 		}
@@ -51,7 +50,8 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 			blocked = append(blocked, report.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
 				Then("make room in the budget, or override it").Run(finish+" --disable-eviction"))
 		case t.State == pods.Terminating:
-			blocked = append(blocked, report.Warn.Because("pod %s is still terminating", pod).Then("if that lasts, look at its finalizers and the kubelet's log"))
+			blocked = append(blocked, report.Warn.Because("pod %s is still terminating", pod).
+				Then("if that lasts, look at its finalizers and the kubelet's log, or annotate the pod with hook-sync/restart=false"))
 		}
 	}
 	findings = append(findings, firstFew(blocked, "pod")...)
@@ -71,6 +71,6 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 func (d *doctor) hookRestarts() bool {
 	entries, _ := hooks.List(d.Node.Hooks.Installed, events.Reconcile) // The hooks check reports a folder that cannot be listed.
 	return slices.ContainsFunc(entries, func(entry hooks.Entry) bool {
-		return entry.Skip == "" && refresh.AsksForRestart(d.read(entry))
+		return entry.Skip == "" && events.AsksForRestart(d.read(entry))
 	})
 }

@@ -71,6 +71,8 @@ type Pass struct {
 	Nested  bool
 	Args    []string
 	Timeout time.Duration // for each hook; 0 means the default
+	// RestartTimeout is how long a restart may take that one of the hooks starts.
+	RestartTimeout time.Duration
 	// Stdout and Stderr, if set, receive the hooks' output as it comes.
 	Stdout, Stderr io.Writer
 	// Progress, if set, makes the pass one that can be resumed.
@@ -196,7 +198,7 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 	}
 	var output tail
 	runner := hooks.Runner{
-		Dir: p.Folders.Hooks, Timeout: p.Timeout, Env: p.Env,
+		Dir: p.Folders.Hooks, Timeout: p.timeoutOf(run.Path), Env: p.Env,
 		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)

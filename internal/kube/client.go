@@ -48,7 +48,8 @@ var codecs = stdsync.OnceValue(func() runtime.NegotiatedSerializer {
 type Client struct {
 	Credentials *Credentials
 
-	rest *rest.RESTClient
+	rest  *rest.RESTClient
+	clock *serverClock
 }
 
 // Connect makes a client. The connection opens at the first request.
@@ -63,6 +64,11 @@ func Connect(credentials *Credentials) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	// A dialer also keeps client-go from sharing the transport between clients.
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	clock := &serverClock{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		clock.next = next
+		return clock
+	})
 	var client *rest.RESTClient
 	connection, err := httpClient(config, &credentials.plugin)
 	if err == nil {
@@ -71,7 +77,7 @@ func Connect(credentials *Credentials) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the credentials in %q: %w", credentials.Path, err)
 	}
-	return &Client{Credentials: credentials, rest: client}, nil
+	return &Client{Credentials: credentials, rest: client, clock: clock}, nil
 }
 
 // Close closes the connection, if no request is using it.

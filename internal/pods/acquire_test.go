@@ -72,15 +72,31 @@ func TestWhoOwnsTheCordon(t *testing.T) {
 		{true, "restart", "kubectl", someoneElse, someoneElse, someoneElse},
 		{true, "nonsense", kube.FieldManager, someoneElse, someoneElse, someoneElse},
 	} {
-		got := cordonOwnerOf(&corev1.Node{
+		got := cordonOf(&corev1.Node{
 			Spec: corev1.NodeSpec{Unschedulable: c.cordoned},
 			ObjectMeta: metav1.ObjectMeta{
-				Annotations:   map[string]string{CordonAnnotation: c.annotation},
+				Annotations:   map[string]string{ownerAnnotation: c.annotation},
 				ManagedFields: []metav1.ManagedFieldsEntry{{Manager: c.manager, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`)}},
 			},
 		})
-		if got != c.want || got.after(byRestart) != c.afterRestart || got.after(byDrain) != c.afterDrain {
-			t.Errorf("%+v: got %q, then %q or %q", c, got, got.after(byRestart), got.after(byDrain))
+		restarted, drained := got.with(byRestart, "/state"), got.with(byDrain, "/state")
+		if got.owner != c.want || restarted.owner != c.afterRestart || drained.owner != c.afterDrain {
+			t.Errorf("%+v: got %q, then %q or %q", c, got, restarted, drained)
+		}
+	}
+}
+
+func TestARestartsCordonStaysUntilEveryStateFolderIsDoneWithIt(t *testing.T) {
+	both := cordon{}.with(byRestart, "/a").with(byRestart, "/b").with(byRestart, "/a")
+	for name, c := range map[string]struct{ got, want cordon }{
+		"one is done":        {both.withoutRestart("/a"), cordon{byRestart, []string{"/b"}}},
+		"both are done":      {both.withoutRestart("/a").withoutRestart("/b"), cordon{}},
+		"a third is done":    {both.withoutRestart("/c"), both},
+		"it lists no users":  {cordon{owner: byRestart}.withoutRestart("/a"), cordon{}},
+		"a drain took it on": {both.with(byDrain, "/a").withoutRestart("/a"), cordon{owner: byDrain}},
+	} {
+		if !c.got.equal(c.want) {
+			t.Errorf("%s: got %+v", name, c.got)
 		}
 	}
 }

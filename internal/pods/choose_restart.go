@@ -2,6 +2,8 @@ package pods
 
 import "fmt"
 
+const reasonOptedOut = "annotated " + optOutAnnotation + `: "false"`
+
 // ownership is what must own a pod for it to be restarted.
 type ownership int
 
@@ -42,6 +44,8 @@ func (r restartRule) choose(p *pod) choice {
 		return skip(reasonSelf)
 	case p.mirror:
 		return skip(reasonMirror)
+	case p.terminating && p.optedOut:
+		return skip(reasonOptedOut) // This is the way out of a round that a finalizer would never let end.
 	case p.terminating && target != nil:
 		return remove(reasonTerminating) // An earlier pass evicted it, and this one waits for it.
 	case p.terminating:
@@ -55,7 +59,7 @@ func (r restartRule) choose(p *pod) choice {
 	case r.ownership == needOwner && !p.hasOwner:
 		return skip("bare: it has no owner")
 	case p.optedOut:
-		return skip(fmt.Sprintf("annotated %s: \"false\"", optOutAnnotation))
+		return skip(reasonOptedOut)
 	case p.startedAt.IsZero():
 		return skip("has not started a container")
 	case r.round == nil:

@@ -74,12 +74,13 @@ func Uncordon(ctx context.Context, local Node, o Options, force bool) (*Result, 
 		if err := c.connectToNode(ctx); err != nil {
 			return err
 		}
-		owners := []cordonOwner{byRestart, byDrain}
-		if force {
-			owners = append(owners, someoneElse)
-		}
 		c.result.Cordon = CordonAbsent
-		err := c.uncordon(ctx, owners...)
+		err := c.uncordon(ctx, func(had cordon) cordon {
+			if had.owner == someoneElse && !force {
+				return had
+			}
+			return cordon{}
+		})
 		if c.result.Cordon == CordonKept {
 			err = hint.With(fmt.Errorf("cannot uncordon node %q: someone else cordoned it", c.result.Node),
 				"if they are done with it, add --force")

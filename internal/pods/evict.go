@@ -22,7 +22,9 @@ type evictor struct {
 	cache *podCache
 	// retryRefused tries a refused eviction again, until the timeout.
 	retryRefused bool
-	gate         gate
+	// leaveStuck stops waiting for a pod that is stuck, because another pass will follow.
+	leaveStuck bool
+	gate       gate
 
 	// goneState is the state of a pod whose removal has succeeded.
 	goneState State

@@ -72,7 +72,13 @@ func urgency(p *pod) int {
 // delaysSiblings reports whether a pod is terminating, and worth waiting for. One
 // that has a finalizer and was not evicted may be meant to stay.
 func delaysSiblings(p *pod, now time.Time) bool {
-	return p.terminating && (p.evicted || len(p.finalizers) == 0) && now.Sub(p.deletedAt) < terminationLimit
+	return p.terminating && !p.optedOut && (p.evicted || len(p.finalizers) == 0) && now.Sub(p.deletedAt) < terminationLimit
+}
+
+// stuck reports whether a terminating pod shows no sign of going: a finalizer holds
+// it after its containers have stopped, or its grace period ended a while ago.
+func stuck(p *pod, now time.Time) bool {
+	return p.terminating && (p.stopped && len(p.finalizers) > 0 || now.Sub(p.graceEnds) > time.Minute)
 }
 
 // noteReplacementsOf takes the pods created since a pod's deletion for its

@@ -130,7 +130,7 @@ func (e *evictor) awaitGone(ctx context.Context, t *task, makeRoom func()) remov
 		return e.foundGone(t)
 	}
 	defer time.AfterFunc(min(slowPod, e.Timeout/4), makeRoom).Stop()
-	gone := e.cache.await(ctx, func(present podSet) bool {
+	gone := func(present podSet) bool {
 		switch p := present[t.pod.uid]; {
 		case p == nil:
 			return true
@@ -143,8 +143,17 @@ func (e *evictor) awaitGone(ctx context.Context, t *task, makeRoom func()) remov
 			e.set(t, Terminating, "the kubelet has not finished stopping it")
 		}
 		return false
+	}
+	// An earlier pass has waited for this pod's finalizer already.
+	heldBefore := t.pod.terminating && len(t.pod.finalizers) > 0
+	e.cache.await(ctx, func(present podSet) bool {
+		return gone(present) || e.leaveStuck && (heldBefore || stuck(present[t.pod.uid], e.client.ServerTime()))
 	})
-	if !gone {
+	var extra time.Duration
+	if !t.pod.terminating {
+		extra = slowPod // Most finalizers are removed a moment after the containers stop.
+	}
+	if !e.cache.awaitFor(ctx, extra, gone) {
 		return podMayBeGoing
 	}
 	return e.foundGone(t)

@@ -51,11 +51,13 @@ func (e *evictor) setWaiting(tasks []*task, what string) {
 
 // awaitTerminating makes the rest of a queue wait while a sibling is terminating
 // that this command did not remove. An earlier command may have done so, before
-// it was killed or in the last round. The result is false if time ran out.
+// it was killed or in the last round. It reports whether they have all gone.
 func (e *evictor) awaitTerminating(ctx context.Context, q *queue, rest []*task) bool {
 	awaited := map[types.UID]bool{}
-	gone := e.cache.await(ctx, func(present podSet) bool {
-		terminating := slices.DeleteFunc(present.siblingsOf(rest[0].pod), func(p *pod) bool { return !delaysSiblings(p, time.Now()) })
+	var terminating []*pod
+	e.cache.await(ctx, func(present podSet) bool {
+		now := e.client.ServerTime() // The server dates a deletion, and this node's clock may be wrong.
+		terminating = slices.DeleteFunc(present.siblingsOf(rest[0].pod), func(p *pod) bool { return !delaysSiblings(p, now) })
 		for _, p := range terminating {
 			awaited[p.uid] = true
 			q.noteReplacementsOf(p, present)
@@ -63,12 +65,12 @@ func (e *evictor) awaitTerminating(ctx context.Context, q *queue, rest []*task) 
 		if len(terminating) > 0 {
 			e.setWaiting(rest, terminating[0].name+" to go")
 		}
-		return len(terminating) == 0
+		return len(terminating) == 0 || e.leaveStuck && stuck(terminating[0], now)
 	})
 	if len(awaited) > 0 {
 		q.gone, q.lastGone = q.gone+len(awaited), time.Now()
 	}
-	return gone
+	return len(terminating) == 0
 }
 
 // awaitReplacements makes the rest of a queue wait until the pods that replaced

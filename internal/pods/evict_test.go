@@ -61,12 +61,31 @@ func TestWhichPodsDelayTheirSiblings(t *testing.T) {
 		pod  *pod
 		want bool
 	}{
+		"opted out":                {testPod("a", terminating, optedOut), false},
 		"running":                  {testPod("a"), false},
 		"terminating":              {testPod("a", terminating), true},
 		"deleted with a finalizer": {testPod("a", terminating, finalized), false},
 		"evicted with a finalizer": {testPod("a", terminating, finalized, func(p *pod) { p.evicted = true }), true},
 	} {
 		if got := delaysSiblings(c.pod, refreshed.Add(time.Minute)); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestWhichPodsAreStuck(t *testing.T) {
+	stopped := func(p *pod) { p.stopped = true }
+	for name, c := range map[string]struct {
+		pod   *pod
+		after time.Duration
+		want  bool
+	}{
+		"running":                    {testPod("a", finalized), time.Hour, false},
+		"within its grace period":    {testPod("a", terminating, finalized), time.Second, false},
+		"stopped, with a finalizer":  {testPod("a", terminating, finalized, stopped), time.Second, true},
+		"long past its grace period": {testPod("a", terminating), 2 * time.Minute, true},
+	} {
+		if got := stuck(c.pod, refreshed.Add(c.after)); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

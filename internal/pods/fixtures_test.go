@@ -35,12 +35,14 @@ func startedAt(at time.Time) change        { return func(p *pod) { p.createdAt, 
 func inPhase(phase corev1.PodPhase) change { return func(p *pod) { p.phase, p.ready = phase, false } }
 func mounting(path string) change          { return func(p *pod) { p.hostPaths = []string{path} } }
 
-func bare(p *pod)        { p.controller, p.hasOwner = controller{}, false }
-func mirror(p *pod)      { p.mirror = true }
-func optedOut(p *pod)    { p.optedOut = true }
-func notReady(p *pod)    { p.ready = false }
-func finalized(p *pod)   { p.finalizers = []string{"example.com/hold"} }
-func terminating(p *pod) { p.terminating, p.deletedAt = true, refreshed }
+func bare(p *pod)      { p.controller, p.hasOwner = controller{}, false }
+func mirror(p *pod)    { p.mirror = true }
+func optedOut(p *pod)  { p.optedOut = true }
+func notReady(p *pod)  { p.ready = false }
+func finalized(p *pod) { p.finalizers = []string{"example.com/hold"} }
+func terminating(p *pod) {
+	p.terminating, p.deletedAt, p.graceEnds = true, refreshed, refreshed.Add(30*time.Second)
+}
 
 func setOf(pods ...*pod) podSet {
 	set := podSet{}
@@ -60,7 +62,7 @@ func namesOf(pods []*pod) string {
 
 // roundOf gives a round that an earlier pass began with these targets.
 func roundOf(targets ...*pod) *Round {
-	round := &Round{Since: refreshed}
+	round := &Round{Since: refreshed, now: refreshed.Add(time.Hour)}
 	round.addTargets(targets, Evict, removeAll)
 	round.resumed = true
 	return round

@@ -25,7 +25,7 @@ func newPathMatcher(watched []string, current *snap.Snap) *pathMatcher {
 		m.watched = append(m.watched, m.bothForms(path.Clean(folder))...)
 	}
 	if current != nil {
-		m.revisions = []string{files.Resolve(current.Data), files.Resolve(current.Mount)}
+		m.revisions = []string{files.Resolve(current.OnHost(current.Data)), files.Resolve(current.OnHost(current.Mount))}
 	}
 	return m
 }

@@ -59,6 +59,14 @@ type Node struct {
 	RestartOff func() string
 }
 
+// stateOnHost tells this hook-sync from any other on the node, such as another package's.
+func (n Node) stateOnHost() string {
+	if snap := n.Tracker.Snap; snap != nil {
+		return snap.OnHost(n.Tracker.State)
+	}
+	return n.Tracker.State
+}
+
 // Options are what every pod command takes.
 type Options struct {
 	// Namespace is empty for all. Labels and Fields are selectors in kubectl's syntax.

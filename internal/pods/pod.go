@@ -36,6 +36,8 @@ type pod struct {
 	evicted bool
 	// deletedAt is when a terminating pod was asked to go.
 	createdAt, deletedAt time.Time
+	// graceEnds is when a terminating pod should have stopped.
+	graceEnds time.Time
 	// startedAt is the start of the oldest container, and zero if none has started.
 	startedAt time.Time
 	// finishedAt means something only if the pod has finished.
@@ -78,8 +80,8 @@ func newPod(from *corev1.Pod) *pod {
 		startedAt: oldestStart(from), finishedAt: finishTime(from), createdAt: from.CreationTimestamp.Time,
 	}
 	if p.terminating {
-		// The timestamp is the end of the grace period.
-		p.deletedAt = from.DeletionTimestamp.Add(-time.Duration(*cmp.Or(grace, new(int64))) * time.Second)
+		p.graceEnds = from.DeletionTimestamp.Time
+		p.deletedAt = p.graceEnds.Add(-time.Duration(*cmp.Or(grace, new(int64))) * time.Second)
 		p.evicted = slices.ContainsFunc(from.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.DisruptionTarget && c.Reason == "EvictionByEvictionAPI"
 		})
@@ -128,7 +130,7 @@ func oldestStart(from *corev1.Pod) time.Time {
 		if !started {
 			continue
 		}
-		if at.IsZero() {
+		if !plausible(at) {
 			at = acceptedAt(from)
 		}
 		if i < len(from.Status.InitContainerStatuses) && container.State.Terminated != nil {
@@ -153,6 +155,9 @@ func lastStart(c *corev1.ContainerStatus) (at time.Time, started bool) {
 		return c.State.Running.StartedAt.Time, true
 	}
 	if ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); ended != nil {
+		if !plausible(ended.StartedAt.Time) {
+			return ended.FinishedAt.Time, true // It failed to start, and this is when it was tried.
+		}
 		return ended.StartedAt.Time, true
 	}
 	return time.Time{}, c.ContainerID != "" || c.RestartCount > 0 || c.Ready
@@ -160,7 +165,10 @@ func lastStart(c *corev1.ContainerStatus) (at time.Time, started bool) {
 
 // acceptedAt is the earliest that a container of the pod can have started.
 func acceptedAt(from *corev1.Pod) time.Time {
-	return cmp.Or(from.Status.StartTime, &from.CreationTimestamp).Time
+	if at := from.Status.StartTime; at != nil && plausible(at.Time) {
+		return at.Time
+	}
+	return from.CreationTimestamp.Time
 }
 
 // finishTime is when the last container ended. A pod that the kubelet evicted
@@ -168,7 +176,7 @@ func acceptedAt(from *corev1.Pod) time.Time {
 func finishTime(from *corev1.Pod) time.Time {
 	var times []time.Time
 	for _, container := range slices.Concat(from.Status.InitContainerStatuses, from.Status.ContainerStatuses) {
-		if ended := container.State.Terminated; ended != nil && ended.FinishedAt.Unix() > 0 {
+		if ended := container.State.Terminated; ended != nil && plausible(ended.FinishedAt.Time) {
 			times = append(times, ended.FinishedAt.Time)
 		}
 	}

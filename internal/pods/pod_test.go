@@ -13,6 +13,7 @@ import (
 // podWith parses a status in which @N stands for N o'clock. The pod was created at 1.
 func podWith(t *testing.T, status string) *pod {
 	t.Helper()
+	status = strings.ReplaceAll(status, "EPOCH", `"1970-01-01T00:00:00Z"`)
 	parts := strings.Split("{metadata: {creationTimestamp: @1}, status: {"+status+"}}", "@")
 	for i, part := range parts[1:] {
 		parts[i+1] = `"2026-01-01T0` + part[:1] + `:00:00Z"` + part[1:]
@@ -31,7 +32,10 @@ func TestAPodIsAsOldAsTheOldestContainerThatHoldsItsMounts(t *testing.T) {
 	for status, want := range map[string]int{
 		"":                              0,
 		"phase: Pending, startTime: @2": 0,
-		"phase: Pending, containerStatuses: [{state: {waiting: {}}}]": 0,
+		"phase: Pending, containerStatuses: [{state: {waiting: {}}}]":                                       0,
+		"startTime: @2, containerStatuses: [{lastState: {terminated: {startedAt: EPOCH, finishedAt: @4}}}]": 4,
+		"startTime: @2, containerStatuses: [{state: {terminated: {startedAt: EPOCH, finishedAt: EPOCH}}}]":  2,
+		"startTime: EPOCH, containerStatuses: [{state: {running: {startedAt: EPOCH}}}]":                     1,
 		"phase: Running":                1,
 		"phase: Running, startTime: @2": 2,
 		main:                            5,

@@ -92,7 +92,8 @@ func (r *restart) pass(ctx context.Context) error {
 	}
 	r.warnOfPinned(selected)
 	e := &evictor{command: r.command, plan: newPlan(selected, r.rule.choose, r.action()), cache: cache, retryRefused: !r.ifPending}
-	cordon := &restartCordon{command: r.command}
+	e.leaveStuck = r.rule.round != nil
+	cordon := &restartCordon{command: r.command, use: r.newSharedUse("cordon")}
 	if r.wantsCordon {
 		e.gate.needs = append(e.gate.needs, cordon)
 	}
@@ -106,11 +107,7 @@ func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon
 	r.warnOfSkew(ctx, e.plan)
 	err := e.run(ctx, queuePerPod(e.tasks))
 	wouldRemove := slices.ContainsFunc(e.tasks, func(t *task) bool { return t.outcome.State == Planned && !t.pod.terminating })
-	if r.wantsCordon && wouldRemove && r.node != nil {
-		cordon.predict()
-		return err
-	}
-	return cmp.Or(err, cordon.release(ctx))
+	return cmp.Or(err, cordon.preview(ctx, r.wantsCordon && wouldRemove))
 }
 
 func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordon) error {

@@ -77,8 +77,14 @@ func (r *restart) joinRound(present podSet) (err error) {
 		r.rule.round = r.round
 		action, rules = r.action(), append(rules, r.rule.choose)
 	}
+	pods := present.sorted()
 	r.round.markGone(present)
-	r.round.addTargets(present.sorted(), action, rules...)
+	r.round.noteExisting(pods)
+	r.round.addTargets(pods, action, rules...)
+	if r.onlyTargets {
+		unrelated := func(p *pod) bool { return r.rule.choose(p) == choice{} }
+		r.result.Warnings = append(r.result.Warnings, clockWarnings(r.round, slices.DeleteFunc(pods, unrelated), r.client.ServerTime())...)
+	}
 	return nil
 }
 

@@ -123,6 +123,8 @@ func (r *Result) remainingError() error {
 	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(left, "pod"), o.Namespace, o.Name, o.Reason)
 	if o.State == Blocked && o.Action == Evict {
 		err = hint.With(err, "make room in the budget, or override it with --disable-eviction")
+	} else if o.State == Terminating && r.Marker == MarkerKept {
+		err = hint.With(err, "if it never goes, end the wait with: kubectl annotate pod -n %s %s %s=false", o.Namespace, o.Name, optOutAnnotation)
 	}
 	return tryAgainError{err}
 }

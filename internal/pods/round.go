@@ -1,17 +1,11 @@
 package pods
 
 import (
-	"bytes"
-	"errors"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/spf13/afero"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -28,13 +22,14 @@ type Round struct {
 	// Siblings are the other pods that the targets' controllers had here.
 	// They are not replacements, so nothing waits for them to be Ready.
 	Siblings []types.UID `json:"siblings,omitempty"`
+	// Existing is every pod that the node had when a pass first found Since to be in
+	// the future. Until the clock gets there, each new pod has a start time that looks stale.
+	Existing []types.UID `json:"existing,omitzero"`
 
 	// resumed is set if an earlier pass picked the first targets.
 	resumed bool
-	// saved is what the file holds.
-	saved []byte
-	// damaged is set while a damaged file has still to be set aside.
-	damaged bool
+	// now is when this pass began.
+	now time.Time
 }
 
 // Target is one pod of a round. Its Action is Skip if it turned out to need no
@@ -85,6 +80,17 @@ func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
 	r.Targets = append(r.Targets, added...)
 }
 
+// noteExisting fills in Existing, if the clock calls for that.
+func (r *Round) noteExisting(pods []*pod) {
+	if r.Existing != nil || !r.Since.After(r.now) {
+		return
+	}
+	r.Existing = make([]types.UID, len(pods))
+	for i, p := range pods {
+		r.Existing[i] = p.uid
+	}
+}
+
 func (t *Target) sharesController(p *pod) bool {
 	return t.Controller != "" && t.Namespace == p.namespace && t.Controller == p.controller.key()
 }
@@ -116,10 +122,10 @@ func (r *Round) markGone(present podSet) {
 	}
 }
 
-// goneOf counts the targets of p's controller that are gone, and says when the last went.
+// goneOf counts the targets of p's controller that are gone or given up, and says when the last went.
 func (r *Round) goneOf(p *pod, present podSet) (gone int, last time.Time) {
 	for _, t := range r.Targets {
-		if t.sharesController(p) && present[t.UID] == nil {
+		if old := present[t.UID]; t.sharesController(p) && (old == nil || old.terminating && old.optedOut) {
 			gone++
 			if t.At.After(last) {
 				last = t.At
@@ -127,60 +133,4 @@ func (r *Round) goneOf(p *pod, present podSet) (gone int, last time.Time) {
 		}
 	}
 	return gone, last
-}
-
-// Validate refuses a round that could not keep a pod from being restarted twice.
-func (r *Round) Validate() error {
-	if r.Activation == "" || slices.ContainsFunc(r.Targets, func(t Target) bool { return t.UID == "" }) {
-		return errors.New("its epoch or a target's UID is missing")
-	}
-	return nil
-}
-
-func roundFile(state string) string { return filepath.Join(state, "round.json") }
-
-// ReadRound returns the last round, or nil if there was none. It takes no lock
-// and opens no connection. The round may be of an earlier activation.
-func ReadRound(state string) (*Round, error) {
-	round := &Round{resumed: true}
-	if err := stored.ReadFile(roundFile(state), round); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return round, nil
-}
-
-// openRound returns the activation's round, which is empty if it has not begun. It writes nothing.
-func (c *command) openRound(activation revision.Activation) (*Round, error) {
-	round, err := ReadRound(c.local.Tracker.State)
-	damaged := errors.Is(err, stored.ErrDamaged)
-	if damaged {
-		c.result.warn("%v; going by start times alone", err)
-	} else if err != nil {
-		return nil, err
-	}
-	if round == nil || round.Activation != activation.Key || round.Node != c.result.Node {
-		return &Round{Activation: activation.Key, Since: activation.Since.UTC(), Node: c.result.Node, Targets: []Target{}, damaged: damaged}, nil
-	}
-	round.saved, err = stored.Encode(round)
-	return round, err
-}
-
-// save writes the round unless nothing changed, as at each pass while a budget blocks.
-func (r *Round) save(state string) error {
-	data, err := stored.Encode(r)
-	if err != nil || bytes.Equal(data, r.saved) {
-		return err
-	}
-	if r.damaged {
-		if _, err := stored.SetAside(afero.NewOsFs(), roundFile(state)); err != nil {
-			return err
-		}
-	}
-	if err := stored.WriteFile(roundFile(state), r); err != nil {
-		return err
-	}
-	r.saved, r.damaged = data, false
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,7 +26,7 @@ func TestTheStoredRoundKeepsItsFormat(t *testing.T) {
 }
 
 func TestARoundOpensWithEveryStalePodAndRemembersTheirSiblings(t *testing.T) {
-	round := &Round{Since: refreshed}
+	round := &Round{Since: refreshed, now: refreshed.Add(time.Hour)}
 	pods := []*pod{testPod("a"), testPod("b"), testPod("c", optedOut), testPod("d", optedOut, ownedBy("ReplicaSet", "other"))}
 	round.addTargets(pods, Evict, restartRule{round: round}.choose)
 	if len(round.Targets) != 2 || !round.target("uid-a").Remains() || !round.target("uid-b").Remains() {

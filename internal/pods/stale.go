@@ -19,7 +19,7 @@ const (
 // why. The round is asked last and can only spare a pod, so that no evidence
 // can get a replacement restarted.
 func (r restartRule) staleness(p *pod) (freshness, string) {
-	state, why := byStartTime(p, r.round.Since)
+	state, why := byStartTime(p, r.round.Since, r.round.now)
 	if state == stale && r.round.mayBeReplacement(p) {
 		return fresh, "came after the round began"
 	}
@@ -27,10 +27,12 @@ func (r restartRule) staleness(p *pod) (freshness, string) {
 }
 
 // byStartTime compares a pod's start with the time when the revision became current.
-func byStartTime(p *pod, since time.Time) (freshness, string) {
+func byStartTime(p *pod, since, now time.Time) (freshness, string) {
 	switch {
 	case p.startedAt.IsZero():
 		return unknown, "has not started a container"
+	case p.startedAt.After(since) && inFuture(p.startedAt, now):
+		return unknown, "its start time is in the future"
 	case p.startedAt.After(since):
 		return fresh, "started after the refresh"
 	}
@@ -43,6 +45,9 @@ func byStartTime(p *pod, since time.Time) (freshness, string) {
 func (r *Round) mayBeReplacement(p *pod) bool {
 	if !r.resumed || r.target(p.uid) != nil {
 		return false
+	}
+	if r.Existing != nil && !slices.Contains(r.Existing, p.uid) {
+		return true
 	}
 	return p.startedAt.Add(time.Second).After(r.Since) || slices.ContainsFunc(r.Targets, func(t Target) bool {
 		return t.sharesController(p) || t.Namespace == p.namespace && t.Name == p.name

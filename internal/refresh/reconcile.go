@@ -3,12 +3,11 @@ package refresh
 import (
 	"context"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/revision"
 )
 
 // Reconcile runs one reconcile pass. For a snap that runs its own hooks it does
@@ -45,25 +44,9 @@ func (j *job) reconcile(ctx context.Context) {
 		return
 	}
 	for _, target := range round.Targets {
-		if !target.At.Before(j.started) || target.Remains() && j.report.RestartPending {
+		known := slices.ContainsFunc(j.targetsBefore, func(t pods.Target) bool { return t.UID == target.UID && t.At.Equal(target.At) })
+		if !known || target.Remains() && j.report.RestartPending {
 			j.report.Pods = append(j.report.Pods, target.Outcome)
 		}
-	}
-}
-
-func (j *job) previewPods(ctx context.Context, s revisionState) {
-	activation, err := j.tracker.Activation()
-	if j.report.RevisionChanged && s.now.Step != revision.Marking {
-		activation, err = j.tracker.NextActivation(s.now.Revision, time.Now())
-	}
-	if err == nil {
-		var result *pods.Result
-		result, err = pods.Preview(ctx, j.Settings.PodNode(), j.Settings.RestartOptions(), activation)
-		j.report.Pods = append(j.report.Pods, result.Pods...)
-		j.report.Notes = append(j.report.Notes, result.Warnings...)
-	}
-	j.report.RestartPending = err != nil
-	if err != nil {
-		j.report.fail(fmt.Errorf("cannot tell which pods would restart: %w", err))
 	}
 }

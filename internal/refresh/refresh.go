@@ -73,7 +73,8 @@ type job struct {
 	syncOptions sync.Options
 	digest      string
 	report      *Report
-	started     time.Time
+	// targetsBefore is the round as it was at the start, so that the report lists only what is new.
+	targetsBefore []pods.Target
 }
 
 // Run refreshes. Once the files are synced it returns no error, since that
@@ -87,7 +88,6 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 		Options: o,
 		tracker: o.Settings.Tracker(),
 		report:  &Report{Plan: sync.Plan{Items: []sync.Item{}}, Runs: []events.Run{}, Pods: []pods.Outcome{}},
-		started: time.Now(),
 	}
 	j.tracker.Waiting = o.Waiting
 	err := j.run(ctx)
@@ -117,6 +117,9 @@ func (j *job) run(ctx context.Context) (err error) {
 	if j.DryRun {
 		return j.preview(ctx, seen)
 	}
+	if round, _ := pods.ReadRound(j.Settings.State); round != nil { // The restart reports a round that it cannot read.
+		j.targetsBefore = round.Targets
+	}
 	record, err := j.syncAndMark(ctx)
 	if err != nil {
 		j.report.fail(err)
@@ -134,15 +137,18 @@ func (j *job) run(ctx context.Context) (err error) {
 // revisionState compares the current revision with what the last refresh saw.
 type revisionState struct {
 	last revision.Record
-	// damaged says why last could not be read.
-	damaged error
+	// lost says what is wrong with the record's file. last is then its copy, if there is one.
+	lost error
+	// rebuilt is set if last was made up for want of a record.
+	rebuilt bool
 	// now is the current revision, with the step at which this refresh begins.
 	now revision.Record
 }
 
 func (j *job) readRevision(ctx context.Context) (s revisionState, err error) {
-	if s.last, err = j.tracker.Read(); errors.Is(err, stored.ErrDamaged) {
-		s.damaged = err
+	s.last, s.lost, err = j.tracker.ReadOrCopy()
+	if errors.Is(err, stored.ErrDamaged) {
+		s.lost = err
 	} else if err != nil {
 		return s, err
 	}
@@ -161,7 +167,13 @@ func (j *job) readRevision(ctx context.Context) (s revisionState, err error) {
 		Revision: cmp.Or(j.Settings.Revision, s.last.Next, synced.Revision, s.last.Revision),
 		Digest:   j.digest,
 	}
-	s.now.Step = nextStep(s.last, s.now, j.tracker.Stamped(s.last), synced.Never && s.damaged == nil)
+	if s.last.Step == "" && !synced.Never {
+		if s.last, err = j.rebuildRecord(ctx, s, synced); err != nil {
+			return s, err
+		}
+		s.rebuilt = s.last.Step != ""
+	}
+	s.now.Step = nextStep(s.last, s.now, s.rebuilt || j.tracker.Stamped(s.last), synced.Never && s.lost == nil)
 	j.report.FirstInstall = s.now.Step == revision.Installing
 	j.report.RevisionChanged = s.now.Step == revision.Syncing || s.now.Step == revision.Marking
 	return s, nil

@@ -1,9 +1,9 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -26,13 +26,7 @@ func (j *job) syncAndMark(ctx context.Context) (revision.Record, error) {
 	if err != nil {
 		return revision.Record{}, err
 	}
-	if s.damaged != nil {
-		aside, err := j.tracker.SetAside()
-		if err != nil {
-			return revision.Record{}, err
-		}
-		j.report.Notes = append(j.report.Notes, fmt.Sprintf("%v; it counts as no record, and was set aside as %s", s.damaged, aside))
-	}
+	j.noteLostRecord(s)
 
 	// The step is written down before it begins. After a kill, the files alone
 	// could not tell the next refresh that a restart is due, or that this was a
@@ -68,7 +62,8 @@ func (j *job) mark(s revisionState) (revision.Record, error) {
 	record.Since = time.Now()
 	switch s.now.Step {
 	case revision.Running, revision.Done:
-		return s.last, nil
+		// This writes only a file that is missing or damaged.
+		return s.last, cmp.Or(j.tracker.Stamp(s.last), j.tracker.Write(s.last))
 	case revision.Marking:
 		record.Since = s.last.Since
 	case revision.Syncing:

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/afero"
-
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -57,21 +55,24 @@ func (r *Record) Validate() error {
 
 // Read returns the record. After an error it is the zero value.
 func (t Tracker) Read() (Record, error) {
-	var record Record
-	err := stored.ReadFile(t.file(), &record)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Record{}, nil
-	} else if err != nil {
-		return Record{}, err
-	}
-	return record, nil
+	record, _, err := t.ReadOrCopy()
+	return record, err
 }
 
-// Write stores the record. The caller holds the Lock.
-func (t Tracker) Write(record Record) error { return stored.WriteFile(t.file(), &record) }
+// ReadOrCopy is Read, and also says in lost why the record's copy had to stand in for it.
+func (t Tracker) ReadOrCopy() (record Record, lost, err error) {
+	found, lost, err := stored.ReadOrCopy[Record](t.file())
+	if errors.Is(err, fs.ErrNotExist) {
+		return Record{}, nil, nil
+	} else if err != nil {
+		return Record{}, nil, err
+	}
+	return *found, lost, nil
+}
 
-// SetAside moves a damaged record out of the way and returns its new path.
-func (t Tracker) SetAside() (string, error) { return stored.SetAside(afero.NewOsFs(), t.file()) }
+// Write stores the record and its copy, unless they hold it already. It sets a
+// damaged one aside. The caller holds the Lock.
+func (t Tracker) Write(record Record) error { return stored.WriteWithCopy(t.file(), &record) }
 
 // stamp is the copy of Record.Since that lives in $SNAP_DATA. snapd discards
 // that folder when it rolls a refresh back, and keeps $SNAP_COMMON; so the two
@@ -91,12 +92,15 @@ func (t Tracker) Stamped(record Record) bool {
 		return true
 	}
 	var s stamp
-	return stored.ReadFile(t.stampFile(), &s) == nil && s.Since.Equal(record.Since)
+	err := stored.ReadFile(t.stampFile(), &s)
+	// A rollback leaves an old stamp or none, so a damaged one is no sign of a second try.
+	return errors.Is(err, stored.ErrDamaged) || err == nil && s.Since.Equal(record.Since)
 }
 
 // Stamp marks this revision's data folder as having seen the record.
 func (t Tracker) Stamp(record Record) error {
-	if t.Snap == nil {
+	var s stamp
+	if t.Snap == nil || stored.ReadFile(t.stampFile(), &s) == nil && s.Since.Equal(record.Since) {
 		return nil
 	}
 	return stored.WriteFile(t.stampFile(), &stamp{Since: record.Since})

@@ -33,6 +33,9 @@ type Activation struct {
 	Key string
 	// Since is when the revision became current.
 	Since time.Time
+	// FromMarker is set if nothing records when the revision became current. Since
+	// is then the time at which the marker was last touched, so Key changes with it.
+	FromMarker bool
 }
 
 // ErrSuperseded means that this process belongs to a revision which is no
@@ -50,7 +53,10 @@ func (t Tracker) Activation() (Activation, error) {
 	}
 	if record.Since.IsZero() {
 		// Someone else set the marker, and no refresh has said when.
-		record.Since, _ = t.Pending()
+		touched, _ := t.Pending()
+		activation := newActivation(record.Revision, touched)
+		activation.FromMarker = true
+		return activation, nil
 	}
 	return newActivation(record.Revision, record.Since), nil
 }

@@ -38,6 +38,18 @@ func (s *Snap) CurrentData() string { return filepath.Join(filepath.Dir(s.Data),
 // CurrentMount is the link that snapd points at the current revision's files.
 func (s *Snap) CurrentMount() string { return filepath.Join(filepath.Dir(s.Mount), "current") }
 
+// OnHost gives the name that the host, and so a pod, has for one of the snap's paths.
+// Inside a parallel instance, snapd mounts the instance's folders at the plain name.
+// On the host, that name belongs to the instance without a key.
+func (s *Snap) OnHost(path string) string {
+	for _, folder := range []string{filepath.Dir(s.Mount), filepath.Dir(s.Data)} {
+		if filepath.Base(folder) == s.Name() && files.Within(path, folder) {
+			return filepath.Join(filepath.Dir(folder), s.Instance, strings.TrimPrefix(path, folder))
+		}
+	}
+	return path
+}
+
 // IsRevision reports whether name is a snap revision's folder, such as 7 or x1.
 func IsRevision(name string) bool {
 	number := strings.TrimPrefix(name, "x")

@@ -27,7 +27,7 @@ func ReadRestart(n Node, round *pods.Round) (r Restart) {
 		return r
 	}
 	r.Off = n.RestartOff()
-	if activation, err := n.Tracker.Activation(); err != nil || round == nil || round.Activation != activation.Key {
+	if activation, err := n.Tracker.Activation(); err != nil || !round.BelongsTo(activation) {
 		return r
 	}
 	for _, t := range round.Targets {

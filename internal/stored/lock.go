@@ -69,6 +69,14 @@ func (l Lock) Share(ctx context.Context) (release func(), err error) {
 	return release, err
 }
 
+// InUse reports whether any process has taken or shares the lock. It creates nothing.
+func (l Lock) InUse() bool {
+	f := l.open(0)
+	defer f.Close()
+	free, err := f.TryLock()
+	return err == nil && !free
+}
+
 // open makes the file private: anyone who could open it could hold it.
 func (l Lock) open(flag int) *flock.Flock {
 	return flock.New(l.file(), flock.SetFlag(flag|os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK), flock.SetPermissions(0o600))

@@ -201,7 +201,8 @@ func TestDoctorSaysWhatBlocksARestart(t *testing.T) {
 	w.doctor(0).want("restart", "warn", "switched off", "no-cni-reload")
 
 	w.check(os.Remove(w.marker()))
-	w.do(http.MethodPatch, "/api/v1/nodes/"+w.name, `{"metadata":{"annotations":{"hook-sync/cordon":"restart"}},"spec":{"unschedulable":true}}`, nil)
+	w.do(http.MethodPatch, "/api/v1/nodes/"+w.name+"?fieldManager=hook-sync",
+		`{"metadata":{"annotations":{"hook-sync/cordon":"restart"}},"spec":{"unschedulable":true}}`, nil)
 	w.doctor(0).want("restart", "warn", "left this node cordoned", "node uncordon")
 }
 

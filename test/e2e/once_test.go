@@ -1,0 +1,200 @@
+package e2e_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hook-sync/hook-sync/test/lab"
+)
+
+func TestAContainerThatFailedToStartIsAsOldAsItsAttempt(t *testing.T) {
+	w := newWorld(t)
+	startError := func(p *corev1.Pod) {
+		p.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+		p.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
+			Reason: "StartError", StartedAt: metav1.Unix(0, 0), FinishedAt: *p.Status.StartTime,
+		}
+	}
+	w.pod("new", startedAgo(0), startError)
+	w.pod("old", startError)
+	w.setMarker()
+	w.restart(0).wantPods(map[string]string{"new": "skip: fresh", "old": "evict done"})
+}
+
+func TestAStartInTheFutureIsReportedAsAWrongClock(t *testing.T) {
+	w := newWorld(t)
+	w.pod("ahead", startedAgo(-365*24*time.Hour))
+	w.setMarker()
+	w.restart(0).wantPods(map[string]string{"ahead": "skip: unknown"}).wantSaid("warning: pod "+w.name+"/ahead", "clock")
+}
+
+func TestAfterTheClockIsSetBackARoundTakesInNoNewPod(t *testing.T) {
+	w := newWorld(t)
+	w.pod("stale")
+	w.beginRound()
+	w.restart(0).wantSaid("clock")
+	w.pod("made-later", startedAgo(0))
+	w.setMarker()
+	w.restart(0).wantPods(map[string]string{"made-later": "skip: came after the round began"})
+}
+
+// onHost moves the world to the host layout, and returns the state folder.
+func (w *world) onHost() string {
+	w.env = append(w.env, "HOOK_SYNC_SNAP=", "HOOK_SYNC_KUBECONFIG="+w.kubeconfig())
+	w.write(filepath.Join(w.root, "etc/hook-sync/config.yaml"), "restart: {hostPaths: ["+w.data("current")+"]}")
+	return filepath.Join(w.root, "var/lib/hook-sync")
+}
+
+func TestNoLostStateFileRestartsAPodAgain(t *testing.T) {
+	w := newWorld(t)
+	state := w.onHost()
+	w.pod("agent")
+	w.run(0, "refresh", "--revision", "1")
+	w.run(0, "refresh", "--revision", "2")
+	w.wantLeft(w.name)
+	w.pod("agent") // Its start time says that it is stale.
+
+	names, err := filepath.Glob(state + "/*.json*")
+	w.check(err)
+	if len(names) < 4 {
+		t.Fatalf("the state has only %q", names)
+	}
+	for _, pattern := range append(names, state+"/revision.json*", state+"/*.json") {
+		for _, lose := range []func(string) error{os.Remove, func(file string) error { return os.Truncate(file, 0) }} {
+			t.Log(pattern)
+			files, _ := filepath.Glob(pattern)
+			for _, file := range files {
+				w.check(lose(file))
+			}
+			w.run(0, "refresh", "--revision", "2", "--dry-run", "-o", "json").wantPods(nil)
+			w.run(0, "refresh", "--revision", "2")
+			if !strings.HasSuffix(pattern, "*") { // With no record at all, a marker is a new request.
+				w.write(state+"/restart-pending", "")
+			}
+			w.restart(0)
+			w.wantLeft(w.name, "agent")
+		}
+		if strings.HasSuffix(pattern, "*") {
+			w.run(0, "refresh", "--revision", "3")
+			w.wantLeft(w.name) // A real change still counts.
+			w.pod("agent")
+			w.run(0, "refresh", "--revision", "2")
+			w.pod("agent")
+		}
+	}
+}
+
+func TestWithNoRecordTouchingTheMarkerKeepsAnUnfinishedRound(t *testing.T) {
+	w := newWorld(t)
+	marker := w.onHost() + "/restart-pending"
+	w.pod("agent")
+	w.pod("db")
+	w.budget("strict", "db")
+	w.write(marker, "")
+	w.restart(75)
+	w.pod("agent", startedAgo(0))
+	w.check(os.Chtimes(marker, time.Time{}, time.Now().Add(2*time.Second)))
+	w.restart(75)
+	w.wantLeft(w.name, "agent", "db")
+}
+
+func TestInsideAParallelInstanceOnlyItsOwnPodsRestart(t *testing.T) {
+	w := newWorld(t)
+	w.env = []string{
+		"HOOK_SYNC_SNAP=", "HOOK_SYNC_KUBECONFIG=" + w.kubeconfig(), "SNAP_NAME=k8s", "SNAP_INSTANCE_NAME=k8s_b", "SNAP_REVISION=1",
+		"SNAP=" + w.mount("1"), "SNAP_DATA=" + w.data("1"), "SNAP_COMMON=" + w.data("common"),
+	}
+	w.pod("theirs")
+	w.pod("theirs-pinned", mounting(w.data("0/cni")))
+	w.pod("ours", mounting(w.data()+"_b/current/cni"))
+	w.pod("our-files", mounting(w.mount()+"_b/1/bin"))
+	w.pod("ours-pinned", mounting(w.data()+"_b/0/cni"))
+	w.setMarker()
+	w.restart(0).wantPods(map[string]string{"ours": "evict done", "our-files": "evict done", "ours-pinned": "skip: pinned"})
+}
+
+func TestNoPassWaitsForAStuckPodAndTheOptOutEndsTheRound(t *testing.T) {
+	w := newWorld(t)
+	web := ownedBy("Agent", "web")
+	held := w.pod("web-a", web, finalized)
+	w.pod("web-b", web)
+	w.setMarker()
+	for range 2 {
+		w.restart(75, "--timeout", "70s").wantWithin(slack).wantSaid("example.com/hold", "hook-sync/restart=false")
+		w.wantLeft(w.name, "web-b")
+	}
+	w.switchTo("1", time.Now()) // In the next round it is only a sibling.
+	w.restart(75, "--timeout", "70s").wantWithin(slack).wantSaid("waits for web-a to go")
+
+	w.switchTo("1", time.Now().Add(time.Second))
+	held2 := w.pod("db", finalized)
+	w.restart(75, "--timeout", "70s").wantWithin(slack)
+	for _, p := range []*corev1.Pod{held, held2} {
+		w.do(http.MethodPatch, lab.PodPath(p), `{"metadata":{"annotations":{"hook-sync/restart":"false"}}}`, nil)
+	}
+	w.restart(0).wantPods(map[string]string{"web-a": "skip: annotated", "db": "skip: annotated", "web-b": "evict done"})
+	w.wantMarker(false)
+}
+
+func TestARestartLeavesTheCordonToOneThatIsStillRunning(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string]string{
+		"without a cordon": "", "with a cordon": "--cordon",
+		"of another state folder": "--state=ROOT/other", "of another state folder, with a cordon": "--state=ROOT/other --cordon",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			held := w.pod("held", finalized)
+			w.pod("quick")
+			first := w.command("pods", "restart", "--cordon", "-l", "app=held", "--timeout", "10m").start()
+			w.awaitWrites(4)
+			second := strings.Fields("pods restart -l app=quick " + strings.ReplaceAll(flags, "ROOT", w.root))
+			if dry := w.run(0, append(second, "--dry-run")...); dry.lacks("stays cordoned") != nil {
+				dry.fatalf("the dry run does not say that the cordon stays")
+			}
+			w.run(0, second...).wantSaid("stays cordoned")
+			w.wantCordon(true)
+			w.do(http.MethodPatch, lab.PodPath(held), `{"metadata":{"finalizers":null}}`, nil)
+			first.wantExit(0)
+			w.wantCordon(false)
+		})
+	}
+}
+
+func TestDoctorDoesNotTakeAnOperatorsCordonForARestarts(t *testing.T) {
+	w := newWorld(t)
+	w.do(http.MethodPatch, "/api/v1/nodes/"+w.name+"?fieldManager=hook-sync",
+		`{"metadata":{"annotations":{"hook-sync/cordon":"restart"}},"spec":{"unschedulable":true}}`, nil)
+	const left = "a restart has left this node cordoned"
+	doctor := func() *command { c := w.command("doctor").start(); c.wait(); return c }
+	w.eventually(func() error { return doctor().lacks(left) })
+	for _, cordoned := range []bool{false, true} {
+		w.setCordon(cordoned)
+		if c := doctor(); c.lacks(left) == nil {
+			c.fatalf("it blames a restart")
+		}
+	}
+}
+
+func TestTheDryRunOfARefreshFollowsTheRestartHook(t *testing.T) {
+	w := newWorld(t)
+	w.pod("usual")
+	w.pod("agent", mounting("/opt/agent"))
+	shipped := w.upgrade()
+	w.run(0, "sync")
+	edit := func(flags string) {
+		w.write(w.data("common/hooks", restartHook), strings.Replace(shipped, "restart --if-pending", "restart --if-pending "+flags, 1))
+	}
+	edit(`--host-path "$(echo /opt/agent)"`)
+	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(nil).wantSaid("cannot tell which pods", restartHook)
+	edit("--host-path /opt/agent")
+	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(map[string]string{"agent": "evict planned"}).wantSaid("is not the shipped copy")
+	w.run(0, "refresh", "-o", "json").wantPods(map[string]string{"agent": "evict done"})
+}
