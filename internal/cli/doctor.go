@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 				return err
 			}
 			checks := doctor.Run(c.Context(), doctor.Options{Node: s.StatusNode(), ConfigFile: s.ConfigFile, Cordon: s.Restart.Cordon, Command: a.command, ClusterCommand: a.clusterCommand})
-			r := doctorReport{report.NewHeader(false), checks}
+			r := doctorReport{report.NewHeader(false), s.Machine().Detect().Name, checks}
 			if err := context.Cause(c.Context()); err != nil {
 				return err // A check that was cut short proves nothing.
 			}
@@ -43,11 +44,15 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 
 type doctorReport struct {
 	report.Header
-	Checks []doctor.Check `json:"checks"`
+	// Distribution is empty if none was found.
+	Distribution string         `json:"distribution"`
+	Checks       []doctor.Check `json:"checks"`
 }
 
 func (r doctorReport) Text(page *report.Page) {
 	const indent = "      "
+	page.Line("Distribution: %s", cmp.Or(r.Distribution, "none found"))
+	page.Gap()
 	counts := map[report.Status]int{}
 	for _, c := range r.Checks {
 		counts[c.Status]++

@@ -6,6 +6,7 @@ package distro
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hook-sync/hook-sync/internal/snap"
@@ -17,86 +18,54 @@ type Profile struct {
 	Name string
 	// Snap is the snap's name, if the distribution is installed as one.
 	Snap string
+	// Requires is a file that must exist for the profile to apply. It tells
+	// apart the distributions that keep their credentials in the same place.
+	Requires string
 
 	// Kubeconfig holds the kubelet's credentials.
 	Kubeconfig string
-	// KubeletFlags holds the kubelet's command line.
-	KubeletFlags string
-	// KubeletConfig is the kubelet's config file, unless a flag names another.
-	KubeletConfig string
+	// KubeletFlags are the files that hold the kubelet's command line. A flag in
+	// a later file beats one in an earlier file.
+	KubeletFlags []string
+	// KubeletConfig, KubeletConfigDir and CertDir are what the distribution
+	// passes as --config, --config-dir and --cert-dir outside those files.
+	KubeletConfig, KubeletConfigDir, CertDir string
 	// Certificate is the kubelet's serving certificate, unless its settings name another.
 	Certificate string
 	// APIServerFlags holds the command line of an API server on the same machine.
 	APIServerFlags string
+	// VerifiesKubelets is set if its API servers may check the serving certificate.
+	VerifiesKubelets bool
 
 	Hooks HookHabits
+
+	// snapFolders holds the values of $SNAP, $SNAP_DATA and $SNAP_COMMON.
+	snapFolders map[string]string
 }
 
-// Machine is a node on which to look for the distributions' files.
-type Machine struct {
-	// Root is put before every absolute path of a profile.
-	Root string
-	// Snap is the snap that hook-sync looks after, or nil on a host.
-	Snap *snap.Snap
-	// Getenv reads hook-sync's environment.
-	Getenv func(name string) string
-}
+// SnapVariable returns the value of $SNAP, $SNAP_DATA or $SNAP_COMMON in one of
+// the distribution's files, and "" for any other name.
+func (p Profile) SnapVariable(name string) string { return p.snapFolders[name] }
 
-// SnapProfile returns the profile of the machine's snap, with its paths filled
-// in. On a host it returns a profile that has no file.
-func (m Machine) SnapProfile() Profile {
-	if m.Snap == nil {
-		return Profile{}
+// locate turns the profile's paths into paths on a machine. s is the
+// distribution's snap, or nil if it is not one.
+func (p Profile) locate(root string, s *snap.Snap) Profile {
+	if s != nil {
+		p.snapFolders = map[string]string{"SNAP": s.Mount, "SNAP_DATA": s.Data, "SNAP_COMMON": s.Common}
 	}
-	for _, p := range profiles {
-		if p.Snap != "" && p.Snap == m.Snap.Name() {
-			return m.locate(p)
-		}
-	}
-	return m.locate(anySnap)
-}
-
-// HostProfiles returns the profiles of the distributions that are not snaps,
-// with their paths filled in.
-func (m Machine) HostProfiles() []Profile {
-	var located []Profile
-	for _, p := range profiles {
-		if p.Snap == "" {
-			located = append(located, m.locate(p))
-		}
-	}
-	return located
-}
-
-// Profiles returns every profile that may describe the machine, the snap's first.
-func (m Machine) Profiles() []Profile {
-	if m.Snap == nil {
-		return m.HostProfiles()
-	}
-	return append([]Profile{m.SnapProfile()}, m.HostProfiles()...)
-}
-
-// Variable returns the value of a variable in one of the distribution's files.
-func (m Machine) Variable(name string) string {
-	if m.Snap != nil {
-		folders := map[string]string{"SNAP": m.Snap.Mount, "SNAP_DATA": m.Snap.Data, "SNAP_COMMON": m.Snap.Common}
-		if folder, ok := folders[name]; ok {
-			return folder
-		}
-	}
-	return m.Getenv(name)
-}
-
-// locate turns a profile's paths into paths on this machine.
-func (m Machine) locate(p Profile) Profile {
-	for _, path := range []*string{
-		&p.Kubeconfig, &p.KubeletFlags, &p.KubeletConfig, &p.Certificate, &p.APIServerFlags,
+	paths := []*string{
+		&p.Requires, &p.Kubeconfig, &p.KubeletConfig, &p.KubeletConfigDir, &p.CertDir, &p.Certificate, &p.APIServerFlags,
 		&p.Hooks.Marker, &p.Hooks.RestartOptOut, &p.Hooks.Runner, &p.Hooks.WorkerFile, &p.Hooks.RestartScript,
-	} {
+	}
+	p.KubeletFlags = slices.Clone(p.KubeletFlags)
+	for i := range p.KubeletFlags {
+		paths = append(paths, &p.KubeletFlags[i])
+	}
+	for _, path := range paths {
 		if strings.HasPrefix(*path, "/") {
-			*path = filepath.Join(m.Root, *path)
+			*path = filepath.Join(root, *path)
 		} else {
-			*path = os.Expand(*path, m.Variable)
+			*path = os.Expand(*path, p.SnapVariable)
 		}
 	}
 	return p

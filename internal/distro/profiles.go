@@ -2,12 +2,70 @@ package distro
 
 import _ "embed"
 
-// anySnap describes a snap that has no profile of its own. Snaps that ship
-// hooks follow MicroK8s's conventions, so these are its paths.
+// profiles lists every distribution. If a machine has the files of several, the
+// first counts. To add one, add its profile here, its files to
+// TestEachDistributionIsFound, and a row to docs/distributions.md.
+var profiles = []Profile{
+	{
+		Name:             "Canonical k8s",
+		Snap:             "k8s",
+		Requires:         "$SNAP_COMMON/args/kubelet",
+		Kubeconfig:       "/etc/kubernetes/kubelet.conf",
+		KubeletFlags:     []string{"$SNAP_COMMON/args/kubelet"},
+		Certificate:      "/etc/kubernetes/pki/kubelet.crt",
+		APIServerFlags:   "$SNAP_COMMON/args/kube-apiserver",
+		VerifiesKubelets: true,
+	},
+	{
+		Name:          "kubespray",
+		Requires:      "/etc/kubernetes/kubelet.env",
+		Kubeconfig:    "/etc/kubernetes/kubelet.conf",
+		KubeletFlags:  []string{"/etc/kubernetes/kubelet.env"},
+		KubeletConfig: "/etc/kubernetes/kubelet-config.yaml",
+	},
+	{
+		Name:          "kubeadm",
+		Kubeconfig:    "/etc/kubernetes/kubelet.conf",
+		KubeletFlags:  []string{"/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet", "/etc/sysconfig/kubelet"},
+		KubeletConfig: "/var/lib/kubelet/config.yaml",
+	},
+	{
+		Name:             "k3s",
+		Kubeconfig:       "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
+		KubeletConfigDir: "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d",
+		Certificate:      "/var/lib/rancher/k3s/agent/serving-kubelet.crt",
+		VerifiesKubelets: true,
+	},
+	{
+		Name:             "RKE2",
+		Kubeconfig:       "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
+		KubeletConfigDir: "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d",
+		Certificate:      "/var/lib/rancher/rke2/agent/serving-kubelet.crt",
+		VerifiesKubelets: true,
+	},
+	{
+		Name:             "k0s",
+		Kubeconfig:       "/var/lib/k0s/kubelet.conf",
+		KubeletConfig:    "/run/k0s/kubelet/config.yaml",
+		CertDir:          "/var/lib/k0s/kubelet/pki",
+		VerifiesKubelets: true,
+	},
+	microK8s(),
+	{
+		Name:             "EKS",
+		Kubeconfig:       "/var/lib/kubelet/kubeconfig",
+		KubeletFlags:     []string{"/etc/eks/kubelet/environment"},
+		KubeletConfig:    "/etc/kubernetes/kubelet/config.json",
+		VerifiesKubelets: true,
+	},
+}
+
+// anySnap describes a snap that ships hooks and has no profile with hook
+// habits of its own. Such snaps follow MicroK8s's conventions.
 var anySnap = Profile{
 	Name:           "the snap",
 	Kubeconfig:     "$SNAP_DATA/credentials/kubelet.config",
-	KubeletFlags:   "$SNAP_DATA/args/kubelet",
+	KubeletFlags:   []string{"$SNAP_DATA/args/kubelet"},
 	Certificate:    "$SNAP_DATA/certs/kubelet.crt",
 	APIServerFlags: "$SNAP_DATA/args/kube-apiserver",
 	Hooks: HookHabits{
@@ -24,30 +82,9 @@ var microK8sHooks string
 
 func microK8s() Profile {
 	p := anySnap
-	p.Snap = "microk8s"
+	p.Name, p.Snap = "MicroK8s", "microk8s"
+	p.VerifiesKubelets = true
 	p.Hooks.Overwrites = true
 	p.Hooks.checksums = microK8sHooks
 	return p
-}
-
-// profiles lists every distribution, in the order in which their files are
-// tried. To add one, add its profile here and its files to the test.
-var profiles = []Profile{
-	microK8s(),
-	{
-		Name:          "kubeadm",
-		Kubeconfig:    "/etc/kubernetes/kubelet.conf",
-		KubeletFlags:  "/var/lib/kubelet/kubeadm-flags.env",
-		KubeletConfig: "/var/lib/kubelet/config.yaml",
-	},
-	{
-		Name:        "k3s",
-		Kubeconfig:  "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
-		Certificate: "/var/lib/rancher/k3s/agent/serving-kubelet.crt",
-	},
-	{
-		Name:        "RKE2",
-		Kubeconfig:  "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
-		Certificate: "/var/lib/rancher/rke2/agent/serving-kubelet.crt",
-	},
 }

@@ -131,12 +131,15 @@ func unreachable(host string, err error) report.Finding {
 	lookup, noSuchName := errors.AsType[*net.DNSError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	timeout, isNet := errors.AsType[net.Error](err)
+	proxy, proxyRefuses := errors.AsType[*kube.ProxyError](err)
 	switch {
 	case errors.Is(err, kube.ErrPlugin):
 		return report.Fail.Because("the credential plugin fails: %v", kube.Cause(err)).Then("fix the kubeconfig's exec command")
-	case operation != nil && operation.Op == "proxyconnect":
+	case proxyRefuses:
+		return report.Fail.Because("%v, so %s was not asked", proxy, host).Then("%s", kube.ProxyHint)
+	case operation != nil && (operation.Op == "proxyconnect" || operation.Op == "socks connect"):
 		return report.Fail.Because("the proxy cannot be reached on the way to %s: %v", host, operation.Err).
-			Then("add the API server to $NO_PROXY, or mend $HTTPS_PROXY")
+			Then("%s", kube.ProxyHint)
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return report.Fail.Because("connection refused: nothing listens at %s", host).
 			Then("start the API server, or correct the address in the kubeconfig; during a snap's refresh, wait")

@@ -13,6 +13,13 @@ func Present(name string) bool {
 	return err == nil
 }
 
+// MayExist is Present, but also true if we may not look. The caller then tries
+// to read the file, and reports the refusal.
+func MayExist(name string) bool {
+	_, err := os.Stat(name)
+	return !Absent(err)
+}
+
 // Same reports whether two paths on the machine lead to one file or folder.
 func Same(a, b string) bool {
 	infoA, errA := os.Stat(a)

@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
 	"github.com/google/shlex"
 	"github.com/spf13/afero"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -14,27 +17,25 @@ import (
 
 const maxArgsSize = 1 << 20
 
-// KubeletArgs are the flags in the kubelet's arguments file.
-type KubeletArgs struct {
-	// Profile is the distribution whose file was read.
-	Profile distro.Profile
-	// Flags maps a name without its dashes to its last value. It is nil if there is no file.
-	Flags map[string]string
-}
-
-// ReadKubeletArgs reads the flags of the first distribution that has a file of
-// them on the machine. It is no error if none has.
-func ReadKubeletArgs(m distro.Machine) (KubeletArgs, error) {
-	for _, p := range m.Profiles() {
-		text, err := files.ReadFile(afero.NewOsFs(), p.KubeletFlags, maxArgsSize)
+// ReadFlags reads the flags from those of a distribution's files that exist. It
+// maps each name, without its dashes, to its last value. With no file it returns nil.
+func ReadFlags(m distro.Machine, p distro.Profile, paths ...string) (map[string]string, error) {
+	var flags map[string]string
+	for _, path := range paths {
+		text, err := files.ReadFile(afero.NewOsFs(), path, maxArgsSize)
 		if files.Absent(err) {
 			continue
 		} else if err != nil {
-			return KubeletArgs{}, fmt.Errorf("cannot read the kubelet's arguments %q: %w", p.KubeletFlags, files.Cause(err))
+			return nil, fmt.Errorf("cannot read the kubelet's arguments %q: %w", path, files.Cause(err))
 		}
-		return KubeletArgs{Profile: p, Flags: ParseArgs(string(text), m.Variable)}, nil
+		if flags == nil {
+			flags = map[string]string{}
+		}
+		maps.Copy(flags, ParseArgs(string(text), func(name string) string {
+			return cmp.Or(p.SnapVariable(name), m.Getenv(name))
+		}))
 	}
-	return KubeletArgs{}, nil
+	return flags, nil
 }
 
 // ParseArgs reads flags written as --flag=value or --flag value, with a
@@ -44,12 +45,7 @@ func ReadKubeletArgs(m distro.Machine) (KubeletArgs, error) {
 func ParseArgs(text string, getenv func(string) string) map[string]string {
 	var words []string
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		split := splitWords(line)
-		if len(split) == 1 && strings.HasPrefix(split[0], "KUBELET_") {
-			_, value, _ := strings.Cut(split[0], "=")
-			split = splitWords(value)
-		}
-		words = append(words, split...)
+		words = append(words, flagWords(line)...)
 	}
 	flags := map[string]string{}
 	for i, word := range words {
@@ -70,6 +66,20 @@ func ParseArgs(text string, getenv func(string) string) map[string]string {
 		})
 	}
 	return flags
+}
+
+// flagWords returns the words of a line, or of its value if it is an assignment.
+// systemd takes such a value with or without quotes around it.
+func flagWords(line string) []string {
+	words := splitWords(strings.TrimPrefix(line, "export "))
+	if len(words) == 0 {
+		return nil
+	}
+	name, value, assigned := strings.Cut(words[0], "=")
+	if !assigned || !syntax.ValidName(name) {
+		return words
+	}
+	return append(splitWords(value), words[1:]...)
 }
 
 // splitWords splits one line into words. It is not parsed as a shell script,

@@ -32,7 +32,10 @@ func TestArgsAreReadAsPeopleWriteThem(t *testing.T) {
 		`--eviction-hard="memory.available<1Mi, nodefs<1Gi"`: {"eviction-hard": "memory.available<1Mi, nodefs<1Gi"},
 		`KUBELET_ARGS="--eviction-hard=nodefs<1Gi --v=2"`:    {"eviction-hard": "nodefs<1Gi", "v": "2"},
 		"KUBELET_ARGS=\"--v=2 \\\n  --node-ip=::1\"\n":       {"v": "2", "node-ip": "::1"},
-		"": {},
+		"KUBELET_EXTRA_ARGS=--v=2 --node-ip ::1":             {"v": "2", "node-ip": "::1"},
+		`export NODEADM_KUBELET_ARGS="--v=2 --node-ip=::1"`:  {"v": "2", "node-ip": "::1"},
+		"KUBELET_EXTRA_ARGS=\nPATH=/bin":                     {},
+		"":                                                   {},
 	} {
 		if got := kube.ParseArgs(text, snapVariables); !maps.Equal(got, want) {
 			t.Errorf("ParseArgs(%q) = %q, want %q", text, got, want)

@@ -64,6 +64,7 @@ func Connect(credentials *Credentials) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	// A dialer also keeps client-go from sharing the transport between clients.
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	config.Wrap(reportProxyRefusals)
 	clock := &serverClock{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		clock.next = next

@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/util/cert"
@@ -78,7 +79,9 @@ func FindCredentials(ctx context.Context, o Options) (*Credentials, error) {
 	}
 	var tried []string
 	exists := func(path string) bool {
-		tried = append(tried, path)
+		if !slices.Contains(tried, path) {
+			tried = append(tried, path)
+		}
 		_, err := os.Lstat(path)
 		return !errors.Is(err, fs.ErrNotExist)
 	}
@@ -92,7 +95,7 @@ func FindCredentials(ctx context.Context, o Options) (*Credentials, error) {
 	if host != "" && exists(filepath.Join(account, "token")) {
 		return loadServiceAccount(account, net.JoinHostPort(host, cmp.Or(o.Machine.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
 	}
-	for _, p := range o.Machine.HostProfiles() {
+	for _, p := range o.Machine.Profiles() {
 		if exists(p.Kubeconfig) {
 			return loadProfile(ctx, p)
 		}

@@ -52,6 +52,9 @@ func TestCredentialsAreChosenInOrder(t *testing.T) {
 		{"kubeadm's kubelet credentials", "etc/kubernetes/kubelet.conf", nil},
 		{"k3s's kubelet credentials", "var/lib/rancher/k3s/agent/kubelet.kubeconfig", nil},
 		{"RKE2's kubelet credentials", "var/lib/rancher/rke2/agent/kubelet.kubeconfig", nil},
+		{"k0s's kubelet credentials", "var/lib/k0s/kubelet.conf", nil},
+		{"MicroK8s's kubelet credentials", "var/snap/microk8s/current/credentials/kubelet.config", nil},
+		{"EKS's kubelet credentials", "var/lib/kubelet/kubeconfig", nil},
 	}
 	write(t, filepath.Join(root, serviceAccount, "ca.crt"), ca.Cert)
 	for _, step := range order {

@@ -61,11 +61,12 @@ func (n *NodeName) add(source NameSource, name string) {
 func (c *Client) NodeName(ctx context.Context, o Options) (NodeName, error) {
 	var n NodeName
 	n.add(cmp.Or(NameSource(o.Node.Source), NameGiven), o.Node.Value)
-	args, err := ReadKubeletArgs(o.Machine)
+	profile := o.Machine.Detect()
+	flags, err := ReadFlags(o.Machine, profile, profile.KubeletFlags...)
 	if err != nil && n.Name == "" {
 		return n, err
 	}
-	n.add(NameOverride, args.Flags["hostname-override"])
+	n.add(NameOverride, flags["hostname-override"])
 	var user string
 	if c.Credentials.Certificate != nil || n.Name == "" {
 		if user, err = c.User(ctx); err != nil {

@@ -19,9 +19,13 @@ type Reason string
 
 // The reasons.
 const (
-	Valid             Reason = "Valid"
-	ExpiringSoon      Reason = "ExpiringSoon"
-	Expired           Reason = "Expired"
+	Valid        Reason = "Valid"
+	ExpiringSoon Reason = "ExpiringSoon"
+	Expired      Reason = "Expired"
+	// ExpiredUnverified is a certificate that has expired, but that nothing is known to check.
+	ExpiredUnverified Reason = "ExpiredUnverified"
+	// SelfSigned is a certificate that the API server checks, and that no CA has signed.
+	SelfSigned        Reason = "SelfSigned"
 	NotYetValid       Reason = "NotYetValid"
 	Missing           Reason = "Missing"
 	Damaged           Reason = "Damaged"
@@ -56,11 +60,17 @@ func (c Certificate) Check(now time.Time, addresses []corev1.NodeAddress) Result
 			Then("an API server that verifies kubelets cannot get logs or exec by that address; %s", c.renewal()), AddressNotCovered}
 	}
 	switch {
+	case now.After(c.Leaf.NotAfter) && c.selfMade() && !c.verified:
+		return Result{report.Warn.Because("the serving certificate expired on %s: %s; the kubelet signed it itself, so logs and exec "+
+			"still work unless the API server verifies kubelets", end, c.Path).Then("%s", c.renewal()), ExpiredUnverified}
 	case now.After(c.Leaf.NotAfter):
 		return Result{report.Fail.Because("the serving certificate expired on %s: %s", end, c.Path).Then("%s", c.renewal()), Expired}
 	case now.Before(c.Leaf.NotBefore):
 		return Result{report.Fail.Because("the serving certificate is not yet valid: %s starts on %s", c.Path, report.Date(c.Leaf.NotBefore)).
 			Then("set this machine's clock, or the signer's"), NotYetValid}
+	case c.selfMade() && c.verified:
+		return Result{report.Fail.Because("the serving certificate cannot be verified: the kubelet signed %s itself, "+
+			"and the API server has --kubelet-certificate-authority", c.Path).Then("%s", c.renewal()), SelfSigned}
 	case certain:
 		return lacks(report.Fail)
 	case c.Rotation && Overdue(c.Leaf, now), !c.Rotation && c.Leaf.NotAfter.Sub(now) < warningPeriod:
@@ -94,16 +104,24 @@ func (c Certificate) renewal() string {
 	switch {
 	case c.Rotation:
 		return `find this node's kubelet-serving request with "kubectl get csr", check it, and approve it with "kubectl certificate approve"`
+	case c.verified || c.mayBeVerified:
+		return "have the cluster's CA sign a new one, as it does when the node joins, and restart the kubelet. " +
+			"Keep the old file until then: without it the kubelet signs its own, which the API server cannot verify"
 	case c.selfMade():
 		return "remove it and its key, and restart the kubelet, which makes a new one"
 	}
 	return "issue a new certificate, and restart the kubelet"
 }
 
-// selfMade recognises what a kubelet makes when it is given no certificate: its
-// issuer is "HOST-ca@TIME". It names the host alone, and nothing can verify it.
+// selfMade recognises what a kubelet makes when it is given no certificate:
+// "HOST-ca@TIME" issues it to "HOST@TIME". The issuer alone does not tell, since
+// some distributions name their real CA in the same way.
 func (c Certificate) selfMade() bool {
-	return c.Leaf != nil && strings.Contains(c.Leaf.Issuer.CommonName, "-ca@")
+	if c.Leaf == nil {
+		return false
+	}
+	host, _, hasTime := strings.Cut(c.Leaf.Subject.CommonName, "@")
+	return hasTime && strings.HasPrefix(c.Leaf.Issuer.CommonName, host+"-ca@")
 }
 
 // uncovered returns an address that the API server may dial and the certificate

@@ -120,28 +120,30 @@ func Named(root, instance string) (*Snap, error) {
 	if valid, _ := regexp.MatchString(`^[a-z0-9][a-z0-9-]*(_[a-z0-9]+)?$`, instance); !valid {
 		return nil, hint.With(fmt.Errorf("%q is not a snap's name", instance), `"snap list" shows the names`)
 	}
-	mount := filepath.Join(root, "snap", instance, "current")
-	if other := filepath.Join(root, "var/lib/snapd/snap", instance, "current"); !files.Present(mount) && files.Present(other) {
-		mount = other
-	}
-	data := filepath.Join(root, "var/snap", instance, "current")
-	for _, link := range []string{mount, data} {
+	s := Current(root, instance)
+	for _, link := range []string{s.Mount, s.Data} {
 		if !files.Present(link) {
 			return nil, hint.With(fmt.Errorf("cannot find snap %q: %q does not exist", instance, link),
 				`check the name with "snap list"; during a refresh, try again in a few seconds`)
 		}
 	}
-	s := &Snap{
-		Instance: instance,
-		Mount:    followLink(mount),
-		Data:     followLink(data),
-		Common:   filepath.Join(root, "var/snap", instance, "common"),
-		Outside:  true,
-	}
-	if s.Mount != mount {
+	link := s.Mount
+	s.Mount, s.Data = followLink(s.Mount), followLink(s.Data)
+	if s.Mount != link {
 		s.Revision = filepath.Base(s.Mount)
 	}
 	return s, nil
+}
+
+// Current returns the folders of a snap by way of its "current" links, whether
+// or not it is installed. The Revision is empty.
+func Current(root, instance string) *Snap {
+	mount := filepath.Join(root, "snap", instance, "current")
+	if other := filepath.Join(root, "var/lib/snapd/snap", instance, "current"); !files.Present(mount) && files.Present(other) {
+		mount = other
+	}
+	data := filepath.Join(root, "var/snap", instance)
+	return &Snap{Instance: instance, Mount: mount, Data: filepath.Join(data, "current"), Common: filepath.Join(data, "common"), Outside: true}
 }
 
 // followLink follows one link, and leaves the rest of the path as written.

@@ -21,8 +21,10 @@ var (
 )
 
 const (
-	tokenNode = "token-node"
-	nodeToken = "token-of-a-node"
+	tokenNode   = "token-node"
+	nodeToken   = "token-of-a-node"
+	pluginNode  = "plugin-node"
+	pluginToken = "token-from-a-plugin"
 )
 
 func TestMain(m *testing.M) {
@@ -35,7 +37,7 @@ func TestMain(m *testing.M) {
 }
 
 func runTests(m *testing.M) (err error) {
-	if shared, err = lab.Start(context.Background(), lab.Options{Tokens: map[string]string{nodeToken: tokenNode}}); err != nil {
+	if shared, err = lab.Start(context.Background(), lab.Options{Tokens: map[string]string{nodeToken: tokenNode, pluginToken: pluginNode}}); err != nil {
 		return err
 	}
 	defer shared.Close()
