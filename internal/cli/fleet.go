@@ -18,6 +18,7 @@ func (a *app) fleetCommand() *cobra.Command {
 		Short: "Show every node's revision, conflicts and pending restart",
 		Long: `Show what each node has published about itself. Nodes that need attention come
 first, and that includes those that never reported. It only lists Nodes.
+With --revision, a node on any other revision needs attention too.
 
 Unlike the other commands, it finds a kubeconfig as kubectl does: --kubeconfig,
 then $KUBECONFIG, then ~/.kube/config.
@@ -26,7 +27,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		Example: "  hook-sync fleet\n  hook-sync fleet --check -l pool=edge -o json",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
-			q.Kubeconfig = a.flags.Kubeconfig
+			q.Kubeconfig, q.Revision = a.flags.Kubeconfig, a.flags.Revision
 			r := fleetReport{Header: report.NewHeader(false)}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/sync"
@@ -43,6 +44,10 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			}
 			_, r.RestartPending = tracker.Pending()
 			r.restartOff = s.RestartOff()
+			r.FailedHooks, err = s.StatusNode().FailedHooks()
+			if err != nil {
+				r.Notes = append(r.Notes, err.Error())
+			}
 			a.warn(r.Notes)
 			if check && (r.NeedsAttention() || r.RefreshUnfinished) {
 				return a.printAndExit(r, exitAttention)
@@ -60,6 +65,7 @@ type statusReport struct {
 	*sync.Plan
 	RestartPending    bool                `json:"restartPending"`
 	RefreshUnfinished bool                `json:"refreshUnfinished,omitempty"`
+	FailedHooks       []events.Failure    `json:"failedHooks,omitempty"`
 	LastRefresh       *refresh.LastReport `json:"lastRefresh,omitempty"`
 
 	app        *app
@@ -81,8 +87,18 @@ func (r statusReport) Text(page *report.Page) {
 	case r.RestartPending:
 		page.Line("A restart is pending: %s", r.app.clusterCommand("pods", "restart", "--if-pending"))
 	}
+	r.app.failedHooksText(page, r.FailedHooks)
 	if r.LastRefresh != nil {
 		lastRefreshText(page, r.LastRefresh)
+	}
+}
+
+func (a *app) failedHooksText(page *report.Page, failures []events.Failure) {
+	for i, f := range failures {
+		page.Line("%s has been failing since %s: %s", f.Path, report.Date(f.Since), f.Reason)
+		if i == len(failures)-1 || failures[i+1].Event() != f.Event() {
+			page.Line("Fix the cause, and then run: %s", a.clusterCommand("run", f.Event()))
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *Settings) RestartOptions() pods.RestartOptions {
 func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
 	return events.Pass{
 		Event: event, Folders: s.SyncFolders(waiting), Env: s.HookEnviron(event), Nested: s.Event != "",
-		RestartTimeout: s.Restart.Timeout,
+		Marker: s.Marker, RestartTimeout: s.Restart.Timeout,
 	}
 }
 

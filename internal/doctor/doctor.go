@@ -28,6 +28,7 @@ const (
 	VersionSkew        ID = "version-skew"
 	ServingCertificate ID = "serving-certificate"
 	Restart            ID = "restart"
+	HookRuns           ID = "hook-runs"
 )
 
 // The limits count from the start, and keep doctor within 10 s.
@@ -87,7 +88,7 @@ func (d *doctor) record(id ID, findings ...report.Finding) { d.results <- newChe
 
 // Run makes every check, and returns them in a fixed order.
 func Run(ctx context.Context, o Options) []Check {
-	order := []ID{Hooks, Kubeconfig, APIServer, NodeName, Permissions, VersionSkew, ServingCertificate, Restart}
+	order := []ID{Hooks, Kubeconfig, APIServer, NodeName, Permissions, VersionSkew, ServingCertificate, Restart, HookRuns}
 	// Room for two reports of each: a later one replaces the first.
 	d := &doctor{Options: o, now: time.Now(), results: make(chan Check, 2*len(order))}
 	timeUp := time.After(limit)
@@ -96,6 +97,7 @@ func Run(ctx context.Context, o Options) []Check {
 
 	parts := []func(){
 		func() { d.record(Hooks, d.hooks(ctx)...) },
+		func() { d.record(HookRuns, d.hookRuns()...) },
 		func() { d.node(ctx) },
 	}
 	ended := make(chan struct{}, len(parts))

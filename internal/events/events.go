@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
@@ -44,6 +45,10 @@ type Run struct {
 	Reason  string  `json:"reason,omitempty"`
 	// Output is the end of what the hook printed.
 	Output string `json:"output,omitempty"`
+
+	// waitsForRestart is set if the hook asked to be run again while a restart is
+	// pending. The restart reports that by itself, so the hook is not to blame.
+	waitsForRestart bool
 }
 
 // Bad reports whether the hook failed or did not finish.
@@ -65,6 +70,8 @@ type Pass struct {
 	Event string
 	// Folders names the hooks folder and the state folder.
 	Folders sync.Options
+	// Marker is the path of the restart marker.
+	Marker string
 	// Env is the hooks' environment.
 	Env []string
 	// Nested is set when a hook started this process.
@@ -158,6 +165,9 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 			return result, err
 		}
 	}
+	if err := p.recordFailures(result.Runs); err != nil {
+		result.Notes = append(result.Notes, "status cannot show which hooks failed: "+err.Error())
+	}
 	return result, nil
 }
 
@@ -203,22 +213,27 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)
 	run.Outcome, run.Reason = p.outcome(ctx, run.Path, err)
-	run.Output = output.String()
+	run.Output, run.waitsForRestart = output.String(), asksToRunAgain(err) && files.Present(p.Marker)
 	if p.Progress != nil && run.Outcome != Unfinished {
 		return p.Progress.Done(run.Path)
 	}
 	return nil
 }
 
-func (p Pass) outcome(ctx context.Context, hook string, err error) (Outcome, string) {
-	const tryAgain = 75
+// asksToRunAgain reports whether a hook exited with EX_TEMPFAIL.
+func asksToRunAgain(err error) bool {
 	exit, ran := errors.AsType[*exec.ExitError](err)
+	return ran && exit.ExitCode() == 75
+}
+
+func (p Pass) outcome(ctx context.Context, hook string, err error) (Outcome, string) {
+	_, ran := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil:
 		return OK, ""
 	case ctx.Err() != nil:
 		return Unfinished, context.Cause(ctx).Error()
-	case ran && exit.ExitCode() == tryAgain:
+	case asksToRunAgain(err):
 		return Failed, fmt.Sprintf("%v: work remains for the next pass", err)
 	case hint.Of(err) != "":
 		return Failed, fmt.Sprintf("%v; %s", err, hint.Of(err))

@@ -29,9 +29,11 @@ const (
 	maxRestarts = 3
 )
 
-// FleetQuery picks a cluster and its nodes. Each field has the meaning of kubectl's flag.
+// FleetQuery picks a cluster and its nodes. The first three fields mean what kubectl's flags do.
 type FleetQuery struct {
 	Kubeconfig, Context, Selector string
+	// Revision, if set, is the one that every node should be on.
+	Revision string
 }
 
 // Row is one node.
@@ -68,7 +70,7 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 				`fleet needs a kubeconfig with which "kubectl get nodes" works; a node's own may not list the others`)
 		}
 		for i := range page.Items {
-			rows = append(rows, newRow(&page.Items[i]))
+			rows = append(rows, newRow(&page.Items[i], q.Revision))
 		}
 		if token = page.Continue; token == "" {
 			break
@@ -118,7 +120,7 @@ func (q FleetQuery) page(ctx context.Context, client *kube.Client, token string)
 	return page, request.Do(ctx).Into(page)
 }
 
-func newRow(node *corev1.Node) Row {
+func newRow(node *corev1.Node, wantedRevision string) Row {
 	r := Row{Name: node.Name, Kubelet: report.Clip(node.Status.NodeInfo.KubeletVersion, maxText), Problems: []string{}}
 	text, annotated := node.Annotations[Annotation]
 	status, err := decode(text)
@@ -137,6 +139,12 @@ func newRow(node *corev1.Node) Row {
 		problem(hooks.Message)
 	case conditionOf(node, HooksInSync).Status == corev1.ConditionFalse:
 		problem("hooks not in sync")
+	}
+	if r.Reported && wantedRevision != "" && r.Revision != report.Clip(wantedRevision, maxText) {
+		problem("not on revision " + wantedRevision)
+	}
+	if r.FailedHookCount > 0 {
+		problem(report.Count(r.FailedHookCount, "failed hook") + ": " + report.Some(r.FailedHooks, 1, r.FailedHookCount))
 	}
 	if r.RestartPending && r.RestartBlocked != "" {
 		problem("restart blocked: " + r.RestartBlocked)

@@ -54,6 +54,10 @@ func (o observation) metrics() []byte {
 	if len(status.Conflicts) > 0 {
 		labelled("hook_conflict", "The first hooks in conflict.", "hook", status.Conflicts...)
 	}
+	gauge("hooks_failed", "Hooks whose last run failed.", int64(status.FailedHookCount))
+	if len(status.FailedHooks) > 0 {
+		labelled("hook_failed", "The first hooks whose last run failed.", "hook", status.FailedHooks...)
+	}
 	gauge("restart_pending", "Whether the restart marker is set.", truth[o.restart.Pending])
 	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.restart.stuck(o.now)])
 	gauge("restart_pods_remaining", "Stale pods that have still to go.", int64(len(o.restart.Remaining)))

@@ -49,6 +49,11 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 		Report:  Report{Summary: v.hooks, Certificate: serving.Find(n.Cluster.Machine), Round: v.round},
 		restart: ReadRestart(n, v.round), badConfig: n.BadConfig, now: now,
 	}
+	failures, _ := n.FailedHooks() // status and doctor say so if they cannot be read.
+	for _, f := range failures {
+		o.Summary.FailedHooks = append(o.Summary.FailedHooks, string(f.Path))
+	}
+	o.Summary = o.Summary.Bounded()
 	o.Summary.RestartPending, o.Summary.RestartSince, o.Summary.RestartBlocked = o.restart.Pending, o.restart.Since, o.restart.blocker()
 	return o, nil
 }

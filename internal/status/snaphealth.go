@@ -38,6 +38,8 @@ func (o observation) snapHealth() snapHealth {
 		return blocked("hook-conflict", report.Count(status.ConflictCount, "hook conflict"), "status")
 	case stuck:
 		return blocked("restart-stuck", "the pod restart is stuck", "doctor")
+	case status.FailedHookCount > 0:
+		return blocked("hook-failed", report.Count(status.FailedHookCount, "hook")+" failed", "status")
 	case status.Overwritten > 0:
 		return blocked("edit-overwritten", "an edit was overwritten", "status")
 	}

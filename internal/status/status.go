@@ -6,6 +6,7 @@ package status
 import (
 	"context"
 
+	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/sync"
@@ -27,6 +28,11 @@ type Node struct {
 	MetricsFile string
 	// Snapd is nil unless hook-sync runs in a snap, whose health it then sets.
 	Snapd *Snapd
+}
+
+// FailedHooks lists the hooks whose last run failed.
+func (n Node) FailedHooks() ([]events.Failure, error) {
+	return events.Failures(n.Hooks.Installed, n.Tracker.State)
 }
 
 // Hooks are the hooks that a report is about.

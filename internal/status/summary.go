@@ -42,6 +42,10 @@ type Summary struct {
 	// Error says why the hooks could not be compared.
 	Error string `json:"error,omitempty"`
 
+	// FailedHooks are the first of FailedHookCount hooks whose last run failed.
+	FailedHooks     []string `json:"failedHooks,omitempty"`
+	FailedHookCount int      `json:"failedHookCount,omitempty"`
+
 	RestartPending bool      `json:"restartPending"`
 	RestartSince   time.Time `json:"restartSince,omitzero"`
 	// RestartBlocked says what holds a pending restart up, if that is known.
@@ -56,10 +60,9 @@ type annotation struct {
 // Bounded returns the status within the annotation's limits.
 func (s Summary) Bounded() Summary {
 	s.ConflictCount = max(s.ConflictCount, len(s.Conflicts))
-	s.Conflicts = append([]string{}, s.Conflicts[:min(len(s.Conflicts), maxConflicts)]...)
-	for i, path := range s.Conflicts {
-		s.Conflicts[i] = report.Clip(path, maxText)
-	}
+	s.FailedHookCount = max(s.FailedHookCount, len(s.FailedHooks))
+	s.Conflicts = append([]string{}, firstNames(s.Conflicts)...)
+	s.FailedHooks = firstNames(s.FailedHooks)
 	for _, text := range []*string{&s.Revision, &s.Error, &s.RestartBlocked} {
 		*text = report.Clip(*text, maxText)
 	}
@@ -68,6 +71,15 @@ func (s Summary) Bounded() Summary {
 		s.RestartSince = time.Time{} // JSON cannot represent it.
 	}
 	return s
+}
+
+// firstNames returns a copy of a list that is within the annotation's limits.
+func firstNames(names []string) []string {
+	var first []string
+	for _, name := range names[:min(len(names), maxConflicts)] {
+		first = append(first, report.Clip(name, maxText))
+	}
+	return first
 }
 
 func (s Summary) encode() (string, error) {

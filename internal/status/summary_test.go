@@ -118,10 +118,24 @@ func TestARowNamesOneConflictAndCountsTheRest(t *testing.T) {
 	}
 }
 
+func TestARowNamesAFailedHookAndAnotherRevision(t *testing.T) {
+	var node corev1.Node
+	node.Annotations = map[string]string{Annotation: `{"schema":1,"revision":"7","failedHooks":["x.d/1"],"failedHookCount":2}`}
+	for wanted, problems := range map[string]string{
+		"":  "2 failed hooks: x.d/1 and 1 more",
+		"7": "2 failed hooks: x.d/1 and 1 more",
+		"8": "not on revision 8; 2 failed hooks: x.d/1 and 1 more",
+	} {
+		if row := newRow(&node, wanted); strings.Join(row.Problems, "; ") != problems || !row.NeedsAttention {
+			t.Errorf("with --revision %q, the row is %+v", wanted, row)
+		}
+	}
+}
+
 func rowOf(annotation string) Row {
 	var node corev1.Node
 	node.Annotations = map[string]string{Annotation: annotation}
-	return newRow(&node)
+	return newRow(&node, "")
 }
 
 // testdata/health.json is never regenerated: every later release has to open it.

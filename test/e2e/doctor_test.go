@@ -58,7 +58,7 @@ func (w *world) doctor(exit int, args ...string) diagnosis {
 			}
 		}
 	}
-	if got := strings.Join(ids, " "); got != "hooks kubeconfig api-server node-name permissions version-skew serving-certificate restart" {
+	if got := strings.Join(ids, " "); got != "hooks kubeconfig api-server node-name permissions version-skew serving-certificate restart hook-runs" {
 		d.fatalf("the checks are %s", got)
 	}
 	return d
