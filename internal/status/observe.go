@@ -82,7 +82,7 @@ func summarizeHooks(ctx context.Context, n Node, applied *sync.Plan) (Summary, e
 	case errors.Is(err, stored.ErrNewer), errors.Is(err, stored.ErrBusy):
 		return Summary{}, err
 	case err != nil:
-		return Summary{Revision: record.Revision, Error: err.Error()}, nil
+		return Summary{Revision: record.Revision, Error: err.Error()}, nil //nolint:nilerr // The error is what there is to report.
 	}
 	summary := summarizePlan(plan)
 	summary.Changes = plan.Changes()
