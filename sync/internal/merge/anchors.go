@@ -33,6 +33,17 @@ func anchors(a, b []string) map[int]int {
 	return found
 }
 
+// unchanged is anchors for lines that may repeat.
+func unchanged(a, b []string) map[int]int {
+	found := map[int]int{}
+	if (len(a)+1)*(len(b)+1) <= mostCells {
+		for _, m := range forced(a, b) {
+			found[m.a] = m.b
+		}
+	}
+	return found
+}
+
 func count(lines []string) map[string]int {
 	n := make(map[string]int, len(lines))
 	for _, line := range lines {

@@ -24,10 +24,10 @@ var (
 type chunk struct{ recorded, installed, shipped string }
 
 func (c chunk) merged() (text string, ok bool) {
-	switch c.recorded {
-	case c.installed:
+	switch {
+	case c.installed == c.recorded:
 		return c.shipped, true
-	case c.shipped:
+	case c.shipped == c.recorded, c.shipped == c.installed, c.containsShippedChange():
 		return c.installed, true
 	}
 	return "", false
@@ -36,13 +36,14 @@ func (c chunk) merged() (text string, ok bool) {
 // Binary reports whether content is no text.
 func Binary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }
 
-// Clean applies both the operator's and the package's changes to recorded.
+// Clean applies both the operator's and the package's changes to recorded. A
+// change that both have made is applied once.
 func Clean(recorded, installed, shipped []byte) ([]byte, error) {
 	if Binary(recorded) || Binary(installed) || Binary(shipped) {
 		return nil, ErrBinary
 	}
 	var out bytes.Buffer
-	for _, c := range split(recorded, installed, shipped) {
+	for _, c := range split(recorded, installed, shipped, anchors) {
 		text, ok := c.merged()
 		if !ok {
 			return nil, ErrTouching
@@ -50,6 +51,16 @@ func Clean(recorded, installed, shipped []byte) ([]byte, error) {
 		out.WriteString(text)
 	}
 	return out.Bytes(), nil
+}
+
+// containsShippedChange reports whether the operator has made the package's
+// change by hand, and their other edits are apart from it. A line that repeats
+// in the file, such as an empty one, is enough to set them apart. That is safe
+// here, because the result is a text that the operator wrote.
+func (c chunk) containsShippedChange() bool {
+	return !slices.ContainsFunc(split([]byte(c.recorded), []byte(c.installed), []byte(c.shipped), unchanged), func(part chunk) bool {
+		return part.shipped != part.recorded && part.shipped != part.installed
+	})
 }
 
 // Marked is Clean for a person to finish: it puts conflict markers around the
@@ -66,11 +77,9 @@ func Marked(recorded, installed, shipped []byte) []byte {
 			out.WriteByte('\n')
 		}
 	}
-	for _, c := range split(recorded, installed, shipped) {
+	for _, c := range split(recorded, installed, shipped, anchors) {
 		switch text, ok := c.merged(); {
-		case c.installed == c.shipped:
-			out.WriteString(c.installed)
-		case ok && known:
+		case ok && (known || c.installed == c.shipped):
 			out.WriteString(text)
 		default:
 			section("<<<<<<< installed", c.installed)
@@ -103,9 +112,10 @@ func CheckMarkers(content []byte, originals ...[]byte) error {
 
 func lines(text []byte) []string { return slices.Collect(strings.Lines(string(text))) }
 
-func split(recorded, installed, shipped []byte) []chunk {
+// split cuts the texts at the lines that match finds in all three.
+func split(recorded, installed, shipped []byte, match func(a, b []string) map[int]int) []chunk {
 	r, i, s := lines(recorded), lines(installed), lines(shipped)
-	inInstalled, inShipped := anchors(r, i), anchors(r, s)
+	inInstalled, inShipped := match(r, i), match(r, s)
 	var chunks []chunk
 	var fromR, fromI, fromS int
 	cut := func(toR, toI, toS int) {

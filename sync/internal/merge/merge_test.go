@@ -19,13 +19,17 @@ func TestClean(t *testing.T) {
 		recorded, installed, shipped, want string
 		err                                error
 	}{
-		"apart":            {"a b c ", "A b c ", "a b C ", "A b C ", nil},
-		"no final newline": {"a b c", "A b c", "a b c d", "A b c d", nil},
-		"add and delete":   {"a b c d ", "new a b c d ", "a b d ", "new a b d ", nil},
-		"around an edit":   {"a b c d e ", "A b c d E ", "a b C d e ", "A b C d E ", nil},
-		"same line":        {"a b ", "A b ", "Z b ", "", ErrTouching},
-		"next line":        {"a b ", "A b ", "a B ", "", ErrTouching},
-		"both append":      {"a ", "a b ", "a c ", "", ErrTouching},
+		"apart":                       {"a b c ", "A b c ", "a b C ", "A b C ", nil},
+		"no final newline":            {"a b c", "A b c", "a b c d", "A b c d", nil},
+		"add and delete":              {"a b c d ", "new a b c d ", "a b d ", "new a b d ", nil},
+		"around an edit":              {"a b c d e ", "A b c d E ", "a b C d e ", "A b C d E ", nil},
+		"the fix by hand":             {"a b c d ", "A b c D ", "a b c D ", "A b c D ", nil},
+		"part of the fix by hand":     {"a b c d e ", "A b C d e ", "a b C d E ", "A b C d E ", nil},
+		"the fix and the next line":   {"a b c ", "A B c ", "A b c ", "", ErrTouching},
+		"the fix, past an empty line": {"a  b  c ", "A  B  c ", "A  b  c ", "A  B  c ", nil},
+		"same line":                   {"a b ", "A b ", "Z b ", "", ErrTouching},
+		"next line":                   {"a b ", "A b ", "a B ", "", ErrTouching},
+		"both append":                 {"a ", "a b ", "a c ", "", ErrTouching},
 		// Either block can be seen as the one that moved.
 		"in one swapped block":   {"a b c d ", "c d a b ", "a new b c d ", "", ErrTouching},
 		"in other swapped block": {"a b c d ", "c d a b ", "a b c new d ", "", ErrTouching},
@@ -105,7 +109,16 @@ func TestNeverMergesOtherwiseThanGit(t *testing.T) {
 			recorded = append(recorded, line(repeats))
 		}
 		texts := map[string][]byte{}
-		for i, lines := range [][]string{recorded, edit(recorded, repeats), edit(recorded, repeats)} {
+		// In every third case both sides start with the same change.
+		both := recorded
+		if random.IntN(3) == 0 {
+			both = edit(recorded, repeats)
+		}
+		shipped := both
+		if slices.Equal(both, recorded) || random.IntN(2) == 0 {
+			shipped = edit(both, repeats)
+		}
+		for i, lines := range [][]string{recorded, edit(both, repeats), shipped} {
 			all := strings.Join(lines, "")
 			if random.IntN(20) == 0 {
 				all = strings.TrimSuffix(all, "\n")
