@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	hooksync "github.com/hook-sync/hook-sync"
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -23,7 +26,14 @@ func (s *Settings) SyncFolders(waiting func(holder string)) sync.Options {
 // Shipped tree. It writes nothing.
 func (s *Settings) OpenShipped(ctx context.Context, waiting func(holder string)) (o sync.Options, err error) {
 	o = s.SyncFolders(waiting)
-	if _, statErr := os.Lstat(s.Defaults); s.MayEmbed && errors.Is(statErr, fs.ErrNotExist) {
+	_, statErr := os.Lstat(s.Defaults)
+	embeds := s.MayEmbed && errors.Is(statErr, fs.ErrNotExist)
+	if s.given.Defaults == "" && (s.given.Hooks != "" || embeds) {
+		if err := s.checkSameSource(ctx, o); err != nil {
+			return o, err
+		}
+	}
+	if embeds {
 		o.Shipped, err = embedded(ctx, s, o)
 	} else {
 		o.Shipped, err = hooks.Open(s.Defaults)
@@ -57,4 +67,20 @@ func embedded(ctx context.Context, s *Settings, o sync.Options) (*hooks.Tree, er
 			"reinstall the package, or name the right folder with --defaults")
 	}
 	return hooks.Load(hooksync.DefaultHooks())
+}
+
+// checkSameSource refuses to go on if --defaults seems to have been forgotten.
+// A sync from our own shipped hooks would remove all of the other package's as
+// no longer shipped.
+func (s *Settings) checkSameSource(ctx context.Context, o sync.Options) error {
+	last, err := sync.Last(ctx, o)
+	if err != nil || !files.Present(last.Source) || files.Same(last.Source, s.Defaults) {
+		return err
+	}
+	// Each revision of a snap has a folder of its own.
+	if s.Snap != nil && files.Inside(last.Source, filepath.Dir(s.Snap.Mount)) {
+		return nil
+	}
+	return hint.With(fmt.Errorf("the hooks in %q were last synced from %q, and --defaults is not given", s.Hooks, last.Source),
+		"add --defaults %s, or name the folder that takes its place", report.ShellWord(last.Source))
 }
