@@ -57,10 +57,10 @@ type step struct {
 	// Recorded is the record before, which an undo restores.
 	Recorded record `json:"recorded,omitzero"`
 
-	// After's content is the first of: content, the saved file in the state
-	// folder, the installed file if it has that checksum, the shipped one.
+	// After's content is the first of: content, the saved file in the
+	// history, the installed file if it has that checksum, the shipped one.
 	content []byte
-	saved   string
+	saved   location
 }
 
 func (c *change) Validate() error {
@@ -84,8 +84,14 @@ func (c *change) changesHooks() bool {
 		slices.ContainsFunc(c.Steps, func(st step) bool { return st.moves() || st.replaces() })
 }
 
+// originals names the folder, in the hooks folder, that has the replaced files
+// if they had to stay there. The time sets it apart from that of a lost state.
+func (c *change) originals() string {
+	return fmt.Sprintf(".hook-sync-history-%d-%d", c.ID, c.Time.Unix())
+}
+
 func (c *change) forTransaction() transaction.Change {
-	t := transaction.Change{Command: string(c.Command), Entry: entryFolder(c.ID), RolledBack: c.Command == Rescuing}
+	t := transaction.Change{Command: string(c.Command), Entry: entryFolder(c.ID), Originals: c.originals(), RolledBack: c.Command == Rescuing}
 	if !c.changesHooks() {
 		return t
 	}

@@ -38,9 +38,9 @@ func describeEdit(installed Copy) string {
 	}
 }
 
-// refuse turns a change that the filesystem would not allow into a conflict,
+// leaveInConflict turns a change that the filesystem would not allow into a conflict,
 // so that one odd hook does not stop the others.
-func (h *hookPlan) refuse(reason string) {
+func (h *hookPlan) leaveInConflict(reason string) {
 	h.decision, h.content = decision{action: Conflict, reason: reason, after: h.installed, record: h.recorded}, nil
 }
 

@@ -3,6 +3,7 @@ package sync
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -140,7 +141,7 @@ func (d *disk) cutPower(chance float64, random *rand.Rand) {
 		must(d.t, c.undo())
 	}
 	for _, f := range d.dirty {
-		must(d.t, f.Truncate(0))
+		must(d.t, os.Truncate(fmt.Sprint("/proc/self/fd/", f.Fd()), 0))
 	}
 	d.pending, d.dirty = nil, map[uint64]*os.File{}
 }
@@ -207,7 +208,8 @@ func (f *diskFS) OpenFile(name string, flag int, perm fs.FileMode) (file afero.F
 			err = open()
 		}
 	} else if err = f.create("create", name, open); err == nil {
-		again, err := os.OpenFile(filepath.Join(f.Name(), name), os.O_WRONLY, 0)
+		// It is opened for reading, or the sync would take the disk for a writer.
+		again, err := os.Open(filepath.Join(f.Name(), name))
 		must(f.d.t, err)
 		inode := f.d.keepOpen(again)
 		f.d.mu.Lock()

@@ -2,14 +2,18 @@ package sync
 
 import (
 	"context"
+	"io"
 
+	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // dryRun is the applier that writes nothing. It remembers what the writer would
 // have stored, so that the next plan starts from the same state and history.
 type dryRun struct {
+	tree      *hooks.Tree
 	installed *transaction.Dir
 	store     *store
 	history   *history
@@ -36,17 +40,49 @@ func (d *dryRun) apply(_ context.Context, p *Plan) (err error) {
 	if !changed {
 		return nil
 	}
-	for _, fsys := range []files.FS{d.store.fs, d.installed.FS} {
-		if fsys == nil || p.Changes() == 0 {
-			continue
-		}
-		if err := fsys.CheckRename("."); err != nil {
-			d.notes.add("a real run would fail: %s: %v", fsys.Name(), err)
-		}
+	if warning := d.forecast(p, next); warning != "" {
+		d.notes.add("%s", warning)
 	}
 	d.store.state = next
 	if p.command == Overwriting && len(p.steps) > 0 {
 		d.history.unarchived, err = d.history.newChange(p)
 	}
 	return err
+}
+
+// forecast warns if the disks would not take what the writer writes for a plan.
+func (d *dryRun) forecast(p *Plan, next state) string {
+	stateData, _ := next.encode()
+	inState := files.Writes{Dir: d.store.path, Sizes: []int64{int64(len(stateData))}}
+	inHooks := files.Writes{Dir: d.installed.Path}
+	for name, r := range p.records {
+		if r.exists() && r.Sum != d.store.state.records[name].Sum {
+			inState.Sizes = append(inState.Sizes, d.shippedSize(name))
+		}
+	}
+	if len(p.steps) > 0 {
+		journalData, _ := stored.Encode(&change{Steps: p.steps})
+		inState.Sizes = append(inState.Sizes, int64(len(journalData)))
+	}
+	for _, st := range p.steps {
+		switch {
+		case p.command == Overwriting || !st.replaces() && !st.moves():
+		case st.replaces() && st.After.Kind == File:
+			// An edit that is merged or put back is about as large as the shipped copy.
+			inHooks.Sizes = append(inHooks.Sizes, d.shippedSize(string(st.Path)))
+		default:
+			inHooks.Sizes = append(inHooks.Sizes, 0)
+		}
+	}
+	return files.Forecast(inState, inHooks)
+}
+
+func (d *dryRun) shippedSize(name string) int64 {
+	content, err := d.tree.Content(name)
+	if err != nil {
+		return 0
+	}
+	defer content.Close()
+	size, _ := files.Copy(io.Discard, content)
+	return size
 }

@@ -66,8 +66,8 @@ func (h *history) describe(id ID) Entry {
 	for _, st := range c.Steps {
 		past := Past{Item: Item{Path: string(st.Path), Action: st.Action, Reason: string(st.Reason), From: string(st.From)}}
 		if st.displaces() {
-			fsys, name := h.saved(c, &st)
-			past.Saved, past.Edit = filepath.Join(fsys.Name(), name), st.Edit
+			saved := h.saved(c, &st)
+			past.Saved, past.Edit = filepath.Join(saved.fs.Name(), saved.name), st.Edit
 			if slices.ContainsFunc(late, func(l step) bool { return l.Slot == st.Slot }) {
 				past.Edit, past.Reason = true, past.Reason+"; an edit reached the old file afterwards"
 			}

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
@@ -43,6 +44,8 @@ func (j *journal) KeepRecords(steps []transaction.Step) error {
 func (j *journal) Rescue(left map[int]transaction.Copy) ([]byte, error) {
 	c := j.change
 	rescue := &change{ID: c.ID, Time: c.Time, Command: Rescuing, Revision: c.Revision}
+	next, _ := readState(j.store.fs, transaction.NextStateFile)
+	var changed, open []text
 	for _, st := range c.Steps {
 		found, ok := left[st.Slot]
 		if !ok {
@@ -50,11 +53,25 @@ func (j *journal) Rescue(left map[int]transaction.Copy) ([]byte, error) {
 		}
 		inSlot := publicCopy(found)
 		installed, _ := inspectInstalled(j.installed, string(st.Path))
-		rescue.Steps = append(rescue.Steps, step{
+		rescued := step{
 			Path: st.Path, Action: Keep, Reason: "saved from an interrupted " + text(c.Command), Slot: st.Slot,
 			Before: inSlot, After: installed, Edit: st.Edit || inSlot != st.Before, Recorded: j.store.state.records[string(st.Path)],
-		})
+		}
+		if inSlot == st.After {
+			// Nothing has been written yet. What is written later edits the new copy.
+			rescued.Reason, rescued.Edit = text(fmt.Sprintf("it was open when a %s was rolled back", c.Command)), false
+			rescued.Recorded = next.records[string(st.Path)]
+			open = append(open, st.Path)
+		} else {
+			changed = append(changed, st.Path)
+		}
+		rescue.Steps = append(rescue.Steps, rescued)
 	}
-	j.notes.add("%q changed during an interrupted %s; the copy before that is history entry %d", rescue.Steps[0].Path, c.Command, c.ID)
+	if len(changed) > 0 {
+		j.notes.add("%q changed during an interrupted %s; the copy before that is history entry %d", changed[0], c.Command, c.ID)
+	}
+	if len(open) > 0 {
+		j.notes.add("a program may have %q open from a %s that was rolled back; what it writes goes to history entry %d", open[0], c.Command, c.ID)
+	}
 	return stored.Encode(rescue)
 }

@@ -37,6 +37,8 @@ type model struct {
 	mine map[string]bool
 	// touched is set once the installed hooks may differ from the shipped ones.
 	touched bool
+	// writers are files that a program has opened, and has yet to write to.
+	writers []*os.File
 }
 
 type revision struct {
@@ -103,6 +105,7 @@ func (m *model) operator(t *rapid.T, change func(content string) string) {
 	content := m.installed()[name]
 	delete(m.mine, strings.TrimPrefix(content, "-x "))
 	m.touched = true
+	m.closeWriters(name)
 	if content = change(content); content == gone {
 		m.remove(name)
 		return
@@ -128,10 +131,44 @@ func (m *model) Chmod(t *rapid.T) {
 	})
 }
 
+func (m *model) Open(*rapid.T) {
+	for _, name := range modelPaths {
+		if f, err := os.OpenFile(m.file(name), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+			m.writers = append(m.writers, f)
+		}
+	}
+}
+
+// Write adds a line through each open file, wherever that file is by now.
+func (m *model) Write(t *rapid.T) {
+	for _, f := range m.writers {
+		read := func() string {
+			data, err := os.ReadFile(fmt.Sprint("/proc/self/fd/", f.Fd()))
+			must(t, err)
+			return string(data)
+		}
+		delete(m.mine, read())
+		m.serial++
+		_, err := fmt.Fprintln(f, "operator", m.serial)
+		must(t, err)
+		m.mine[read()], m.touched = true, true
+	}
+	m.closeWriters("")
+}
+
+// closeWriters closes the files that are open on an installed hook, or all for "".
+func (m *model) closeWriters(name string) {
+	installed, _ := os.Stat(m.file(name))
+	m.writers = slices.DeleteFunc(m.writers, func(f *os.File) bool {
+		info, _ := f.Stat()
+		return (name == "" || installed != nil && os.SameFile(info, installed)) && f.Close() == nil
+	})
+}
+
 func operatorLines(files tree) (lines []string) {
 	for name, content := range files {
 		for line := range strings.Lines(strings.TrimPrefix(content, "-x ")) {
-			if strings.HasPrefix(line, "operator") && !strings.HasPrefix(name, transaction.StagingFolder) {
+			if strings.HasPrefix(line, "operator") && !strings.HasPrefix(name, ".hook-sync-") {
 				lines = append(lines, line)
 			}
 		}
@@ -196,7 +233,9 @@ func (m *model) Crash(t *rapid.T) {
 	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 	d.killAtWrite(random.IntN(55))
 	_, _ = change(context.Background(), d.on(m.node))
-	d.cutPower(float64(random.IntN(3))/2, random)
+	if len(m.writers) == 0 { // No program outlives a power cut.
+		d.cutPower(float64(random.IntN(3))/2, random)
+	}
 }
 
 func (m *model) Check(t *rapid.T) {
@@ -206,7 +245,7 @@ func (m *model) Check(t *rapid.T) {
 		}
 	}
 	for name := range m.installed() {
-		if !slices.Contains(modelPaths, name) && !strings.HasPrefix(name, transaction.StagingFolder+"/") {
+		if !slices.Contains(modelPaths, name) && !strings.HasPrefix(name, ".hook-sync-") {
 			t.Fatalf("%s is no hook", name)
 		}
 	}
@@ -232,11 +271,13 @@ func TestModel(t *testing.T) {
 			if withOperator {
 				maps.Copy(actions, map[string]func(*rapid.T){
 					"edit": m.Edit, "delete": m.Delete, "chmod": m.Chmod, "resolve or undo": m.ResolveOrUndo,
+					"open": m.Open, "write": m.Write,
 					"upgrade": func(t *rapid.T) { m.Ship(t); m.Sync(t) },
 				})
 			}
 			t.Repeat(actions)
 			m.Sync(t)
+			m.Write(t)
 			m.Check(t)
 		}))
 	}

@@ -65,7 +65,7 @@ func (pl *planner) decideAll() []*hookPlan {
 		}
 		h := pl.decideOne(c)
 		if err := stuck[c.path]; err != nil {
-			h.refuse(err.Error())
+			h.leaveInConflict(err.Error())
 		}
 		removing[c.path] = h.action == Remove
 		plans = append(plans, h)
@@ -93,7 +93,7 @@ func (pl *planner) decideOne(c *copies) *hookPlan {
 	}
 	if h.from == "" && h.moves() {
 		if err := pl.installed.CheckWritable(c.path); err != nil {
-			h.refuse(fmt.Sprintf("cannot %s: %v", h.action, err))
+			h.leaveInConflict(fmt.Sprintf("cannot %s: %v", h.action, err))
 		}
 	}
 	return h

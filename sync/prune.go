@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -15,7 +16,8 @@ const (
 )
 
 // prune drops older entries, and the objects that only they needed. An entry
-// stays if it cannot be read, or has the only copy of an operator's content.
+// stays if it cannot be read, if it has the only copy of an operator's content,
+// or if a program still has one of its files open for writing.
 func (h *history) prune() error {
 	const trash = historyFolder + "/pruned"
 	ids, err := h.ids()
@@ -29,7 +31,10 @@ func (h *history) prune() error {
 		if err != nil {
 			continue
 		}
-		if i < len(ids)-keptChanges && !h.hasOnlyCopy(c, copied) {
+		if i < len(ids)-keptChanges && !h.isOpen(c) && !h.hasOnlyCopy(c, copied) {
+			if err := h.removeOriginals(c); err != nil {
+				return err
+			}
 			// The entry is renamed first, so that a kill does not leave half of it.
 			if err := h.store.fs.RemoveAll(trash); err != nil {
 				return err
@@ -43,7 +48,8 @@ func (h *history) prune() error {
 		for _, st := range c.Steps {
 			needed[st.Recorded.Sum] = true
 			if st.Edit && st.displaces() {
-				kept, _ := inspect(h.saved(c, &st))
+				saved := h.saved(c, &st)
+				kept, _ := inspect(saved.fs, saved.name)
 				copied[kept] = kept.Kind == File || kept.Kind == Link
 			}
 		}
@@ -55,6 +61,21 @@ func (h *history) prune() error {
 		return err
 	}
 	return h.pruneObjects(needed)
+}
+
+// isOpen reports whether a program is known to be writing to one of an entry's files.
+func (h *history) isOpen(c *change) bool {
+	return slices.ContainsFunc(c.Steps, func(st step) bool {
+		saved := h.saved(c, &st)
+		return st.displaces() && errors.Is(files.CheckClosed(saved.fs, saved.name), files.ErrOpenForWriting)
+	})
+}
+
+func (h *history) removeOriginals(c *change) error {
+	if kept, err := h.installed.Has(c.originals()); !kept {
+		return err
+	}
+	return h.installed.FS.RemoveAll(c.originals())
 }
 
 func (h *history) hasOnlyCopy(c *change, copied map[Copy]bool) bool {

@@ -20,27 +20,30 @@ var errChanged = errors.New("it changed while it was read")
 func (w *writer) writeSlot(st *step) (written []string, err error) {
 	slot := transaction.SlotName(st.Slot)
 	if st.After.Kind != File {
-		return files.Clone(w.store.fs, st.saved, w.installed.FS, slot)
+		return files.Clone(st.saved.fs, st.saved.name, w.installed.FS, slot)
 	}
 	attrs := files.Attrs{Mode: w.tree.Mode(string(st.Path))}
 	switch {
 	case st.Before.Kind == File:
 		attrs, err = files.ReadAttrs(w.installed.FS, string(st.source()))
-	case st.saved != "":
-		attrs, err = files.ReadAttrs(w.store.fs, st.saved)
+	case st.saved.fs != nil:
+		attrs, err = files.ReadAttrs(st.saved.fs, st.saved.name)
 	}
 	if err != nil {
 		return nil, transaction.Raced(err)
 	}
 	attrs.Mode = withExecute(attrs.Mode, st.After.Executable)
+	attrs.NotKept = func(attribute string, why error) {
+		w.notes.add("%s: its attribute %s could not be kept: %v", st.Path, attribute, why)
+	}
 
 	var content io.ReadCloser
 	mismatch := transaction.ErrRaced
 	switch {
 	case st.content != nil:
 		content = io.NopCloser(bytes.NewReader(st.content))
-	case st.saved != "":
-		content, err = w.store.fs.OpenFile(st.saved, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	case st.saved.fs != nil:
+		content, err = st.saved.fs.OpenFile(st.saved.name, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 	case st.Before.hasContent(st.After.Sum):
 		// Even a change of mode makes a new file: the old one may have hard links.
 		content, err = w.installed.FS.OpenFile(string(st.source()), os.O_RDONLY|syscall.O_NOFOLLOW, 0)

@@ -18,12 +18,8 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
-	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
-
-// ErrNewerState means that a later release wrote the state. Nothing is changed.
-var ErrNewerState = stored.ErrNewer
 
 // Options says what to work on.
 type Options struct {

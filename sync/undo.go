@@ -23,7 +23,7 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 			return nil, err
 		}
 		if name, ok := c.fileAndFolder(); ok {
-			return nil, hint.With(fmt.Errorf("cannot undo change %d: the package turned %q from a file into a folder, or back", c.ID, name),
+			return nil, hint.With(refuse(ErrCannotUndo, fmt.Errorf("cannot undo change %d: the package turned %q from a file into a folder, or back", c.ID, name)),
 				`go back to the earlier package; "hook-sync history %d" shows where the files are saved`, c.ID)
 		}
 		p := pl.newPlan(Undoing)
@@ -35,7 +35,7 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 		}
 		slices.SortFunc(p.Items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
 		if len(p.steps) == 0 && len(p.Items) > 0 {
-			return nil, hint.With(fmt.Errorf("cannot undo change %d: %q: %s", c.ID, p.Items[0].Path, p.Items[0].Reason),
+			return nil, hint.With(refuse(ErrCannotUndo, fmt.Errorf("cannot undo change %d: %q: %s", c.ID, p.Items[0].Path, p.Items[0].Reason)),
 				`nothing was changed; "hook-sync history %d" shows where its files are saved`, c.ID)
 		}
 		return p, nil
@@ -82,7 +82,7 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 		f.from = name
 		h.record.Aliases = withAliases(target, h.record.Aliases, name)
 	}
-	var saved string
+	var saved location
 	if done.replaces() {
 		var err error
 		if h.after, saved, err = pl.restored(c, done, f); err != nil {
@@ -109,15 +109,14 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	return nil
 }
 
-// restored returns the copy to put back, and its name in the state folder.
-func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, saved string, err error) {
+// restored returns the copy to put back, and where it is saved.
+func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, saved location, err error) {
 	if done.displaces() {
-		fsys, name := pl.history.saved(c, done)
-		before, _ = inspect(fsys, name)
+		saved = pl.history.saved(c, done)
+		before, _ = inspect(saved.fs, saved.name)
 		if before.Kind == Absent || before.Kind == Special {
-			return Copy{}, "", fmt.Errorf("the history has no copy of the %s", done.Before.Kind)
+			return Copy{}, saved, fmt.Errorf("the history has no copy of the %s", done.Before.Kind)
 		}
-		saved = name
 		if before.hasContent(done.Before.Sum) {
 			before = done.Before // a recursive chmod may have reached the history
 		}
@@ -134,13 +133,13 @@ func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, sa
 		if installed.Executable == left.Executable {
 			break
 		} else if before.Kind != File {
-			return Copy{}, "", errors.New("its execute bit was changed since")
+			return Copy{}, saved, errors.New("its execute bit was changed since")
 		}
 		before.Executable = installed.Executable
 	case installed.Kind == Absent:
-		return Copy{}, "", errors.New("deleted or renamed since")
+		return Copy{}, saved, errors.New("deleted or renamed since")
 	default:
-		return Copy{}, "", errors.New("edited since")
+		return Copy{}, saved, errors.New("edited since")
 	}
 	return before, saved, nil
 }

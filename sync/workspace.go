@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
@@ -29,7 +30,12 @@ type workspace struct {
 // notes are the warnings of one call that concern no single hook.
 type notes []string
 
-func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+// add ignores a note that an earlier attempt has made already.
+func (n *notes) add(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(*n, note) {
+		*n = append(*n, note)
+	}
+}
 
 func (o Options) lock() stored.Lock {
 	return stored.Lock{State: o.State, Name: "sync", Wait: stored.LockTimeout, Waiting: o.Waiting}
@@ -52,7 +58,7 @@ func (o Options) openWorkspace(ctx context.Context) (w *workspace, err error) {
 	w.applier = &writer{open: o.open, tree: o.Shipped, installed: w.installed, store: w.store, history: w.history, notes: w.notes}
 	if o.DryRun {
 		lock = o.lock().Share
-		w.applier = &dryRun{installed: w.installed, store: w.store, history: w.history, notes: w.notes}
+		w.applier = &dryRun{installed: w.installed, tree: o.Shipped, store: w.store, history: w.history, notes: w.notes}
 	}
 
 	if o.Hooks == "" || o.State == "" {

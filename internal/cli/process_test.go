@@ -313,6 +313,28 @@ func TestFullDiskLeavesTheOldTree(t *testing.T) {
 	}
 }
 
+func TestDryRunForeseesAFullOrReadOnlyStateFolder(t *testing.T) {
+	t.Parallel()
+	for cause, provoke := range map[string]string{
+		"no space":  "cat /dev/zero >var/filler || true",
+		"read-only": "mount -o remount,bind,ro var",
+	} {
+		h := newHost(t)
+		h.release("v1", 1)
+		// Revision 2 is new to the refresh alone, and revision 3 to the sync too.
+		h.mounted(`
+			mkdir var; mount -t tmpfs -o size=256k tmpfs var
+			hook-sync refresh --defaults v1 --revision 1
+			hook-sync sync --defaults v1 --revision 2
+			test -z "$(hook-sync refresh --defaults v1 --revision 3 --dry-run 2>&1 | grep 'real run')"
+			` + provoke + `
+			for command in 'refresh --revision 2' 'refresh --revision 3' 'sync --revision 3'; do
+				hook-sync $command --defaults v1 --dry-run 2>&1 | grep 'would fail.*` + cause + `'
+				! hook-sync $command --defaults v1 || exit 1
+			done`)
+	}
+}
+
 func TestMountPointsAmongTheHooks(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -15,10 +17,19 @@ import (
 // Attrs is what a file has besides its content.
 type Attrs struct {
 	Mode fs.FileMode
+	// NotKept, if set, is told of each extended attribute that the system
+	// refuses to copy. Such a refusal never fails a write.
+	NotKept func(attribute string, why error)
 
 	owned    bool
 	uid, gid int
-	extended map[string][]byte
+	extended map[string]attribute
+}
+
+// attribute is the value of an extended attribute, or why it cannot be read.
+type attribute struct {
+	value []byte
+	err   error
 }
 
 const accessACL = "system.posix_acl_access"
@@ -51,16 +62,17 @@ func ReadAttrs(fsys FS, name string) (Attrs, error) {
 		pathError("getxattr", name, err)
 }
 
-func readExtended(fd int) (map[string][]byte, error) {
+func readExtended(fd int) (map[string]attribute, error) {
 	list, err := sized(func(b []byte) (int, error) { return unix.Flistxattr(fd, b) })
 	if errors.Is(err, errors.ErrUnsupported) {
 		err = nil
 	}
-	extended := map[string][]byte{}
+	extended := map[string]attribute{}
 	for key := range strings.SplitSeq(string(list), "\x00") {
 		// IMA and EVM hold a hash of the old content, and would deny the new.
 		if err == nil && key != "" && key != "security.ima" && key != "security.evm" {
-			extended[key], err = sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, key, b) })
+			value, readErr := sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, key, b) })
+			extended[key] = attribute{value, readErr}
 		}
 	}
 	return extended, err
@@ -95,13 +107,27 @@ func (a Attrs) apply(f afero.File) error {
 		// A default ACL of the folder is not the file's own.
 		_ = unix.Fremovexattr(int(d.Fd()), accessACL)
 	}
-	for key, value := range a.extended {
-		err := unix.Fsetxattr(int(d.Fd()), key, value, 0)
-		if err != nil && !unprivileged(err) && !errors.Is(err, errors.ErrUnsupported) {
+	for _, key := range slices.Sorted(maps.Keys(a.extended)) {
+		err := a.extended[key].err
+		if err == nil {
+			err = unix.Fsetxattr(int(d.Fd()), key, a.extended[key].value, 0)
+		}
+		switch {
+		case err != nil && !refused(err):
 			return fmt.Errorf("set attribute %q: %w", key, err)
+		case err != nil && a.NotKept != nil:
+			a.NotKept(key, err)
 		}
 	}
 	return d.Chmod(a.Mode)
+}
+
+// refused reports whether an attribute cannot be copied however often we try.
+// Even root needs CAP_SYS_ADMIN for most of security.*, and a security module
+// rejects a label that it does not know.
+func refused(err error) bool {
+	return slices.ContainsFunc([]error{fs.ErrPermission, errors.ErrUnsupported, unix.EINVAL, unix.ENODATA, unix.ERANGE, unix.E2BIG},
+		func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
 // unprivileged reports a refusal that only root could get past. A member of

@@ -2,8 +2,10 @@ package refresh
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/revision"
 )
 
@@ -14,6 +16,7 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	if err := j.sync(ctx, s.now); err != nil {
 		return err
 	}
+	j.forecastRecord()
 	machine := j.Settings.Machine()
 	_, j.report.RestartPending = j.tracker.Pending()
 	if machine.RunsOwnHooks() {
@@ -37,6 +40,19 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 		j.note(`no pod is listed: none of the hooks that would run calls "pods restart"`)
 	}
 	return nil
+}
+
+// forecastRecord warns if a new revision could not be recorded. A refresh writes
+// that down even when the sync has nothing to write.
+func (j *job) forecastRecord() {
+	if !j.report.RevisionChanged && !j.report.FirstInstall {
+		return
+	}
+	const recordSize = 512
+	warning := files.Forecast(files.Writes{Dir: j.Settings.State, Sizes: []int64{recordSize}})
+	if warning != "" && !slices.Contains(j.report.Notes, warning) {
+		j.report.Notes = append(j.report.Notes, warning)
+	}
 }
 
 func (j *job) previewEvent(event string, hasRun func(hook string) bool) {

@@ -1,11 +1,15 @@
 package transaction
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -18,7 +22,7 @@ func (t Transaction) Archive(c Change) error {
 	if err := files.Flush(t.State, ".", JournalFolder); err != nil {
 		return err
 	}
-	if err := t.moveStaging(path.Join(JournalFolder, SavedFolder)); err != nil {
+	if err := t.moveStaging(path.Join(JournalFolder, SavedFolder), c.Originals); err != nil {
 		return err
 	}
 	history := path.Dir(c.Entry)
@@ -36,8 +40,10 @@ func (t Transaction) Archive(c Change) error {
 
 // moveStaging moves the staging folder into the state folder. It moves the
 // inodes themselves, so that a write through a file opened earlier is kept too.
-// If the state folder is on another filesystem, it makes copies.
-func (t Transaction) moveStaging(to string) error {
+// If the state folder is on another filesystem, it makes copies. The staging
+// folder is then removed only if the copies are sure to stay complete, and is
+// otherwise renamed to originals.
+func (t Transaction) moveStaging(to, originals string) error {
 	if staged, err := t.Hooks.Has(StagingFolder); !staged {
 		return err
 	}
@@ -55,7 +61,34 @@ func (t Transaction) moveStaging(to string) error {
 	if err := files.Flush(t.State, path.Dir(to)); err != nil {
 		return err
 	}
-	return t.removeStaging()
+	switch err := t.checkCopied(to); {
+	case err == nil:
+		return t.removeStaging()
+	case !errors.Is(err, files.ErrOpenForWriting) && !errors.Is(err, ErrRaced):
+		return err
+	}
+	if err := t.Hooks.FS.Rename(StagingFolder, originals); err != nil {
+		return err
+	}
+	return files.Flush(t.Hooks.FS, ".")
+}
+
+// checkCopied returns nil if no program is writing to a file in the staging
+// folder, and none has done so since it was copied.
+func (t Transaction) checkCopied(to string) error {
+	return files.Walk(t.Hooks.FS, StagingFolder, func(name string) error {
+		// Where the kernel cannot tell, the originals of every change would pile up
+		// in the hooks folder. There, the comparison has to do.
+		if err := files.CheckClosed(t.Hooks.FS, name); err != nil && !errors.Is(err, files.ErrNoLease) {
+			return err
+		}
+		original, originalErr := t.Hooks.inspectFor(Step{Path: name}, name)
+		copied, copyErr := (&Dir{FS: t.State}).inspectFor(Step{Path: name}, to+strings.TrimPrefix(name, StagingFolder))
+		if originalErr == nil && copyErr == nil && (original.Sum != copied.Sum || original.Kind == unreadable) {
+			return ErrRaced
+		}
+		return cmp.Or(originalErr, copyErr)
+	})
 }
 
 func (t Transaction) copyStaging(to string) error {
@@ -96,7 +129,7 @@ func (t Transaction) setAside() (string, error) {
 	// The staging folder moves first. If it were left beside a journal folder
 	// with no journal in it, the next recovery would discard it.
 	const strayFolder = "staging"
-	if err := t.moveStaging(strayFolder); err != nil {
+	if err := t.moveStaging(strayFolder, fmt.Sprintf("%s-%d", StagingFolder, time.Now().UnixNano())); err != nil {
 		return "", err
 	}
 	where := "its files are set aside:"
@@ -111,19 +144,23 @@ func (t Transaction) setAside() (string, error) {
 	return where, nil
 }
 
-// endRollback drops the journal. If a slot contains something that the change
-// did not put there, the slots become a history entry instead.
+// endRollback drops the journal, and the new files with it. Those files may have
+// been installed for a while. So if one has been changed, or a program may still
+// have it open for writing, the slots become a history entry instead.
 func (t Transaction) endRollback(c Change, journal Journal) error {
 	if err := t.flushFolders(c); err != nil {
 		return err
 	}
 	left := map[int]Copy{}
 	for _, st := range c.Steps {
+		// This comes before the checksum. Once a slot is known to be closed, its
+		// content is final, because no hook's name leads to it.
+		closedErr := files.CheckClosed(t.Hooks.FS, st.slot())
 		inSlot, err := t.Hooks.inspectFor(st, st.slot())
 		if err != nil {
 			return err
 		}
-		if inSlot.Kind != absent && inSlot != st.After {
+		if inSlot.Kind != absent && (inSlot != st.After || closedErr != nil) {
 			left[st.Slot] = inSlot
 		}
 	}

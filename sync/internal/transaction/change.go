@@ -15,6 +15,9 @@ type Change struct {
 	Command string
 	// Entry is the folder of the history that the journal folder becomes.
 	Entry string
+	// Originals is a name in the hooks folder. The replaced files stay there if
+	// they cannot move to the history, and a program may still write to them.
+	Originals string
 	// Folders are those that the change creates, parents first.
 	Folders []string
 	// Steps is empty if the hooks folder does not change.

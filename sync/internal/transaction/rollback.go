@@ -21,7 +21,7 @@ func (r recovery) rollBack(c Change) error {
 		reverse = r.isInEffect
 	}
 	if r.hooks.FS == nil {
-		c.Steps = nil
+		c.Steps = nil // The whole hooks folder is gone.
 	}
 	// This is the order of perform, backwards.
 	var staying []Step

@@ -1,0 +1,82 @@
+package files
+
+import (
+	"errors"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+)
+
+// The answers of Lease.
+var (
+	ErrOpenForWriting = errors.New("another program is writing it")
+	// ErrNoLease means that the kernel cannot tell: the filesystem has no
+	// leases, or the file is someone else's and we lack CAP_LEASE.
+	ErrNoLease = errors.New("cannot tell whether another program is writing it")
+)
+
+// Lease asks the kernel for a read lease (see fcntl(2)), which it grants only
+// if no process has the file open for writing. Until release is called, a
+// process that opens the file for writing waits, so the caller must be quick.
+func Lease(f *os.File) (release func(), err error) { return lease(f, unix.F_RDLCK) }
+
+// LeaseAlone is Lease for readers too. No other process may have the file open,
+// and any that opens or executes it waits.
+func LeaseAlone(f *os.File) (release func(), err error) { return lease(f, unix.F_WRLCK) }
+
+func lease(f *os.File, kind int) (release func(), err error) {
+	// The kernel tells of a waiting process with SIGIO, which Go ignores.
+	switch _, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, kind); {
+	case errors.Is(err, unix.EAGAIN):
+		return func() {}, ErrOpenForWriting
+	case err != nil:
+		return func() {}, ErrNoLease
+	}
+	// Closing the file is not enough: a child that we are starting may share it.
+	return func() { _, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) }, nil
+}
+
+// CheckClosed returns nil if no process has a file at or below name open for
+// writing. Otherwise it returns ErrOpenForWriting, ErrNoLease or the error of a
+// read. It follows no link.
+func CheckClosed(fsys FS, name string) error {
+	return Walk(fsys, name, func(name string) error {
+		folder, err := fsys.Folder(path.Dir(name))
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		fd, err := unix.Openat(int(folder.Fd()), path.Base(name), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return ErrNoLease
+		}
+		f := os.NewFile(uintptr(fd), name)
+		defer f.Close()
+		release, err := Lease(f)
+		release()
+		return err
+	})
+}
+
+// Walk calls visit for each regular file at or below name, until one call fails.
+func Walk(fsys FS, name string, visit func(name string) error) error {
+	kind, err := fsys.Type(name)
+	switch {
+	case Absent(err):
+		return nil
+	case err != nil:
+		return err
+	case kind.IsRegular():
+		return visit(name)
+	case !kind.IsDir():
+		return nil
+	}
+	children, err := Names(fsys, name)
+	for _, child := range children {
+		if err == nil {
+			err = Walk(fsys, path.Join(name, child), visit)
+		}
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package sync
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// openAll opens every installed hook for writing, as a slow program might. The
+// result writes a different text through each, and returns the texts.
+func (n *node) openAll() (write func() []string) {
+	var opened []*os.File
+	for name := range n.installed() {
+		if f, err := os.OpenFile(n.file(name), os.O_WRONLY, 0); err == nil && name[0] != '.' {
+			opened = append(opened, f)
+		}
+	}
+	return func() (texts []string) {
+		for _, f := range opened {
+			texts = append(texts, "written late to "+f.Name())
+			must(n.t, f.Truncate(0))
+			_, err := f.WriteString(texts[len(texts)-1])
+			must(n.t, err)
+			must(n.t, f.Close())
+		}
+		return texts
+	}
+}
+
+func (n *node) keepsAll(texts []string) {
+	n.t.Helper()
+	for _, text := range texts {
+		if !n.keeps(text) {
+			n.t.Fatalf("%q is lost", text)
+		}
+	}
+}
+
+func TestWriteThroughAFileOpenedAfterAKillIsKept(t *testing.T) {
+	eachFilesystem(t, func(u *upgrade, shape func(*disk)) {
+		for k := 0; ; k++ {
+			n, d := u.interrupt(shape, k, fmt.Sprintf("write %d", k))
+			if n == nil {
+				return
+			}
+			write := n.openAll()
+			d.fail = nil
+			n.mustWork(Run(context.Background(), d.on(n)))
+			d.close()
+			n.keepsAll(write())
+		}
+	})
+}
+
+// The sync replaces the first hook. A program opens it, and the last hook is
+// edited, so that the sync rolls back and plans again.
+func TestWriteThroughAFileThatWasRolledBackCanBeUndone(t *testing.T) {
+	for name, shape := range filesystems {
+		n := newNode(at{t, name}, t.TempDir())
+		n.ship(tree{"a.d/first": "f1", "a.d/last": "l1"}).sync()
+		n.ship(tree{"a.d/first": "f2", "a.d/last": "l2"})
+		d := n.newDisk()
+		shape(d)
+		var opened *os.File
+		d.changed = func() {
+			if data, _ := os.ReadFile(n.file("a.d/first")); opened == nil && string(data) == "f2" {
+				opened, _ = os.OpenFile(n.file("a.d/first"), os.O_WRONLY|os.O_APPEND, 0)
+				n.write(tree{"a.d/last": "mine"})
+			}
+		}
+		n.mustWork(Run(context.Background(), d.on(n)))
+		d.close()
+		_, err := opened.WriteString(" and more")
+		must(n.t, err)
+		must(n.t, opened.Close())
+
+		if notes := n.sync().Notes; len(notes) != 1 || !strings.Contains(notes[0], "undo 2") {
+			n.t.Fatalf("notes: %q", notes)
+		}
+		n.mustWork(n.undo("2"))
+		n.expect(n.sync(), "a.d/first", Keep)
+		if got := n.installed(); got["a.d/first"] != "f2 and more" || got["a.d/last"] != "mine" {
+			n.t.Fatalf("installed: %q", got)
+		}
+	}
+}
+
+func TestPruningSparesAFileThatIsStillOpen(t *testing.T) {
+	for name, shape := range filesystems {
+		for _, writes := range []bool{true, false} {
+			n := newNode(at{t, name}, t.TempDir())
+			n.ship(tree{h: "v0"}).sync()
+			opened, err := os.OpenFile(n.file(h), os.O_WRONLY|os.O_APPEND, 0)
+			must(t, err)
+			d := n.newDisk()
+			shape(d)
+			for i := range keptChanges + pruneEvery {
+				n.ship(tree{h: fmt.Sprint("v", i+1)})
+				if i == 0 {
+					n.mustWork(Run(context.Background(), d.on(n)))
+				} else {
+					n.mustWork(Run(context.Background(), n.Options))
+				}
+				if i == 0 && !writes {
+					must(t, opened.Close())
+				}
+			}
+			d.close()
+			if writes {
+				_, err = opened.WriteString(" and more")
+				must(t, err)
+				must(t, opened.Close())
+				n.keepsAll([]string{"v0 and more"})
+			} else if left, _ := filepath.Glob(n.file(".*")); len(left) > 0 || n.keeps("v0") {
+				n.t.Fatalf("a file that was closed unchanged is never pruned: %q", left)
+			}
+		}
+	}
+}
