@@ -17,6 +17,8 @@ import (
 type GenerateOptions struct {
 	// Version replaces the version of the tree's existing manifest.
 	Version string
+	// HostPaths, unless it is nil, replaces those of the existing manifest.
+	HostPaths []string
 	// Git reads the history of the repository that the tree lies in.
 	Git bool
 	// Previous lists older trees, the oldest first.
@@ -67,6 +69,13 @@ func generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, 
 		h.addManifest(existing)
 		h.addRenames(existing.Hooks, tree.Hooks)
 		tree.Version = cmp.Or(opts.Version, existing.Version)
+		tree.HostPaths = existing.HostPaths
+	}
+	if opts.HostPaths != nil {
+		tree.HostPaths = opts.HostPaths
+	}
+	if err := checkHostPaths(tree.HostPaths); err != nil {
+		return Manifest{}, err
 	}
 	return h.describe(tree.Manifest), nil
 }

@@ -22,8 +22,11 @@ const manifestSchema = 1
 type Manifest struct {
 	Schema int `yaml:"schema"`
 	// Version labels reports. Checksums alone decide what changed.
-	Version string          `yaml:"version,omitempty"`
-	Hooks   map[string]Hook `yaml:"hooks"`
+	Version string `yaml:"version,omitempty"`
+	// HostPaths lists the package's folders and files that pods mount. After an
+	// upgrade, those pods are restarted.
+	HostPaths []string        `yaml:"hostPaths,omitempty"`
+	Hooks     map[string]Hook `yaml:"hooks"`
 	// Retired holds every shipped copy of the hooks that the package has dropped.
 	Retired map[string][]Sum `yaml:"retired,omitempty"`
 }
@@ -43,19 +46,20 @@ func ParseManifest(data []byte) (Manifest, error) {
 	// The hooks are counted in the text, because parsing too many would take
 	// hundreds of MiB. A hook has at most five keys. Any others are retired hooks.
 	shipped := bytes.Count(data, []byte("sha256:")) + bytes.Count(data, []byte(`sha256":`))
-	if shipped > MaxHooks || bytes.Count(data, []byte(":"))-5*shipped > MaxHooks+4 {
+	if shipped > MaxHooks || bytes.Count(data, []byte(":"))-5*shipped > MaxHooks+5+maxHostPaths {
 		return Manifest{}, errTooMany
 	}
 	var file struct {
-		Schema  int                   `yaml:"schema"`
-		Version string                `yaml:"version"`
-		Hooks   strictyaml.Map[Hook]  `yaml:"hooks"`
-		Retired strictyaml.Map[[]Sum] `yaml:"retired"`
+		Schema    int                   `yaml:"schema"`
+		Version   string                `yaml:"version"`
+		HostPaths []string              `yaml:"hostPaths"`
+		Hooks     strictyaml.Map[Hook]  `yaml:"hooks"`
+		Retired   strictyaml.Map[[]Sum] `yaml:"retired"`
 	}
 	if err := strictyaml.Decode(data, &file); err != nil {
 		return Manifest{}, err
 	}
-	m := Manifest{Schema: file.Schema, Version: file.Version, Hooks: file.Hooks, Retired: file.Retired}
+	m := Manifest{Schema: file.Schema, Version: file.Version, HostPaths: file.HostPaths, Hooks: file.Hooks, Retired: file.Retired}
 	return m, m.check()
 }
 
@@ -67,6 +71,9 @@ func (m Manifest) check() error {
 		return fmt.Errorf("it has schema %d; this release knows %d", m.Schema, manifestSchema)
 	case len(m.Hooks) > MaxHooks || len(m.Retired) > MaxHooks:
 		return errTooMany
+	}
+	if err := checkHostPaths(m.HostPaths); err != nil {
+		return err
 	}
 	renamedTo := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(m.Hooks)) {

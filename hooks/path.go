@@ -13,6 +13,7 @@ const (
 	maxDepth = 16       // folders above a hook
 
 	maxPathLength = 8192
+	maxHostPaths  = 1000
 )
 
 // ManifestName is the manifest's place at the top of a shipped tree.
@@ -42,6 +43,18 @@ func CheckPath(name string) error {
 		return fmt.Errorf("the path %q is reserved", name)
 	case strings.Count(name, "/") > maxDepth:
 		return errTooDeep(name)
+	}
+	return nil
+}
+
+func checkHostPaths(paths []string) error {
+	if len(paths) > maxHostPaths {
+		return fmt.Errorf("there are more hostPaths than the limit of %d", maxHostPaths)
+	}
+	for _, p := range paths {
+		if !path.IsAbs(p) || len(p) > maxPathLength {
+			return fmt.Errorf("hostPaths takes absolute paths, not %.200q", p)
+		}
 	}
 	return nil
 }

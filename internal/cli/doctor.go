@@ -29,7 +29,8 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			if err != nil {
 				return err
 			}
-			checks := doctor.Run(c.Context(), doctor.Options{Node: s.StatusNode(), ConfigFile: s.ConfigFile, Cordon: s.Restart.Cordon, Command: a.command, ClusterCommand: a.clusterCommand})
+			checks := doctor.Run(c.Context(), doctor.Options{Node: s.StatusNode(), ConfigFile: s.ConfigFile, RestartsWithoutHook: s.RestartsWithoutHook(),
+				Cordon: s.Restart.Cordon, Command: a.command, ClusterCommand: a.clusterCommand})
 			r := doctorReport{report.NewHeader(false), s.Machine().Detect().Name, checks}
 			if err := context.Cause(c.Context()); err != nil {
 				return err // A check that was cut short proves nothing.

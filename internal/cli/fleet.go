@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,8 @@ func (a *app) fleetCommand() *cobra.Command {
 		Short: "Show every node's revision, conflicts and pending restart",
 		Long: `Show what each node has published about itself. Nodes that need attention come
 first, and that includes those that never reported. It only lists Nodes.
-With --revision, a node on any other revision needs attention too.
+Each package on a node has a row of its own; --package shows only one of them.
+With --revision, a node needs attention if none of its packages is on that one.
 
 Unlike the other commands, it finds a kubeconfig as kubectl does: --kubeconfig,
 then $KUBECONFIG, then ~/.kube/config.
@@ -27,7 +29,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		Example: "  hook-sync fleet\n  hook-sync fleet --check -l pool=edge -o json",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
-			q.Kubeconfig, q.Revision = a.flags.Kubeconfig, a.flags.Revision
+			q.Kubeconfig, q.Package, q.Revision = a.flags.Kubeconfig, a.flags.Package, a.flags.Revision
 			r := fleetReport{Header: report.NewHeader(false)}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
@@ -61,14 +63,35 @@ func (r fleetReport) needingAttention() (n int) {
 func (r fleetReport) Text(page *report.Page) {
 	// One node's long text must not push every row's columns apart.
 	cell := func(text string) string { return report.Clip(report.Safe(cmp.Or(text, "-")), 24) }
-	rows := make([][]string, len(r.Nodes))
-	for i, node := range r.Nodes {
-		rows[i] = []string{node.Name, cell(node.Kubelet), cell(node.Revision), cmp.Or(strings.Join(node.Problems, "; "), "ok")}
+	heading := []string{"NODE", "PACKAGE", "KUBELET", "REVISION", "STATUS"}
+	var rows [][]string
+	showPackages := false
+	for _, node := range r.Nodes {
+		packages := node.Packages
+		if len(packages) == 0 {
+			packages = []status.PackageReport{{}}
+		}
+		for i, p := range packages {
+			if i == 0 {
+				p.Problems = slices.Concat(p.Problems, node.NodeProblems)
+			}
+			showPackages = showPackages || i > 0 || p.IsHostPackage()
+			rows = append(rows, []string{node.Name, cell(p.Name), cell(node.Kubelet), cell(p.Revision), cmp.Or(strings.Join(p.Problems, "; "), "ok")})
+		}
 	}
-	page.Table([]string{"NODE", "KUBELET", "REVISION", "STATUS"}, rows)
+	if !showPackages {
+		heading = slices.Delete(heading, 1, 2)
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], 1, 2)
+		}
+	}
+	page.Table(heading, rows)
 	page.Gap()
 	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needingAttention())
 	if r.needingAttention() > 0 {
 		page.Line("On such a node, run: hook-sync doctor")
+		if showPackages {
+			page.Line("Add --package NAME for a package, or --snap NAME for snap.NAME.")
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,16 +30,21 @@ func (a *app) generateCommand() *cobra.Command {
 before. Earlier copies let a node with no record tell an old hook from an
 edited one. What the present manifest lists is kept as part of that past.
 
+Each --host-path names a path of the package that pods mount, so that an upgrade
+restarts those pods. Without the flag, the manifest keeps the paths that it has.
+
 Exit status: 0 done; 2 error.`,
-		Example: "  hook-sync manifest generate default-hooks --version 1.32.0 --git",
+		Example: "  hook-sync manifest generate default-hooks --version 1.32.0 --git\n  hook-sync manifest generate default-hooks --host-path /opt/agent",
 		Args:    arguments(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
+			// As for the other commands, --host-path "" asks for the empty list.
+			opts.HostPaths = slices.DeleteFunc(a.flags.HostPaths, func(path string) bool { return path == "" })
 			m, err := hooks.Generate(c.Context(), args[0], opts)
 			if err != nil {
 				return err
 			}
 			data, err := m.Encode()
-			r := generateReport{Header: report.NewHeader(dryRun), File: filepath.Join(args[0], hooks.ManifestName), Version: m.Version}
+			r := generateReport{Header: report.NewHeader(dryRun), File: filepath.Join(args[0], hooks.ManifestName), Version: m.Version, HostPaths: m.HostPaths}
 			if err == nil && !dryRun {
 				err = files.ReplaceFile(r.File, data, 0o644)
 			}
@@ -63,11 +69,12 @@ Exit status: 0 done; 2 error.`,
 
 type generateReport struct {
 	report.Header
-	File    string   `json:"file"`
-	Version string   `json:"version,omitempty"`
-	Shipped []string `json:"shipped"`
-	Retired []string `json:"retired,omitempty"`
-	Renames []rename `json:"renames,omitempty"`
+	File      string   `json:"file"`
+	Version   string   `json:"version,omitempty"`
+	HostPaths []string `json:"hostPaths,omitempty"`
+	Shipped   []string `json:"shipped"`
+	Retired   []string `json:"retired,omitempty"`
+	Renames   []rename `json:"renames,omitempty"`
 }
 
 type rename struct {
@@ -81,6 +88,9 @@ func (r generateReport) Text(page *report.Page) {
 		verb = "Would write"
 	}
 	page.Line("%s %s: %s, %d retired.", verb, r.File, report.Count(len(r.Shipped), "hook"), len(r.Retired))
+	if len(r.HostPaths) > 0 {
+		page.Line("An upgrade restarts the pods that mount %s.", strings.Join(r.HostPaths, " or "))
+	}
 	for _, r := range r.Renames {
 		page.Line("%s is renamed from %s.", r.Path, r.From)
 	}

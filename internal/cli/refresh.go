@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -81,6 +82,9 @@ func (r refreshReport) Text(page *report.Page) {
 	runTable(page, r.Runs, false)
 	pods.Table(page, r.Pods)
 	page.Gap()
+	if r.FirstInstall && len(r.HostPaths) > 0 {
+		page.Line("This is a first install, so no pod is restarted. An upgrade restarts those that mount %s.", strings.Join(r.HostPaths, " or "))
+	}
 	switch {
 	case r.DryRun:
 		page.Line("Dry run: nothing was changed.")

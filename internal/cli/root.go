@@ -45,6 +45,7 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	f := root.PersistentFlags()
 	f.StringVar(&a.flags.Root, "root", "", "put `DIR` before every default path")
 	f.StringVar(&a.flags.Snap, "snap", "", "look after the snap `NAME` from outside it")
+	f.StringVar(&a.flags.Package, "package", "", "look after the deb or rpm package `NAME`")
 	f.StringVar(&a.flags.Defaults, "defaults", "", "`DIR` of the shipped hooks")
 	f.StringVar(&a.flags.Hooks, "hooks", "", "`DIR` of the installed hooks")
 	f.StringVar(&a.flags.State, "state", "", "`DIR` of the record and the history")

@@ -55,7 +55,7 @@ func (a *app) withHooks(ctx context.Context, use func(sync.Options) error) error
 // changeHooks makes one change, and reports its plan.
 func (a *app) changeHooks(ctx context.Context, dryRun bool, change func(sync.Options) (*sync.Plan, error)) error {
 	return a.withHooks(ctx, func(o sync.Options) error {
-		o.DryRun = dryRun
+		o.DryRun = o.DryRun || dryRun
 		plan, err := change(o)
 		if err != nil {
 			return err

@@ -14,10 +14,20 @@ import (
 const HostDefaults = "/usr/share/hook-sync/default-hooks"
 
 // findPaths chooses the snap or the host layout, and fills in its paths.
+// Again resolves the same flags and variables anew, for files that may have changed.
+func (s *Settings) Again() (*Settings, error) {
+	again, err := Resolve(s.flags, s.Process)
+	if err == nil {
+		again.Unattended = s.Unattended
+	}
+	return again, err
+}
+
 func (s *Settings) findPaths() (err error) {
-	if s.given.Snap != "" {
+	switch {
+	case s.given.Snap != "":
 		s.Snap, err = snap.Named(s.Root, s.given.Snap)
-	} else {
+	case s.given.Package == "":
 		s.Snap, err = snap.Own(s.Process.Getenv, s.Process.Executable)
 	}
 	if err != nil {
@@ -33,11 +43,15 @@ func (s *Settings) findPaths() (err error) {
 		s.Marker, s.OptOut = habits.Marker, habits.RestartOptOut
 		return nil
 	}
-	s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(s.Root, HostDefaults))
-	s.MayEmbed = s.given.Defaults == ""
-	s.Hooks = cmp.Or(s.given.Hooks, filepath.Join(s.Root, "etc/hook-sync/hooks"))
-	s.State = cmp.Or(s.given.State, filepath.Join(s.Root, "var/lib/hook-sync"))
-	s.ConfigFile = cmp.Or(s.given.Config, filepath.Join(s.Root, "etc/hook-sync/config.yaml"))
+	if s.given.Package != "hook-sync" {
+		s.Package = s.given.Package
+	}
+	folders := foldersOf(s.Package)
+	s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(s.Root, folders.defaults))
+	s.MayEmbed = s.given.Defaults == "" && s.Package == ""
+	s.Hooks = cmp.Or(s.given.Hooks, filepath.Join(s.Root, folders.hooks))
+	s.State = cmp.Or(s.given.State, filepath.Join(s.Root, folders.state))
+	s.ConfigFile = cmp.Or(s.given.Config, filepath.Join(s.Root, folders.config))
 	s.Revision = s.given.Revision
 	s.Marker = filepath.Join(s.State, "restart-pending")
 	return nil
@@ -56,13 +70,13 @@ func (s *Settings) checkPaths() error {
 	return nil
 }
 
-func (s *Settings) hostPaths(fromConfig []string) []string {
+func (s *Settings) hostPaths(listed []string) []string {
 	switch {
 	case s.given.HostPaths != nil:
 		return s.given.HostPaths
 	case s.Snap != nil:
 		onHost := s.Snap.OnHost
-		return append([]string{onHost(s.Snap.CurrentData()), onHost(s.Snap.Data), onHost(s.Snap.CurrentMount()), onHost(s.Snap.Mount)}, fromConfig...)
+		return append([]string{onHost(s.Snap.CurrentData()), onHost(s.Snap.Data), onHost(s.Snap.CurrentMount()), onHost(s.Snap.Mount)}, listed...)
 	}
-	return append([]string{s.Hooks}, fromConfig...)
+	return append([]string{s.Hooks}, listed...)
 }

@@ -57,13 +57,13 @@ func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
 func (s *Settings) StatusNode() status.Node {
 	n := status.Node{
 		Cluster: s.Cluster(), Tracker: s.Tracker(), RestartOff: s.RestartOff, BadConfig: s.ConfigErr != nil,
-		Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
+		Name: s.reportName(), Package: s.Package, Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
 		Hooks: status.Hooks{
 			Shipped: s.Defaults, Installed: s.Hooks, Revision: s.Revision, Merge: s.Sync.Merge,
 			Plan: func(ctx context.Context) (*sync.Plan, error) { return s.PlanSync(ctx, nil) },
 		},
 	}
-	if s.runsInSnap() {
+	if s.runsInSnap() && s.Package == "" {
 		n.Snapd = &status.Snapd{Revision: s.Process.Getenv("SNAP_REVISION"), Environ: s.Process.Environ}
 	}
 	return n

@@ -15,7 +15,7 @@ import (
 
 // Flags holds the settings given on the command line. Empty means not given.
 type Flags struct {
-	Root, Snap                     string
+	Root, Snap, Package            string
 	Defaults, Hooks, State, Config string
 	Revision                       string
 	Kubeconfig, Node               string
@@ -44,6 +44,8 @@ type Settings struct {
 	Process Process
 	Root    string     // prefix of default paths; "/" unless --root is given
 	Snap    *snap.Snap // nil in the host layout
+	// Package is the host package whose layout this is; "" for hook-sync's own.
+	Package string
 
 	Defaults string
 	// MayEmbed is set when the embedded hooks may stand in for a missing
@@ -73,21 +75,30 @@ type Settings struct {
 	// settings then do the least: no merge, no restart, no publishing.
 	ConfigErr error
 
-	given Flags
+	// flags are those of the command line. given also has the variables.
+	flags, given Flags
+	// manifestPaths are the hostPaths of the shipped manifest.
+	manifestPaths []string
+	manifestErr   error
 }
 
 // Resolve works out the settings. It returns no error for a bad config, because
 // a refresh has to go on without one. Other callers check ConfigErr.
 func Resolve(flags Flags, p Process) (*Settings, error) {
+	p = flags.withoutOtherLayout(p)
 	given := flags.orVariables(p)
 	s := &Settings{
 		Process:    p,
 		Root:       cmp.Or(given.Root, "/"),
 		Event:      p.Getenv(eventVariable),
 		Unattended: p.Getenv(unattendedVariable) != "",
+		flags:      flags,
 		given:      given,
 	}
 	if err := checkHostPaths("--host-path", flags.orVariables(Process{}).HostPaths); err != nil {
+		return nil, err
+	}
+	if err := given.checkPackage(); err != nil {
 		return nil, err
 	}
 	if err := s.findPaths(); err != nil {
@@ -106,7 +117,8 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 		config.Restart.Enabled, config.Publish.Enabled = false, false
 	}
 	s.Sync, s.Restart, s.Publish = config.Sync, config.Restart, config.Publish
-	s.Restart.HostPaths = s.hostPaths(config.Restart.HostPaths)
+	s.manifestPaths, s.manifestErr = manifestHostPaths(s.Defaults)
+	s.Restart.HostPaths = s.hostPaths(slices.Concat(s.manifestPaths, config.Restart.HostPaths))
 	s.MetricsFile = cmp.Or(given.MetricsFile, config.MetricsFile)
 	s.Kubeconfig = first(
 		kube.Choice{Value: files.Absolute(flags.Kubeconfig), Source: "--kubeconfig"},
@@ -126,13 +138,9 @@ func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
 	if paths == nil {
 		return s, nil
 	}
-	flags := s.given
-	flags.HostPaths = paths
-	changed, err := Resolve(flags, s.Process)
-	if err == nil {
-		changed.Unattended = s.Unattended
-	}
-	return changed, err
+	changed := *s
+	changed.flags.HostPaths = paths
+	return changed.Again()
 }
 
 // RestartOff says why a pending restart is switched off, or "" if it is on.
@@ -142,6 +150,10 @@ func (s *Settings) RestartOff() string {
 		return "the config is bad"
 	case !s.Restart.Enabled:
 		return "restart.enabled is false"
+	case s.manifestErr != nil:
+		return "the shipped manifest, which lists the host paths, cannot be used: " + s.manifestErr.Error()
+	case s.Package != "" && !files.Present(s.Defaults):
+		return "the package's shipped hooks are gone from " + s.Defaults
 	case s.OptOut != "" && files.Present(s.OptOut):
 		return s.OptOut + " exists"
 	}

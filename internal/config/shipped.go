@@ -26,6 +26,11 @@ func (s *Settings) SyncFolders(waiting func(holder string)) sync.Options {
 // Shipped tree. It writes nothing.
 func (s *Settings) OpenShipped(ctx context.Context, waiting func(holder string)) (o sync.Options, err error) {
 	o = s.SyncFolders(waiting)
+	if s.SnapShipsNoHooks() {
+		// With an empty tree and a dry run, every caller finds nothing to do.
+		o.Shipped, o.DryRun = &hooks.Tree{}, true
+		return o, nil
+	}
 	_, statErr := os.Lstat(s.Defaults)
 	embeds := s.MayEmbed && errors.Is(statErr, fs.ErrNotExist)
 	if s.given.Defaults == "" && (s.given.Hooks != "" || embeds) {
@@ -53,6 +58,12 @@ func (s *Settings) PlanSync(ctx context.Context, waiting func(holder string)) (*
 	defer o.Shipped.Close()
 	o.DryRun = true
 	return sync.Run(ctx, o)
+}
+
+// hasSynced reports whether a sync has read a folder of shipped hooks. In doubt, it has.
+func (s *Settings) hasSynced() bool {
+	last, err := sync.Last(context.Background(), s.SyncFolders(nil))
+	return err != nil || last.Source != ""
 }
 
 // embedded refuses to stand in for a folder that has been synced from: the

@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	snapVariable       = "HOOK_SYNC_SNAP"
+	packageVariable    = "HOOK_SYNC_PACKAGE"
 	hostPathVariable   = "HOOK_SYNC_HOST_PATH"
 	eventVariable      = "HOOK_SYNC_EVENT"
 	unattendedVariable = "HOOK_SYNC_UNATTENDED"
@@ -29,7 +31,8 @@ type binding struct {
 func (f *Flags) bindings() []binding {
 	return []binding{
 		{"--root", "HOOK_SYNC_ROOT", &f.Root, true},
-		{"--snap", "HOOK_SYNC_SNAP", &f.Snap, false},
+		{"--snap", snapVariable, &f.Snap, false},
+		{"--package", packageVariable, &f.Package, false},
 		{"--defaults", "HOOK_SYNC_DEFAULTS", &f.Defaults, true},
 		{"--hooks", "HOOK_SYNC_HOOKS", &f.Hooks, true},
 		{"--state", "HOOK_SYNC_STATE", &f.State, true},
@@ -46,11 +49,31 @@ func (f *Flags) bindings() []binding {
 func (f Flags) Folders() []string {
 	var args []string
 	for _, b := range f.bindings() {
-		if *b.value != "" && slices.Contains([]*string{&f.Root, &f.Snap, &f.Defaults, &f.Hooks, &f.State, &f.Config}, b.value) {
+		if *b.value != "" && slices.Contains([]*string{&f.Root, &f.Snap, &f.Package, &f.Defaults, &f.Hooks, &f.State, &f.Config}, b.value) {
 			args = append(args, b.flag, *b.value)
 		}
 	}
 	return args
+}
+
+// withoutOtherLayout drops the variables that are meant for another package than
+// the one that --package or --snap names. A hook inherits its own package's
+// folders and revision, and must not apply them to a package that it calls.
+func (f Flags) withoutOtherLayout(p Process) Process {
+	isOther := f.Package != p.Getenv(packageVariable) || f.Snap != p.Getenv(snapVariable)
+	if f.Package+f.Snap == "" || !isOther {
+		return p
+	}
+	dropped := []string{snapVariable, packageVariable}
+	if p.Getenv(eventVariable) != "" && (f.Package != "" || p.Getenv(packageVariable) != "") {
+		dropped = append(dropped, "HOOK_SYNC_DEFAULTS", "HOOK_SYNC_HOOKS", "HOOK_SYNC_STATE", "HOOK_SYNC_CONFIG",
+			"HOOK_SYNC_REVISION", "HOOK_SYNC_METRICS_FILE", hostPathVariable)
+	}
+	p.Environ = slices.DeleteFunc(slices.Clone(p.Environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(dropped, name)
+	})
+	return p
 }
 
 // orVariables fills in the flags that were not given, and makes paths absolute.

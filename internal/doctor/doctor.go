@@ -69,6 +69,8 @@ type Options struct {
 	Node status.Node
 	// ConfigFile is the config file, which need not exist.
 	ConfigFile string
+	// RestartsWithoutHook is set if the restart needs no reconcile hook.
+	RestartsWithoutHook bool
 	// Cordon is set if a restart cordons the node.
 	Cordon bool
 	// Command returns a hook-sync command that acts on the same folders.

@@ -56,7 +56,7 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 	}
 	findings = append(findings, firstFew(blocked, "pod")...)
 	switch {
-	case !d.Node.Cluster.Machine.RunsOwnHooks() && !d.hookRestarts():
+	case !d.Node.Cluster.Machine.RunsOwnHooks() && !d.RestartsWithoutHook && !d.hookRestarts():
 		return append(findings, report.Warn.Because(`no enabled hook in reconcile.d calls "pods restart"`).Then("restore that hook, or run").Run(finish))
 	case len(findings) > 0:
 		return findings

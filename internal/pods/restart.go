@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -91,6 +92,7 @@ func (r *restart) pass(ctx context.Context) error {
 		return err
 	}
 	r.warnOfPinned(selected)
+	r.warnOfNoMatch(selected)
 	e := &evictor{command: r.command, plan: newPlan(selected, r.rule.choose, r.action()), cache: cache, retryRefused: !r.ifPending}
 	e.leaveStuck = r.rule.round != nil
 	cordon := &restartCordon{command: r.command, use: r.newSharedUse("cordon")}
@@ -135,6 +137,23 @@ func (r *restart) warnOfPinned(pods []*pod) {
 				p, r.rule.paths.pinned(p))
 		}
 	}
+}
+
+// warnOfNoMatch names the paths if no pod mounts one, since they may be the wrong ones.
+func (r *restart) warnOfNoMatch(pods []*pod) {
+	hasTargets := r.round != nil && len(r.round.Targets) > 0
+	if r.rule.paths == nil || hasTargets || slices.ContainsFunc(pods, func(p *pod) bool { return r.rule.paths.match(p) != "" }) {
+		return
+	}
+	if len(r.local.HostPaths) == 0 {
+		r.result.warn("no pod matches, because the list of host paths is empty")
+		return
+	}
+	which := "pod"
+	if r.Namespace+r.Labels+r.Fields != "" {
+		which = "selected pod"
+	}
+	r.result.warn("no %s on this node mounts %s", which, strings.Join(r.local.HostPaths, " or "))
 }
 
 func (r *restart) warnOfSkew(ctx context.Context, p plan) {

@@ -33,6 +33,8 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	switch hooks, off := j.restartHooks(ctx), j.Settings.RestartOff(); {
 	case len(hooks) > 0:
 		j.previewHooksPods(ctx, s, hooks)
+	case j.Settings.RestartsWithoutHook():
+		j.previewPods(ctx, s, restartCall{options: j.Settings.RestartOptions()})
 	case !j.report.RestartPending:
 	case off != "":
 		j.note("no pod is restarted: %s", off)

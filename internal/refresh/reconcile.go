@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,26 +11,33 @@ import (
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
 
-// Reconcile runs one reconcile pass. For a snap that runs its own hooks it does
-// only what that snap leaves undone: the restart on a worker node.
-func Reconcile(ctx context.Context, o Options) (events.Result, error) {
-	if o.Settings.Machine().RunsOwnHooks() {
-		return events.Result{}, restartOnWorker(ctx, o.Settings)
+// Reconcile runs one reconcile pass: the hooks, unless the snap runs them
+// itself, and then the restart, unless that is a hook's job.
+func Reconcile(ctx context.Context, o Options) (result events.Result, err error) {
+	if !o.Settings.Machine().RunsOwnHooks() {
+		result, err = o.pass(events.Reconcile).Run(ctx)
 	}
-	return o.pass(events.Reconcile).Run(ctx)
+	warnings, restartErr := restartWithoutHook(ctx, o.Settings)
+	result.Notes = append(result.Notes, warnings...)
+	if restartErr != nil {
+		restartErr = fmt.Errorf("cannot finish the restart: %w", restartErr)
+	}
+	return result, errors.Join(err, restartErr)
 }
 
-func restartOnWorker(ctx context.Context, s *config.Settings) error {
-	if !s.Machine().IsWorker() || s.RestartOff() != "" {
-		return nil
+func restartWithoutHook(ctx context.Context, s *config.Settings) (warnings []string, err error) {
+	if _, pending := s.Tracker().Pending(); !pending {
+		return nil, nil
+	}
+	// The package may have been upgraded while the hooks ran, and list other paths.
+	s, err = s.Again()
+	if err != nil || !s.RestartsWithoutHook() || s.RestartOff() != "" {
+		return nil, err
 	}
 	o := s.RestartOptions()
 	o.IfPending = true
-	_, err := pods.Restart(ctx, s.PodNode(), o)
-	if err != nil {
-		return fmt.Errorf("cannot finish the restart: %w", err)
-	}
-	return nil
+	result, err := pods.Restart(ctx, s.PodNode(), o)
+	return result.Warnings, err
 }
 
 func (j *job) reconcile(ctx context.Context) {
@@ -38,7 +46,7 @@ func (j *job) reconcile(ctx context.Context) {
 	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
 		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
 	}
-	// The restart ran in a hook. What it did is in the round.
+	// The restart may have run in a hook. What it did is in the round.
 	round, err := pods.ReadRound(j.Settings.State)
 	if err != nil || round == nil {
 		return

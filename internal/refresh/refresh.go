@@ -42,6 +42,8 @@ type Report struct {
 	RevisionChanged bool           `json:"revisionChanged"`
 	Runs            []events.Run   `json:"runs"`
 	Pods            []pods.Outcome `json:"pods"`
+	// HostPaths are the paths whose pods a new revision restarts.
+	HostPaths []string `json:"hostPaths"`
 	// RestartPending is set if the marker is still there at the end.
 	RestartPending bool `json:"restartPending"`
 	// Failures are what went wrong besides hooks, and did not stop the refresh.
@@ -89,6 +91,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 		tracker: o.Settings.Tracker(),
 		report:  &Report{Plan: sync.Plan{Items: []sync.Item{}}, Runs: []events.Run{}, Pods: []pods.Outcome{}},
 	}
+	j.report.HostPaths = append([]string{}, o.Settings.Restart.HostPaths...)
 	j.tracker.Waiting = o.Waiting
 	err := j.run(ctx)
 	if errors.Is(err, stored.ErrNewer) {
@@ -104,7 +107,7 @@ func (j *job) run(ctx context.Context) (err error) {
 		return brokenPackage{err}
 	}
 	defer j.syncOptions.Shipped.Close()
-	j.syncOptions.DryRun = j.DryRun
+	j.syncOptions.DryRun = j.syncOptions.DryRun || j.DryRun
 	// This comes before any lock file is made, because state of a newer schema
 	// must be left exactly as it is.
 	seen, err := j.readRevision(ctx)

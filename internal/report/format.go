@@ -73,7 +73,7 @@ func Write(w io.Writer, format Format, r Report) error {
 	if err := encoder.Encode(r); err != nil {
 		return err
 	}
-	document := escapeControls(data.Bytes())
+	document := EscapeControls(data.Bytes())
 	if format == YAML {
 		return writeYAML(w, document)
 	}
@@ -81,9 +81,9 @@ func Write(w io.Writer, format Format, r Report) error {
 	return err
 }
 
-// escapeControls escapes the characters that encoding/json leaves as they are,
+// EscapeControls escapes the characters that encoding/json leaves as they are,
 // although a terminal would act on them or YAML forbids them.
-func escapeControls(document []byte) []byte {
+func EscapeControls(document []byte) []byte {
 	escaped := make([]byte, 0, len(document))
 	for _, r := range string(document) {
 		if 0x7f <= r && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff {

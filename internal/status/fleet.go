@@ -19,7 +19,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 const (
@@ -29,10 +28,13 @@ const (
 	maxRestarts = 3
 )
 
-// FleetQuery picks a cluster and its nodes. The first three fields mean what kubectl's flags do.
+// FleetQuery picks a cluster and its nodes.
 type FleetQuery struct {
+	// These three mean the same as kubectl's flags.
 	Kubeconfig, Context, Selector string
-	// Revision, if set, is the one that every node should be on.
+	// Package, if set, leaves out the reports of all other packages.
+	Package string
+	// Revision, if set, is the one that every node should have a package on.
 	Revision string
 }
 
@@ -44,7 +46,11 @@ type Row struct {
 	Reported       bool     `json:"reported"`
 	NeedsAttention bool     `json:"needsAttention"`
 	Problems       []string `json:"problems"`
+	// Summary sums up Packages.
 	Summary
+	Packages []PackageReport `json:"packages"`
+	// NodeProblems are those of Problems that belong to no package.
+	NodeProblems []string `json:"-"`
 }
 
 // Fleet returns a row for each node: those that need attention first, then by
@@ -70,7 +76,7 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 				`fleet needs a kubeconfig with which "kubectl get nodes" works; a node's own may not list the others`)
 		}
 		for i := range page.Items {
-			rows = append(rows, newRow(&page.Items[i], q.Revision))
+			rows = append(rows, newRow(&page.Items[i], q))
 		}
 		if token = page.Continue; token == "" {
 			break
@@ -120,39 +126,40 @@ func (q FleetQuery) page(ctx context.Context, client *kube.Client, token string)
 	return page, request.Do(ctx).Into(page)
 }
 
-func newRow(node *corev1.Node, wantedRevision string) Row {
+func newRow(node *corev1.Node, q FleetQuery) Row {
 	r := Row{Name: node.Name, Kubelet: report.Clip(node.Status.NodeInfo.KubeletVersion, maxText), Problems: []string{}}
-	text, annotated := node.Annotations[Annotation]
-	status, err := decode(text)
-	r.Summary, r.Reported = status.Bounded(), err == nil
-	problem := func(text string) {
-		r.Problems, r.NeedsAttention = append(r.Problems, report.Clip(text, maxText)), true
+	r.Packages = slices.DeleteFunc(packageReports(node.Annotations), func(p PackageReport) bool { return q.Package != "" && p.Name != q.Package })
+	r.Summary = sumUp(r.Packages)
+	for _, p := range r.Packages {
+		r.Reported = r.Reported || p.unreadable == nil
+		for _, problem := range p.Problems {
+			if len(r.Packages) > 1 && p.Name != "" {
+				problem = p.Name + ": " + problem
+			}
+			r.Problems = append(r.Problems, problem)
+		}
 	}
-	switch hooks := status.condition(1); {
-	case !annotated:
-		problem("never reported")
-	case errors.Is(err, stored.ErrNewer):
-		problem("report of a later release")
-	case err != nil:
-		problem("unreadable report")
-	case hooks.Status != corev1.ConditionTrue:
-		problem(hooks.Message)
-	case conditionOf(node, HooksInSync).Status == corev1.ConditionFalse:
-		problem("hooks not in sync")
+	r.NodeProblems = nodeProblems(node, r, q.Revision)
+	r.Problems = append(r.Problems, r.NodeProblems...)
+	r.NeedsAttention = len(r.Problems) > 0
+	return r
+}
+
+func nodeProblems(node *corev1.Node, r Row, wantedRevision string) (problems []string) {
+	if len(r.Packages) == 0 {
+		problems = append(problems, "never reported")
 	}
-	if r.Reported && wantedRevision != "" && r.Revision != report.Clip(wantedRevision, maxText) {
-		problem("not on revision " + wantedRevision)
+	isWanted := func(p PackageReport) bool { return p.Revision == report.Clip(wantedRevision, maxText) }
+	if r.Reported && wantedRevision != "" && !slices.ContainsFunc(r.Packages, isWanted) {
+		problems = append(problems, report.Clip("not on revision "+wantedRevision, maxText))
 	}
-	if r.FailedHookCount > 0 {
-		problem(report.Count(r.FailedHookCount, "failed hook") + ": " + report.Some(r.FailedHooks, 1, r.FailedHookCount))
-	}
-	if r.RestartPending && r.RestartBlocked != "" {
-		problem("restart blocked: " + r.RestartBlocked)
-	} else if r.RestartPending {
-		problem("restart pending")
+	// Where packages have annotations of their own, the condition only sums those up.
+	onlyUnnamed := len(r.Packages) == 1 && r.Packages[0].Name == ""
+	if onlyUnnamed && r.Reported && r.condition(1).Status == corev1.ConditionTrue && conditionOf(node, HooksInSync).Status == corev1.ConditionFalse {
+		problems = append(problems, "hooks not in sync")
 	}
 	if c := conditionOf(node, ServingCertificateValid); c.Status == corev1.ConditionFalse {
-		problem("serving certificate: " + cmp.Or(c.Reason, "not valid"))
+		problems = append(problems, report.Clip("serving certificate: "+cmp.Or(c.Reason, "not valid"), maxText))
 	}
-	return r
+	return problems
 }

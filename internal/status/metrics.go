@@ -2,11 +2,13 @@ package status
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,14 +21,19 @@ import (
 
 // metrics renders Prometheus's text format. It holds no time of writing, so
 // the file changes only when the node does.
-func (o observation) metrics() []byte {
+func (o observation) metrics(pkg string) []byte {
 	var text bytes.Buffer
+	// A collector refuses the same series in two files, so each package has a label.
+	ownLabels, lastLabel := "", ""
+	if pkg != "" {
+		ownLabels, lastLabel = "{"+packageLabel(pkg)+"}", ","+packageLabel(pkg)
+	}
 	family := func(name, help string) {
 		fmt.Fprintf(&text, "# HELP hook_sync_%s %s\n# TYPE hook_sync_%[1]s gauge\n", name, help)
 	}
 	gauge := func(name, help string, value int64) {
 		family(name, help)
-		fmt.Fprintf(&text, "hook_sync_%s %d\n", name, value)
+		fmt.Fprintf(&text, "hook_sync_%s%s %d\n", name, ownLabels, value)
 	}
 	labelled := func(name, help, label string, values ...string) {
 		family(name, help)
@@ -38,7 +45,7 @@ func (o observation) metrics() []byte {
 		}
 		// Two long paths can be cut to the same, and a series must not repeat.
 		for _, value := range slices.Compact(slices.Sorted(slices.Values(values))) {
-			fmt.Fprintf(&text, "hook_sync_%s{%s=\"%s\"} 1\n", name, label, escape.Replace(value))
+			fmt.Fprintf(&text, "hook_sync_%s{%s=\"%s\"%s} 1\n", name, label, escape.Replace(value), lastLabel)
 		}
 	}
 	truth := map[bool]int64{true: 1}
@@ -70,11 +77,23 @@ func (o observation) metrics() []byte {
 	return text.Bytes()
 }
 
+// packageLabel needs no escapes, because a package's name has no special character.
+func packageLabel(name string) string { return `package="` + name + `"` }
+
+// packageOfMetrics returns whose metrics these are, and false if they are not hook-sync's.
+func packageOfMetrics(text []byte) (string, bool) {
+	match := regexp.MustCompile(`(?m)^hook_sync_error(?:\{package="(.*)"\})? `).FindSubmatch(text)
+	if match == nil {
+		return "", false
+	}
+	return string(match[1]), true
+}
+
 func writeMetrics(ctx context.Context, n Node, o observation) error {
 	if n.MetricsFile == "" {
 		return nil
 	}
-	text := o.metrics()
+	text := o.metrics(n.Package)
 	old, _ := files.ReadFile(afero.NewOsFs(), n.MetricsFile, 1<<20) // What cannot be read is not ours.
 	if bytes.Equal(old, text) {
 		return nil
@@ -102,6 +121,9 @@ func checkMetricsFile(n Node, old []byte) error {
 		return refuse(errors.New("it is not a regular file"))
 	case info.Size() > 0 && filepath.Ext(n.MetricsFile) != ".prom" && !bytes.HasPrefix(old, []byte("# HELP hook_sync_")):
 		return refuse(errors.New("it holds something else"))
+	}
+	if owner, ours := packageOfMetrics(old); ours && owner != n.Package {
+		return refuse(fmt.Errorf("it holds those of the package %q, which would be lost", cmp.Or(owner, OwnPackage)))
 	}
 	for _, folder := range []string{n.Hooks.Installed, n.Hooks.Shipped} {
 		if files.Inside(n.MetricsFile, folder) {

@@ -82,7 +82,7 @@ func Refused(t pods.Target) bool {
 
 // createEvents names each Event after its content and the last publication, so
 // that a second try after a lost reply does not make another.
-func (n ownNode) createEvents(ctx context.Context, events []event, last, now time.Time) error {
+func (n *ownNode) createEvents(ctx context.Context, events []event, last, now time.Time) error {
 	for _, e := range events {
 		sum := sha256.Sum256(fmt.Append(nil, n.UID, last.UnixNano(), e))
 		at := metav1.NewTime(now)

@@ -1,13 +1,16 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,21 +42,86 @@ func openNode(ctx context.Context, cluster kube.Options, credentials *kube.Crede
 	return ownNode{node, client}, err
 }
 
-func (n ownNode) annotate(ctx context.Context, value string) error {
-	if n.Annotations[Annotation] == value {
+// publish writes one package's report. Another package may write at the same
+// time, so each patch applies only to the Node that it was worked out from.
+func (n *ownNode) publish(ctx context.Context, name string, next published, now time.Time) error {
+	for {
+		err := n.tryPublish(ctx, name, next, now)
+		if !apierrors.IsConflict(err) {
+			return err
+		}
+		node, err := n.client.Node(ctx, n.Name)
+		if err != nil {
+			return fmt.Errorf("cannot get node %q: %w", n.Name, kube.Cause(err))
+		}
+		n.Node = node
+	}
+}
+
+func (n *ownNode) tryPublish(ctx context.Context, name string, next published, now time.Time) error {
+	wanted := map[string]string{annotationKey(name): next.Annotation}
+	all := map[string]string{}
+	maps.Copy(all, n.Annotations)
+	maps.Copy(all, wanted)
+	delete(all, Annotation)
+	reports := packageReports(all)
+	sum := annotation{Summary: sumUp(reports)}
+	for _, r := range reports {
+		sum.Packages = append(sum.Packages, r.Name)
+	}
+	text, err := sum.encode()
+	if err != nil {
+		return err
+	}
+	wanted[Annotation] = text
+	annotateErr := n.annotate(ctx, wanted)
+	if apierrors.IsConflict(annotateErr) {
+		return annotateErr
+	}
+	return cmp.Or(annotateErr, n.setConditions(ctx, n.sharedConditions(next.Conditions, reports), now))
+}
+
+// sharedConditions adjusts one package's conditions to what the others have reported.
+func (n *ownNode) sharedConditions(own []condition, reports []PackageReport) (shared []condition) {
+	for _, c := range own {
+		switch {
+		case c.Type == HooksInSync:
+			shared = append(shared, hooksCondition(reports))
+		case len(reports) > 1 && c.Status == corev1.ConditionUnknown && conditionOf(n.Node, c.Type).Type != "":
+			// The rest are about the whole node. Another package may know what this one cannot find out.
+		default:
+			shared = append(shared, c)
+		}
+	}
+	return shared
+}
+
+// nodePatch holds a resourceVersion, so the server refuses it if the Node has changed.
+type nodePatch struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Status   struct {
+		Conditions []corev1.NodeCondition `json:"conditions"`
+	} `json:"status,omitzero"`
+}
+
+func (n *ownNode) annotate(ctx context.Context, wanted map[string]string) error {
+	maps.DeleteFunc(wanted, func(key, value string) bool { return n.Annotations[key] == value })
+	if len(wanted) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {Annotation: value}}})
-	if err == nil {
-		_, err = n.client.PatchNode(ctx, n.Name, patch, false)
+	patch, err := json.Marshal(nodePatch{Metadata: metav1.ObjectMeta{ResourceVersion: n.ResourceVersion, Annotations: wanted}})
+	if err != nil {
+		return err
 	}
+	node, err := n.client.PatchNode(ctx, n.Name, patch, false)
 	if err != nil {
 		return fmt.Errorf("cannot annotate node %q: %w", n.Name, kube.Cause(err))
 	}
+	n.Node = node
 	return nil
 }
 
-func (n ownNode) setConditions(ctx context.Context, wanted []condition, now time.Time) error {
+func (n *ownNode) setConditions(ctx context.Context, wanted []condition, now time.Time) error {
 	var changed []corev1.NodeCondition
 	for _, want := range wanted {
 		c := conditionOf(n.Node, want.Type)
@@ -69,7 +137,9 @@ func (n ownNode) setConditions(ctx context.Context, wanted []condition, now time
 	if len(changed) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]map[string][]corev1.NodeCondition{"status": {"conditions": changed}})
+	change := nodePatch{Metadata: metav1.ObjectMeta{ResourceVersion: n.ResourceVersion}}
+	change.Status.Conditions = changed
+	patch, err := json.Marshal(change)
 	if err == nil {
 		// A strategic patch merges the list by type. A plain one would replace it, Ready and all.
 		err = n.client.Request(http.MethodPatch).Resource("nodes").Name(n.Name).SubResource("status").Param("fieldManager", kube.FieldManager).

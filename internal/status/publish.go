@@ -84,7 +84,7 @@ func (m published) with(n Node, r Report, now time.Time) (next published, err er
 	}
 	m.Conditions = []condition{r.Summary.Bounded().condition(3), certificateCondition(r.Certificate.Check(now, m.Addresses))}
 	m.Events, _ = m.Events.with(r)
-	m.Annotation, err = r.Summary.encode()
+	m.Annotation, err = annotation{Package: n.Name, Summary: r.Summary}.encode()
 	return m, err
 }
 
@@ -161,10 +161,15 @@ func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r R
 	if next, err = next.with(n, r, now); err != nil {
 		return err
 	}
-	if err := cmp.Or(node.annotate(ctx, next.Annotation), node.setConditions(ctx, next.Conditions, now)); err != nil {
+	if err := node.publish(ctx, n.Name, next, now); err != nil {
 		return err
 	}
 	_, events := last.Events.with(r)
+	if n.Package != "" {
+		for i := range events {
+			events[i].message = n.Package + ": " + events[i].message
+		}
+	}
 	// Events that the server refuses are given up, not sent for ever.
 	refused := node.createEvents(ctx, events, last.Time, now)
 	if kube.Temporary(refused) || reflect.DeepEqual(next, last) {

@@ -14,6 +14,10 @@ import (
 
 // Node says where to look at this node, and where to report on it.
 type Node struct {
+	// Name tells this package's report from those of the node's other packages.
+	Name string
+	// Package is set for a host package other than hook-sync. It labels metrics and Events.
+	Package string
 	Cluster kube.Options
 	// Tracker has the marker, and names the state folder.
 	Tracker revision.Tracker

@@ -54,6 +54,9 @@ type Summary struct {
 
 type annotation struct {
 	stored.Header
+	// Package is set in a package's own annotation, and Packages in the one that sums them up.
+	Package  string   `json:"package,omitempty"`
+	Packages []string `json:"packages,omitempty"`
 	Summary
 }
 
@@ -82,17 +85,19 @@ func firstNames(names []string) []string {
 	return first
 }
 
-func (s Summary) encode() (string, error) {
-	data, err := json.Marshal(annotation{stored.Header{Schema: stored.Schema}, s.Bounded()})
-	return string(data), err
+func (a annotation) encode() (string, error) {
+	a.Schema, a.Summary = stored.Schema, a.Bounded()
+	data, err := json.Marshal(a)
+	return string(report.EscapeControls(data)), err // kubectl prints an annotation as it is.
 }
 
-func decode(text string) (Summary, error) {
+func decodeAnnotation(text string) (annotation, error) {
 	var a annotation
 	if err := stored.Decode([]byte(text), &a); err != nil {
-		return Summary{}, err
+		return annotation{}, err
 	}
-	return a.Bounded(), nil
+	a.Summary = a.Bounded()
+	return a, nil
 }
 
 // condition is a Node's condition without its times.

@@ -25,14 +25,14 @@ func TestTheAnnotationKeepsItsFormat(t *testing.T) {
 		Revision: "8205", Conflicts: []string{"reconcile.d/20-sysctl"}, ConflictCount: 1, Changes: 2, Overwritten: 1,
 		RestartPending: true, RestartSince: time.Date(2026, 3, 2, 10, 15, 0, 0, time.UTC), RestartBlocked: "pod shop/db-0",
 	}
-	if got, err := decode(string(fixture)); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := decodeAnnotation(string(fixture)); err != nil || !reflect.DeepEqual(got.Summary, want) {
 		t.Errorf("read %+v, %v", got, err)
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, fixture); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := want.encode(); err != nil || got != compact.String() {
+	if got, err := (annotation{Summary: want}).encode(); err != nil || got != compact.String() {
 		t.Errorf("wrote %s, %v", got, err)
 	}
 }
@@ -47,11 +47,11 @@ func conflicts(from, to int) (paths []string) {
 func TestTheAnnotationStaysSmall(t *testing.T) {
 	paths := conflicts(0, 100_000)
 	paths[0] = strings.Repeat("é\xff", 4000)
-	text, err := Summary{Conflicts: paths, Error: paths[0], Revision: paths[0]}.encode()
+	text, err := annotation{Summary: Summary{Conflicts: paths, Error: paths[0], Revision: paths[0]}}.encode()
 	if err != nil || len(text) > 2000 {
 		t.Fatalf("%d bytes, %v", len(text), err)
 	}
-	if got, err := decode(text); err != nil || got.ConflictCount != len(paths) {
+	if got, err := decodeAnnotation(text); err != nil || got.ConflictCount != len(paths) {
 		t.Errorf("read %+v, %v", got, err)
 	}
 }
@@ -124,9 +124,9 @@ func TestARowNamesAFailedHookAndAnotherRevision(t *testing.T) {
 	for wanted, problems := range map[string]string{
 		"":  "2 failed hooks: x.d/1 and 1 more",
 		"7": "2 failed hooks: x.d/1 and 1 more",
-		"8": "not on revision 8; 2 failed hooks: x.d/1 and 1 more",
+		"8": "2 failed hooks: x.d/1 and 1 more; not on revision 8",
 	} {
-		if row := newRow(&node, wanted); strings.Join(row.Problems, "; ") != problems || !row.NeedsAttention {
+		if row := newRow(&node, FleetQuery{Revision: wanted}); strings.Join(row.Problems, "; ") != problems || !row.NeedsAttention {
 			t.Errorf("with --revision %q, the row is %+v", wanted, row)
 		}
 	}
@@ -135,7 +135,7 @@ func TestARowNamesAFailedHookAndAnotherRevision(t *testing.T) {
 func rowOf(annotation string) Row {
 	var node corev1.Node
 	node.Annotations = map[string]string{Annotation: annotation}
-	return newRow(&node, "")
+	return newRow(&node, FleetQuery{})
 }
 
 // testdata/health.json is never regenerated: every later release has to open it.

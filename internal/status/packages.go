@@ -1,0 +1,171 @@
+package status
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+// Several packages on one node may use hook-sync. Each has an annotation of its
+// own, which no other writes. Annotation and the HooksInSync condition sum them up.
+const packagePrefix = "status.hook-sync/"
+
+// The names in reports, besides those of host packages.
+const (
+	// OwnPackage is hook-sync's own host layout.
+	OwnPackage = "hook-sync"
+	// SnapPrefix comes before a snap's name.
+	SnapPrefix = "snap."
+)
+
+// PackageReport is what one package says about itself.
+type PackageReport struct {
+	// Name is empty for a report in the summed-up annotation alone, which is all
+	// that the first release writes.
+	Name string `json:"name"`
+	// Problems is empty if the package needs no attention.
+	Problems []string `json:"problems"`
+	Summary
+
+	// unreadable says why Summary is empty.
+	unreadable error
+}
+
+// annotationKey returns the key of a package's own annotation. A name that
+// Kubernetes would not accept in a key, such as "libc++", is replaced by a checksum.
+func annotationKey(name string) string {
+	if key := packagePrefix + name; len(validation.IsQualifiedName(key)) == 0 {
+		return key
+	}
+	return fmt.Sprintf("%spackage-%.8x", packagePrefix, sha256.Sum256([]byte(name)))
+}
+
+// packageReports returns the reports among a Node's annotations, the main one first.
+func packageReports(annotations map[string]string) []PackageReport {
+	reports := []PackageReport{}
+	for key, text := range annotations {
+		name, isPackage := strings.CutPrefix(key, packagePrefix)
+		if !isPackage && key != Annotation {
+			continue
+		}
+		a, err := decodeAnnotation(text)
+		if key == Annotation {
+			name = ""
+			if err == nil && len(a.Packages) > 0 {
+				continue // It only sums up the others.
+			}
+		}
+		r := PackageReport{Name: report.Clip(cmp.Or(a.Package, name), maxText), Summary: a.Bounded(), unreadable: err}
+		r.Problems = r.problems()
+		reports = append(reports, r)
+	}
+	// The first release knows only one report. If it has written last, as after a
+	// downgrade, its report replaces those of the layouts that it knows.
+	if slices.ContainsFunc(reports, func(r PackageReport) bool { return r.Name == "" && r.unreadable == nil }) {
+		reports = slices.DeleteFunc(reports, func(r PackageReport) bool { return r.Name != "" && !r.IsHostPackage() })
+	}
+	slices.SortFunc(reports, func(a, b PackageReport) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name))
+	})
+	return reports
+}
+
+// rank puts first the package whose revision stands for the node's. That is a
+// snap which hook-sync looks after, or else hook-sync itself.
+func (r PackageReport) rank() int {
+	switch {
+	case r.IsHostPackage():
+		return 2
+	case r.Name == OwnPackage || r.Name == SnapPrefix+OwnPackage:
+		return 1
+	}
+	return 0
+}
+
+// IsHostPackage reports whether this is the report of a host package other than hook-sync.
+func (r PackageReport) IsHostPackage() bool {
+	return r.Name != "" && r.Name != OwnPackage && !strings.HasPrefix(r.Name, SnapPrefix)
+}
+
+// problems lists why the package needs attention.
+func (r PackageReport) problems() []string {
+	problems := []string{}
+	add := func(text string) { problems = append(problems, report.Clip(text, maxText)) }
+	switch hooks := r.condition(1); {
+	case errors.Is(r.unreadable, stored.ErrNewer):
+		add("report of a later release")
+	case r.unreadable != nil:
+		add("unreadable report")
+	case hooks.Status != corev1.ConditionTrue:
+		add(hooks.Message)
+	}
+	if r.FailedHookCount > 0 {
+		add(report.Count(r.FailedHookCount, "failed hook") + ": " + report.Some(r.FailedHooks, 1, r.FailedHookCount))
+	}
+	if r.RestartPending && r.RestartBlocked != "" {
+		add("restart blocked: " + r.RestartBlocked)
+	} else if r.RestartPending {
+		add("restart pending")
+	}
+	return problems
+}
+
+// sumUp returns one summary in which the trouble of every package shows.
+func sumUp(reports []PackageReport) (sum Summary) {
+	for i, r := range reports {
+		if i == 0 {
+			sum.Revision = r.Revision
+		}
+		sum = sum.plus(r.Summary)
+	}
+	return sum.Bounded()
+}
+
+// plus adds another package's summary. Each field of Summary but the revision belongs here.
+func (s Summary) plus(other Summary) Summary {
+	s.Conflicts = slices.Concat(s.Conflicts, other.Conflicts)
+	s.ConflictCount += other.ConflictCount
+	s.Changes += other.Changes
+	s.Overwritten += other.Overwritten
+	s.FailedHooks = slices.Concat(s.FailedHooks, other.FailedHooks)
+	s.FailedHookCount += other.FailedHookCount
+	s.Error = cmp.Or(s.Error, other.Error)
+	s.RestartPending = s.RestartPending || other.RestartPending
+	s.RestartBlocked = cmp.Or(s.RestartBlocked, other.RestartBlocked)
+	if s.RestartSince.IsZero() || !other.RestartSince.IsZero() && other.RestartSince.Before(s.RestartSince) {
+		s.RestartSince = other.RestartSince
+	}
+	return s
+}
+
+// hooksCondition is True only if it is for every package. Otherwise it names each one for which it is not.
+func hooksCondition(reports []PackageReport) condition {
+	worst := reports[0].condition(3)
+	var messages []string
+	for _, r := range reports {
+		c := r.condition(3)
+		if r.unreadable != nil {
+			c = newCondition(HooksInSync, corev1.ConditionUnknown, "Error", r.Problems[0])
+		}
+		if c.Status == corev1.ConditionTrue {
+			continue
+		}
+		messages = append(messages, r.Name+": "+c.Message)
+		if worst.Status != corev1.ConditionFalse {
+			worst = c
+		}
+	}
+	if len(reports) == 1 || messages == nil {
+		return worst
+	}
+	return newCondition(HooksInSync, worst.Status, worst.Reason, strings.Join(messages, "; "))
+}
