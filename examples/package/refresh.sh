@@ -1,0 +1,2 @@
+#!/bin/sh
+hook-sync --package example-agent refresh --revision '@VERSION@' || true
