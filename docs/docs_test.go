@@ -54,6 +54,8 @@ type block struct {
 
 func pages(t *testing.T) map[string]string {
 	names, _ := filepath.Glob("*.md")
+	howTos, _ := filepath.Glob("how-to/*.md")
+	names = append(names, howTos...)
 	texts := map[string]string{}
 	for _, name := range append(names, "../README.md", "../CONTRIBUTING.md") {
 		data, err := os.ReadFile(name)

@@ -19,6 +19,8 @@ func (a *app) daemonCommand() *cobra.Command {
 logged once, and then summed up. With --snap it also refreshes when that snap's
 revision changes, and saves each edit in case the snap overwrites it.
 
+It also reports stale mounts, and with "restart.stale" restarts their pods.
+
 Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 		Example: "  hook-sync daemon --every 10s\n  hook-sync daemon --snap microk8s",
 		Args:    arguments(0, 0),

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) podsCommand() *cobra.Command {
-	return parent("pods", "Restart this node's stale pods, or prune finished ones", a.restartCommand(), a.pruneCommand())
+	return parent("pods", "Find and restart this node's stale pods, or prune finished ones", a.staleCommand(), a.restartCommand(), a.pruneCommand())
 }
 
 func (a *app) restartCommand() *cobra.Command {
@@ -24,15 +24,18 @@ func (a *app) restartCommand() *cobra.Command {
 bring them back with fresh mounts. One controller's pods go one at a time.
 
 With --if-pending, restart only the pods that the last refresh made stale,
-each of them once, and then remove the marker.
+each of them once, and then remove the marker. With --stale, restart the pods
+that "pods stale" shows, whatever their paths.
 
 Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Example: `  hook-sync pods restart --if-pending --dry-run
+  hook-sync pods restart --stale
   hook-sync pods restart -n kube-system -l k8s-app=calico-node`,
 		Args: arguments(0, 0),
 	}
 	f := c.Flags()
 	f.BoolVar(&o.IfPending, "if-pending", false, "only stale pods, only if the marker is set")
+	f.BoolVar(&o.Stale, "stale", false, "the pods that hold a stale mount of any path")
 	f.BoolVar(&o.Cordon, "cordon", false, "keep new pods off the node meanwhile")
 	addEvictionFlag(c, &o.Options)
 	addPodFlags(c, &o.Options)
@@ -91,15 +94,9 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 	f.DurationVar(&o.Timeout, "timeout", 0, "give up after this `TIME` (default 90s)")
 	f.VarPF(&o.DryRun, "dry-run", "", "change nothing: client or server").NoOptDefVal = string(pods.ClientDryRun)
 	c.RunE = func(c *cobra.Command, _ []string) error {
-		s, err := a.settings()
+		s, err := a.podSettings(c, o)
 		if err != nil {
 			return err
-		}
-		if !f.Changed("timeout") {
-			o.Timeout = s.Restart.Timeout
-		}
-		if !f.Changed("concurrency") {
-			o.Concurrency = s.Restart.Concurrency
 		}
 		progress := a.newProgress()
 		o.Progress, o.Waiting = progress.show, a.waiting
@@ -110,6 +107,21 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 		}
 		return a.finishPods(podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", app: a}, err)
 	}
+}
+
+// podSettings resolves the settings, and takes from them the options that no flag has set.
+func (a *app) podSettings(c *cobra.Command, o *pods.Options) (*config.Settings, error) {
+	s, err := a.settings()
+	if err != nil {
+		return nil, err
+	}
+	if !c.Flags().Changed("timeout") {
+		o.Timeout = s.Restart.Timeout
+	}
+	if !c.Flags().Changed("concurrency") {
+		o.Concurrency = s.Restart.Concurrency
+	}
+	return s, nil
 }
 
 // finishPods prints the report, unless an error left nothing to report.

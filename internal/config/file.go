@@ -37,6 +37,7 @@ type Sync struct {
 type Restart struct {
 	Enabled     bool          `yaml:"enabled"`
 	HostPaths   []string      `yaml:"hostPaths"`
+	Stale       bool          `yaml:"stale"`
 	Cordon      bool          `yaml:"cordon"`
 	Concurrency int           `yaml:"concurrency"`
 	Timeout     time.Duration `yaml:"timeout"`

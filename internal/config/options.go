@@ -33,7 +33,11 @@ func (s *Settings) Tracker() revision.Tracker {
 
 // PodNode describes this node to the pod commands.
 func (s *Settings) PodNode() pods.Node {
-	return pods.Node{Cluster: s.Cluster(), Tracker: s.Tracker(), HostPaths: s.Restart.HostPaths, RestartOff: s.RestartOff}
+	n := pods.Node{Cluster: s.Cluster(), Tracker: s.Tracker(), HostPaths: s.Restart.HostPaths, RestartOff: s.RestartOff}
+	if s.given.HostPaths == nil {
+		n.DefaultPaths = s.hostPaths(nil)
+	}
+	return n
 }
 
 // RestartOptions returns the options for a restart that no flag adjusts.

@@ -97,6 +97,7 @@ func (c *Config) applyVariables(p Process) error {
 	err := cmp.Or(
 		variable(p, "HOOK_SYNC_MERGE", &c.Sync.Merge, strconv.ParseBool, yesOrNo),
 		variable(p, "HOOK_SYNC_RESTART", &c.Restart.Enabled, strconv.ParseBool, yesOrNo),
+		variable(p, "HOOK_SYNC_RESTART_STALE", &c.Restart.Stale, strconv.ParseBool, yesOrNo),
 		variable(p, "HOOK_SYNC_CORDON", &c.Restart.Cordon, strconv.ParseBool, yesOrNo),
 		variable(p, "HOOK_SYNC_CONCURRENCY", &c.Restart.Concurrency, strconv.Atoi, "a whole number"),
 		variable(p, "HOOK_SYNC_TIMEOUT", &c.Restart.Timeout, time.ParseDuration, "a duration such as 90s"),

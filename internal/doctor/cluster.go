@@ -50,7 +50,7 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	}
 	if err != nil {
 		d.record(Kubeconfig, report.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
-		d.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew)
+		d.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew, Mounts)
 		return cluster{failed: Kubeconfig}
 	}
 	defer c.client.Close()
@@ -60,7 +60,7 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	d.record(APIServer, server)
 	if server.Status == report.Fail {
 		d.record(NodeName, d.nodeNameOffline(ctx, credentials.Certificate)...)
-		d.skip("the API server cannot be asked", Permissions, VersionSkew)
+		d.skip("the API server cannot be asked", Permissions, VersionSkew, Mounts)
 		return cluster{failed: APIServer}
 	}
 
@@ -68,6 +68,7 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	d.record(NodeName, named...)
 	var group stdsync.WaitGroup
 	group.Go(func() { d.record(VersionSkew, versionSkew(ctx, c)...) })
+	group.Go(func() { d.record(Mounts, d.mounts(ctx)...) })
 	allowed := d.permissions(ctx, c)
 	d.record(Permissions, allowed...)
 	group.Wait()

@@ -21,12 +21,13 @@ type host struct {
 	// systemd unit, or in a container.
 	table, own *table
 	err        error
+	prober     *prober
 }
 
-func readHost() *host {
+func readHost(p *prober) *host {
 	first, firstErr := readTable("1")
 	own, ownErr := readTable("self")
-	return &host{table: first, own: own, err: cmp.Or(firstErr, ownErr)}
+	return &host{table: first, own: own, err: cmp.Or(firstErr, ownErr), prober: p}
 }
 
 // target is what a hostPath names now.
@@ -48,6 +49,9 @@ func (h *host) find(m Mount) (target, error) {
 		return target{}, errors.New("its subPathExpr cannot be expanded from the pod alone")
 	case !path.IsAbs(m.Volume):
 		return target{}, errors.New("the path is not absolute")
+	}
+	if _, answered := h.prober.identify(m.Path()); !answered {
+		return target{}, errors.New("the path's filesystem does not answer")
 	}
 	var t target
 	t.resolved, t.links = files.ResolveLinks(m.Path())

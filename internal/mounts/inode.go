@@ -48,8 +48,7 @@ type identity struct {
 
 func identify(name string) identity {
 	var stat unix.Statx_t
-	const flags = unix.AT_NO_AUTOMOUNT | unix.AT_STATX_DONT_SYNC
-	if unix.Statx(unix.AT_FDCWD, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil {
+	if unix.Statx(unix.AT_FDCWD, name, unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil {
 		return identity{}
 	}
 	id := identity{major: stat.Dev_major, minor: stat.Dev_minor, inode: stat.Ino}

@@ -3,7 +3,9 @@ package mounts
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/moby/sys/mountinfo"
 )
@@ -65,4 +67,29 @@ func TestOnlyTheKubeletsFileNamesAPod(t *testing.T) {
 			t.Errorf("%s names pod %q", root, got)
 		}
 	}
+}
+
+func TestAPathThatHangsGetsOneProbeAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var probes atomic.Int32
+		serverIsBack := make(chan struct{})
+		p := prober{look: func(name string) identity {
+			if name == "/nfs" {
+				probes.Add(1)
+				<-serverIsBack
+			}
+			return identity{inode: 1}
+		}}
+		answers := func(name string) bool { _, answered := p.identify(name); return answered }
+		for range 3 {
+			if answers("/nfs") || !answers("/local") || probes.Load() != 1 {
+				t.Fatalf("%d probes", probes.Load())
+			}
+		}
+		close(serverIsBack)
+		synctest.Wait()
+		if !answers("/nfs") {
+			t.Error("the path is still taken to hang")
+		}
+	})
 }

@@ -65,13 +65,14 @@ type Inspector struct {
 	// Processes must have been scanned since the containers started.
 	Processes *Processes
 
-	host *host
+	host   *host
+	prober prober
 }
 
 // Inspect returns a finding for each mount of each running container, in their order.
 func (in *Inspector) Inspect(containers []Container) []Finding {
 	if in.host == nil {
-		in.host = readHost()
+		in.host = readHost(&in.prober)
 	}
 	findings := in.inspectOnce(containers)
 	if len(With(Stale, findings)) == 0 {
@@ -79,7 +80,7 @@ func (in *Inspector) Inspect(containers []Container) []Finding {
 	}
 	// The mount tables and the links are not read at one instant, so a change in
 	// between can make a fresh mount look stale. A second look must agree.
-	in.host = readHost()
+	in.host = readHost(&in.prober)
 	second := in.inspectOnce(containers)
 	for i, f := range second {
 		if f.Status == Stale && findings[i].Status != Stale {

@@ -11,11 +11,15 @@ import (
 	"time"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 const (
 	// idLength is the number of hexadecimal digits in a container's ID.
 	idLength = 64
+	// largestFile is far more than a cgroup file or a stat file can hold.
+	largestFile = 1 << 20
 	// clockTick is the unit of the times in /proc/PID/stat, on every architecture.
 	clockTick = 10 * time.Millisecond
 )
@@ -58,7 +62,7 @@ func (p *Processes) Scan() error {
 		}
 		process, seen := last[pid]
 		if !process.readTwice {
-			text, _ := os.ReadFile("/proc/" + pid + "/cgroup") // A process that has ended is in no container.
+			text, _ := files.ReadPath("/proc/"+pid+"/cgroup", largestFile) // A process that has ended is in no container.
 			process = cgroups{containerIDs: containerIDs(text), readTwice: seen}
 			for _, id := range process.containerIDs {
 				p.justRead[id] = true
@@ -97,7 +101,7 @@ type process struct {
 }
 
 func readProcess(pid string) (process, error) {
-	stat, err := os.ReadFile("/proc/" + pid + "/stat")
+	stat, err := files.ReadPath("/proc/"+pid+"/stat", largestFile)
 	if err != nil {
 		return process{}, err
 	}

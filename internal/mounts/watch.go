@@ -22,6 +22,7 @@ const (
 // higher up, and any new mount. The zero value is ready.
 type Watcher struct {
 	processes Processes
+	inspector Inspector
 	rescanAt  time.Time
 	// podOf has each container that has a process, with its pod's UID if it has one.
 	podOf map[string]string
@@ -55,7 +56,8 @@ func (w *Watcher) Check(now time.Time, list func() ([]Container, error)) ([]Find
 	}
 	if pathChanged := w.followPaths(now); changed || pathChanged {
 		running := slices.DeleteFunc(slices.Clone(w.containers), func(c Container) bool { return len(w.processes.byContainer[c.ID]) == 0 })
-		w.findings = (&Inspector{Processes: &w.processes}).Inspect(running)
+		w.inspector.Processes, w.inspector.host = &w.processes, nil
+		w.findings = w.inspector.Inspect(running)
 	}
 	return w.findings, err
 }
@@ -125,7 +127,7 @@ func (w *Watcher) followPaths(now time.Time) (changed bool) {
 				continue
 			}
 			state, known := w.paths[name]
-			if current := identify(name); !known || current != state.identity {
+			if current, _ := w.inspector.prober.identify(name); !known || current != state.identity {
 				state, changed = pathState{current, now}, true
 			}
 			paths[name] = state

@@ -1,6 +1,9 @@
 package pods
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 const reasonOptedOut = "annotated " + optOutAnnotation + `: "false"`
 
@@ -22,12 +25,21 @@ type restartRule struct {
 	ownership ownership
 	// round, if set, limits the rule to stale pods.
 	round *Round
+	// anyStaleMount takes the pods that hold a stale mount, whatever its path.
+	// Outside a round, it takes no others.
+	anyStaleMount bool
+	mountsOf      mountsOf
 }
 
 func (r restartRule) choose(p *pod) choice {
 	target := r.round.target(p.uid)
 	reason := "runs on this node"
-	if r.paths != nil {
+	switch {
+	case r.anyStaleMount && r.staleMount(p) != "":
+		reason = r.staleMount(p)
+	case r.anyStaleMount && r.round == nil:
+		return choice{}
+	case r.paths != nil:
 		switch mount := r.paths.match(p); {
 		case mount != "":
 			reason = "mounts " + mount
@@ -65,8 +77,9 @@ func (r restartRule) choose(p *pod) choice {
 	case r.round == nil:
 		return remove(reason)
 	}
-	if state, why := r.staleness(p); state != stale {
+	state, why := r.staleness(p)
+	if state != stale {
 		return skip(string(state) + ": " + why)
 	}
-	return remove(reason)
+	return remove(cmp.Or(r.staleMount(p), reason))
 }

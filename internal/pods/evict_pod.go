@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -46,7 +47,7 @@ func (e *evictor) removePod(ctx context.Context, t *task) removal {
 			return e.awaitGone(ctx, t, makeRoom)
 		}
 		if c := e.rule(p); !c.remove {
-			e.skip(t, c.reason)
+			e.skip(t, cmp.Or(c.reason, "no longer needs a restart"))
 			return podStays
 		}
 		err := e.gate.enter(ctx, e.abort, func() error { return e.send(ctx, p, true) })

@@ -13,16 +13,24 @@ import (
 // pathMatcher tells which pods mount a watched folder. It resolves each path
 // once, so its answers do not change during a command.
 type pathMatcher struct {
-	watched []string
+	// defaults are the layout's own watched folders, and listed are the others.
+	defaults, listed []string
 	// revisions are the current revision's numbered folders.
 	revisions []string
 	resolved  stdsync.Map
 }
 
-func newPathMatcher(watched []string, current *snap.Snap) *pathMatcher {
-	m := &pathMatcher{}
-	for _, folder := range watched {
-		m.watched = append(m.watched, m.bothForms(path.Clean(folder))...)
+func newPathMatcher(watched []string, current *snap.Snap, defaults ...string) *pathMatcher {
+	m, listed := &pathMatcher{}, slices.Clone(watched)
+	for _, folder := range defaults {
+		// A folder that is there twice is also listed.
+		if i := slices.Index(listed, folder); i >= 0 {
+			listed = slices.Delete(listed, i, i+1)
+			m.defaults = append(m.defaults, m.bothForms(path.Clean(folder))...)
+		}
+	}
+	for _, folder := range listed {
+		m.listed = append(m.listed, m.bothForms(path.Clean(folder))...)
 	}
 	if current != nil {
 		m.revisions = []string{files.Resolve(current.OnHost(current.Data)), files.Resolve(current.OnHost(current.Mount))}
@@ -41,8 +49,19 @@ func (m *pathMatcher) bothForms(name string) []string {
 
 // match gives the first of the pod's host paths that lies in a watched folder, or "".
 func (m *pathMatcher) match(p *pod) string {
-	return m.find(p, func(name string) bool {
-		return slices.ContainsFunc(m.watched, func(folder string) bool { return files.Within(name, folder) })
+	if i := slices.IndexFunc(p.hostPaths, m.isWatched); i >= 0 {
+		return p.hostPaths[i]
+	}
+	return ""
+}
+
+func (m *pathMatcher) isWatched(name string) bool { return m.isDefault(name) || m.isListed(name) }
+func (m *pathMatcher) isDefault(name string) bool { return m != nil && m.isIn(m.defaults, name) }
+func (m *pathMatcher) isListed(name string) bool  { return m != nil && m.isIn(m.listed, name) }
+
+func (m *pathMatcher) isIn(folders []string, name string) bool {
+	return slices.ContainsFunc(m.bothForms(name), func(form string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool { return files.Within(form, folder) })
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/revision"
 )
 
@@ -55,6 +56,11 @@ type Node struct {
 	Tracker revision.Tracker
 	// HostPaths are the paths whose pods a restart picks.
 	HostPaths []string
+	// DefaultPaths are the layout's own among them. The others are listed by the operator or the package.
+	DefaultPaths []string
+	// AfterSync is for a dry run of a refresh. It has the files that the sync would
+	// replace or remove, with the status that a mount of each would then have.
+	AfterSync map[string]mounts.Status
 	// RestartOff says why a pending restart is switched off, or "" if it is on.
 	RestartOff func() string
 }

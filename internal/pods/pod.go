@@ -2,13 +2,14 @@ package pods
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
 // optOutAnnotation, set to "false" on a pod, keeps every restart away from it.
@@ -26,7 +27,9 @@ type pod struct {
 
 	mirror, optedOut, usesEmptyDir bool
 	// hostPaths holds each hostPath volume, alone and with each subPath of its mounts.
-	hostPaths []string
+	hostPaths     []string
+	containers    []mounts.Container
+	finishedInits []finishedInit
 
 	phase              corev1.PodPhase
 	ready, terminating bool
@@ -68,14 +71,14 @@ func byName(a, b *pod) int {
 
 func newPod(from *corev1.Pod) *pod {
 	_, mirror := from.Annotations[corev1.MirrorPodAnnotationKey]
-	grace := from.DeletionGracePeriodSeconds
+	grace, containers := from.DeletionGracePeriodSeconds, mounts.ContainersOf(from)
 	p := &pod{
 		namespace: from.Namespace, name: from.Name, uid: from.UID, node: from.Spec.NodeName,
 		labels: from.Labels, finalizers: from.Finalizers, hasOwner: len(from.OwnerReferences) > 0,
 		mirror: mirror, optedOut: from.Annotations[optOutAnnotation] == "false",
 		usesEmptyDir: slices.ContainsFunc(from.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
-		hostPaths:    hostPathsOf(&from.Spec),
-		phase:        from.Status.Phase, ready: isReady(&from.Status),
+		containers:   containers, hostPaths: hostPathsOf(&from.Spec, containers), finishedInits: finishedInits(from, containers),
+		phase: from.Status.Phase, ready: isReady(&from.Status),
 		terminating: from.DeletionTimestamp != nil, stopped: grace != nil && *grace == 0,
 		startedAt: oldestStart(from), finishedAt: finishTime(from), createdAt: from.CreationTimestamp.Time,
 	}
@@ -91,24 +94,6 @@ func newPod(from *corev1.Pod) *pod {
 		p.mirror = p.mirror || owner.Kind == "Node" && owner.APIVersion == "v1"
 	}
 	return p
-}
-
-func hostPathsOf(spec *corev1.PodSpec) []string {
-	var paths []string
-	for _, volume := range spec.Volumes {
-		if volume.HostPath == nil {
-			continue
-		}
-		paths = append(paths, path.Clean(volume.HostPath.Path))
-		for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-			for _, mount := range container.VolumeMounts {
-				if sub := cmp.Or(mount.SubPath, mount.SubPathExpr); mount.Name == volume.Name && sub != "" {
-					paths = append(paths, path.Join(volume.HostPath.Path, sub))
-				}
-			}
-		}
-	}
-	return paths
 }
 
 func isReady(status *corev1.PodStatus) bool {

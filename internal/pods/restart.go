@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/revision"
 )
@@ -23,6 +25,11 @@ type RestartOptions struct {
 	IfPending bool
 	// Cordon keeps new pods off the node meanwhile.
 	Cordon bool
+	// Stale restarts the pods that hold a stale mount, whatever its path.
+	Stale bool
+	// Only, if it is not nil, limits the restart to these pods. It is for the daemon,
+	// so it leaves a refused eviction to the next call.
+	Only []types.UID
 }
 
 // Restart restarts this node's pods that mount one of its host paths.
@@ -30,6 +37,7 @@ func Restart(ctx context.Context, local Node, o RestartOptions) (*Result, error)
 	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
 		r := newRestart(c)
 		r.ifPending, r.onlyTargets, r.wantsCordon = o.IfPending, o.IfPending, o.Cordon
+		r.rule.anyStaleMount, r.only = o.Stale, o.Only
 		if o.IfPending && r.nothingPending() {
 			return nil
 		}
@@ -51,6 +59,7 @@ func Preview(ctx context.Context, local Node, o RestartOptions, activation revis
 	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
 		r := newRestart(c)
 		r.activation, r.onlyTargets, r.wantsCordon = &activation, true, o.Cordon
+		r.rule.anyStaleMount = o.Stale
 		if r.switchedOff() {
 			return nil
 		}
@@ -68,10 +77,12 @@ type restart struct {
 	// onlyTargets limits the pass to the round's targets, if there is a round.
 	onlyTargets            bool
 	ifPending, wantsCordon bool
+	only                   []types.UID
 }
 
 func newRestart(c *command) *restart {
-	return &restart{command: c, rule: restartRule{paths: newPathMatcher(c.local.HostPaths, c.local.Tracker.Snap)}}
+	paths := newPathMatcher(c.local.HostPaths, c.local.Tracker.Snap, c.local.DefaultPaths...)
+	return &restart{command: c, rule: restartRule{paths: paths, mountsOf: newMountsOf(c.local)}}
 }
 
 // pass makes the plan, which changes nothing. Then it carries the plan out, or previews it.
@@ -91,9 +102,14 @@ func (r *restart) pass(ctx context.Context) error {
 	if err := r.joinRound(cache.pods); err != nil {
 		return err
 	}
+	if r.only != nil {
+		selected = r.narrowTo(r.only, selected, cache.pods)
+	}
 	r.warnOfPinned(selected)
-	r.warnOfNoMatch(selected)
-	e := &evictor{command: r.command, plan: newPlan(selected, r.rule.choose, r.action()), cache: cache, retryRefused: !r.ifPending}
+	if !r.rule.anyStaleMount {
+		r.warnOfNoMatch(selected)
+	}
+	e := &evictor{command: r.command, plan: newPlan(selected, r.rule.chooseWithFix, r.action()), cache: cache, retryRefused: !r.ifPending && r.only == nil}
 	e.leaveStuck = r.rule.round != nil
 	cordon := &restartCordon{command: r.command, use: r.newSharedUse("cordon")}
 	if r.wantsCordon {

@@ -60,7 +60,7 @@ func markTemporary(err error) error {
 
 // roundRule chooses the round's targets, whichever command begins the round.
 func (r *restart) roundRule() rule {
-	return restartRule{self: r.self, paths: r.rule.paths, round: r.round}.choose
+	return restartRule{self: r.self, paths: r.rule.paths, round: r.round, mountsOf: r.rule.mountsOf, anyStaleMount: r.rule.anyStaleMount}.choose
 }
 
 // joinRound opens the round, if there is one, and adds the stale pods to it in memory.

@@ -19,7 +19,7 @@ const (
 // why. The round is asked last and can only spare a pod, so that no evidence
 // can get a replacement restarted.
 func (r restartRule) staleness(p *pod) (freshness, string) {
-	state, why := byStartTime(p, r.round.Since, r.round.now)
+	state, why := r.byEvidence(p)
 	if state == stale && r.round.mayBeReplacement(p) {
 		return fresh, "came after the round began"
 	}
@@ -27,13 +27,13 @@ func (r restartRule) staleness(p *pod) (freshness, string) {
 }
 
 // byStartTime compares a pod's start with the time when the revision became current.
-func byStartTime(p *pod, since, now time.Time) (freshness, string) {
+func byStartTime(started, since, now time.Time) (freshness, string) {
 	switch {
-	case p.startedAt.IsZero():
+	case started.IsZero():
 		return unknown, "has not started a container"
-	case p.startedAt.After(since) && inFuture(p.startedAt, now):
+	case started.After(since) && inFuture(started, now):
 		return unknown, "its start time is in the future"
-	case p.startedAt.After(since):
+	case started.After(since):
 		return fresh, "started after the refresh"
 	}
 	return stale, "started before the refresh"

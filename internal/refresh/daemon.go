@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	stdsync "sync"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/config"
@@ -22,8 +23,8 @@ type DaemonOptions struct {
 	HookTimeout time.Duration
 	// Refreshed receives the report of each refresh.
 	Refreshed func(*Report)
-	// AfterPass, if set, is called after each refresh and each pass. Its error is
-	// logged like a hook's failure.
+	// AfterPass, if set, is called after each refresh and each pass, and when the
+	// stale mounts change. Its error is logged like a hook's failure.
 	AfterPass func(context.Context, *config.Settings) error
 	// Log writes one line.
 	Log func(format string, args ...any)
@@ -43,6 +44,7 @@ type daemon struct {
 // RunDaemon returns nil once ctx ends. Only bad settings or a broken package at the
 // start are an error: later on, the hooks must go on running.
 func RunDaemon(ctx context.Context, o DaemonOptions) error {
+	o.AfterPass = oneAtATime(o.AfterPass)
 	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now)}
 	defer d.log.close()
 	s, err := o.Settings()
@@ -54,6 +56,9 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	} else if ctx.Err() == nil {
 		d.log.outcome("the refresh", err)
 	}
+	var background stdsync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { watchMounts(ctx, o) })
 	for ctx.Err() == nil {
 		if s != nil {
 			d.afterPass(ctx, s)

@@ -108,7 +108,7 @@ func (j *job) planRestart(ctx context.Context, s revisionState, call restartCall
 	if err != nil {
 		return &pods.Result{}, err
 	}
-	return pods.Preview(ctx, settings.PodNode(), call.options, activation)
+	return pods.Preview(ctx, j.podNode(settings), call.options, activation)
 }
 
 func (j *job) note(format string, args ...any) {

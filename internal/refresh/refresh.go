@@ -14,6 +14,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -44,6 +45,8 @@ type Report struct {
 	Pods            []pods.Outcome `json:"pods"`
 	// HostPaths are the paths whose pods a new revision restarts.
 	HostPaths []string `json:"hostPaths"`
+	// Mounts are the stale ones of the pods that the refresh does not restart.
+	Mounts []mounts.Finding `json:"mounts,omitempty"`
 	// RestartPending is set if the marker is still there at the end.
 	RestartPending bool `json:"restartPending"`
 	// Failures are what went wrong besides hooks, and did not stop the refresh.
@@ -118,7 +121,11 @@ func (j *job) run(ctx context.Context) (err error) {
 		j.report.fail(fmt.Errorf("nothing is merged or restarted: %w", err))
 	}
 	if j.DryRun {
-		return j.preview(ctx, seen)
+		if err := j.preview(ctx, seen); err != nil {
+			return err
+		}
+		j.nameOtherStalePods(ctx)
+		return nil
 	}
 	if round, _ := pods.ReadRound(j.Settings.State); round != nil { // The restart reports a round that it cannot read.
 		j.targetsBefore = round.Targets
@@ -133,6 +140,7 @@ func (j *job) run(ctx context.Context) (err error) {
 		j.runPostRefresh(ctx, record)
 	}
 	j.reconcile(ctx)
+	j.nameOtherStalePods(ctx)
 	j.saveReport(ctx)
 	return nil
 }

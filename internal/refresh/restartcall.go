@@ -88,6 +88,7 @@ func parseRestartFlags(args []string, options pods.RestartOptions) (restartCall,
 	f.SetOutput(io.Discard)
 	f.StringArrayVar(&call.hostPaths, "host-path", nil, "")
 	f.BoolVar(&o.IfPending, "if-pending", false, "")
+	f.BoolVar(&o.Stale, "stale", false, "")
 	f.BoolVar(&o.DisableEviction, "disable-eviction", false, "")
 	f.BoolVar(&o.Cordon, "cordon", o.Cordon, "")
 	f.StringVarP(&o.Namespace, "namespace", "n", "", "")

@@ -158,6 +158,9 @@ func nodeProblems(node *corev1.Node, r Row, wantedRevision string) (problems []s
 	if onlyUnnamed && r.Reported && r.condition(1).Status == corev1.ConditionTrue && conditionOf(node, HooksInSync).Status == corev1.ConditionFalse {
 		problems = append(problems, "hooks not in sync")
 	}
+	if problem := mountsProblem(node, r.Summary); problem != "" {
+		problems = append(problems, report.Clip(problem, maxText))
+	}
 	if c := conditionOf(node, ServingCertificateValid); c.Status == corev1.ConditionFalse {
 		problems = append(problems, report.Clip("serving certificate: "+cmp.Or(c.Reason, "not valid"), maxText))
 	}

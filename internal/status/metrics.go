@@ -71,6 +71,11 @@ func (o observation) metrics(pkg string) []byte {
 	if o.restart.Pending {
 		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.restart.Since.Unix())
 	}
+	if o.Mounts != nil {
+		gauge("stale_mounts", "Mounts that no longer hold what their hostPath names.", int64(o.Mounts.Mounts))
+		gauge("stale_pods", "Pods with a stale mount.", int64(len(o.Mounts.Pods)))
+		gauge("stale_restarts_stopped", "Controllers whose stale pods are no longer restarted.", int64(len(o.Mounts.Stopped())))
+	}
 	if leaf := o.Certificate.Leaf; leaf != nil {
 		gauge("serving_certificate_expiry_timestamp_seconds", "When the kubelet's serving certificate expires.", leaf.NotAfter.Unix())
 	}

@@ -26,9 +26,10 @@ type observation struct {
 // observer looks at the node. Comparing the hooks means hashing them all, so it
 // keeps that result until a file that it depends on changes or it grows old.
 type observer struct {
-	hooks Summary
-	round *pods.Round
-	// fingerprint and expires say whether hooks and round can be used again.
+	hooks  Summary
+	round  *pods.Round
+	mounts *pods.MountRecord
+	// fingerprint and expires say whether these three can be used again.
 	fingerprint string
 	expires     time.Time
 }
@@ -46,7 +47,7 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 		v.fingerprint, v.expires = fingerprint, now.Add(max(time.Minute, 100*time.Since(began)))
 	}
 	o := observation{
-		Report:  Report{Summary: v.hooks, Certificate: serving.Find(n.Cluster.Machine), Round: v.round},
+		Report:  Report{Summary: v.hooks, Certificate: serving.Find(n.Cluster.Machine), Round: v.round, Mounts: v.mounts},
 		restart: ReadRestart(n, v.round), badConfig: n.BadConfig, now: now,
 	}
 	failures, _ := n.FailedHooks() // status and doctor say so if they cannot be read.
@@ -55,6 +56,9 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 	}
 	o.Summary = o.Summary.Bounded()
 	o.Summary.RestartPending, o.Summary.RestartSince, o.Summary.RestartBlocked = o.restart.Pending, o.restart.Since, o.restart.blocker()
+	if v.mounts != nil {
+		o.Summary.StaleMounts, o.Summary.StalePods = v.mounts.Mounts, len(v.mounts.Pods)
+	}
 	return o, nil
 }
 
@@ -64,7 +68,8 @@ func (v *observer) reload(ctx context.Context, n Node, applied *sync.Plan) error
 		return err
 	}
 	v.hooks = hooks.Bounded()
-	v.round, _ = pods.ReadRound(n.Tracker.State) // The restart reports a round that it cannot read.
+	v.round, _ = pods.ReadRound(n.Tracker.State)        // The restart reports a round that it cannot read.
+	v.mounts, _ = pods.ReadMountRecord(n.Tracker.State) // The daemon does so for this record.
 	return nil
 }
 

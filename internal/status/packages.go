@@ -136,6 +136,8 @@ func (s Summary) plus(other Summary) Summary {
 	s.ConflictCount += other.ConflictCount
 	s.Changes += other.Changes
 	s.Overwritten += other.Overwritten
+	// Each package's daemon counts the mounts of the whole node.
+	s.StaleMounts, s.StalePods = max(s.StaleMounts, other.StaleMounts), max(s.StalePods, other.StalePods)
 	s.FailedHooks = slices.Concat(s.FailedHooks, other.FailedHooks)
 	s.FailedHookCount += other.FailedHookCount
 	s.Error = cmp.Or(s.Error, other.Error)

@@ -40,6 +40,8 @@ type Report struct {
 	Certificate serving.Certificate
 	// Round is the last round, or nil.
 	Round *pods.Round
+	// Mounts is nil if no daemon has looked at them.
+	Mounts *pods.MountRecord
 }
 
 // Publisher keeps the Node up to date. The zero value is ready, and a daemon
@@ -83,6 +85,9 @@ func (m published) with(n Node, r Report, now time.Time) (next published, err er
 		m.Identity += " " + info.ModTime().UTC().Format(time.RFC3339Nano)
 	}
 	m.Conditions = []condition{r.Summary.Bounded().condition(3), certificateCondition(r.Certificate.Check(now, m.Addresses))}
+	if r.Mounts != nil {
+		m.Conditions = append(m.Conditions, mountsCondition(r.Mounts))
+	}
 	m.Events, _ = m.Events.with(r)
 	m.Annotation, err = annotation{Package: n.Name, Summary: r.Summary}.encode()
 	return m, err

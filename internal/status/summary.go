@@ -50,6 +50,10 @@ type Summary struct {
 	RestartSince   time.Time `json:"restartSince,omitzero"`
 	// RestartBlocked says what holds a pending restart up, if that is known.
 	RestartBlocked string `json:"restartBlocked,omitempty"`
+
+	// StaleMounts and StalePods count what the daemon last found on the whole node.
+	StaleMounts int `json:"staleMounts,omitempty"`
+	StalePods   int `json:"stalePods,omitempty"`
 }
 
 type annotation struct {

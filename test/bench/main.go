@@ -1,7 +1,7 @@
 // Command bench measures hook-sync beside the tools that it replaces, and exits
 // 1 if a target is missed. docs/benchmark.md gives the method.
 //
-//	bench BINARY [files|pods|idle]...
+//	bench BINARY [files|pods|idle|mounts]...
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 )
@@ -40,12 +41,17 @@ func run() (status int) {
 	b := &bench{ctx: ctx, binary: must(filepath.Abs(os.Args[1])), dir: must(os.MkdirTemp("", "hook-sync-bench"))}
 	defer os.RemoveAll(b.dir)
 
+	if file := os.Getenv(targetsVariable); file != "" { // This is the second run that the part "mounts" needs.
+		b.mountsOnOwnHost()
+		check(os.WriteFile(file, []byte(strings.Join(b.targets, "\n")), 0o644))
+		return 0
+	}
 	size := float64(must(os.Stat(b.binary)).Size()) / 1e6
 	b.target("the stripped binary", size <= 18, "at most 18 MB", "%.1f MB", size)
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"files", b.files}, {"pods", b.pods}, {"idle", b.idle}} {
+	}{{"files", b.files}, {"pods", b.pods}, {"idle", b.idle}, {"mounts", b.mounts}} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			part.run()
 		}

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 missing=()
-for pair in rpmbuild:rpm dpkg-deb:dpkg rsync:rsync strace:strace time:time; do
+for pair in rpmbuild:rpm dpkg-deb:dpkg rsync:rsync strace:strace time:time busybox:busybox-static; do
 	type -P "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 if ((${#missing[@]})); then

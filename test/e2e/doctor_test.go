@@ -58,7 +58,7 @@ func (w *world) doctor(exit int, args ...string) diagnosis {
 			}
 		}
 	}
-	if got := strings.Join(ids, " "); got != "hooks kubeconfig api-server node-name permissions version-skew serving-certificate restart hook-runs" {
+	if got := strings.Join(ids, " "); got != "hooks kubeconfig api-server node-name permissions version-skew serving-certificate restart hook-runs mounts" {
 		d.fatalf("the checks are %s", got)
 	}
 	return d
@@ -129,7 +129,7 @@ func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 	d.want("node-name", "ok", `the credential: "`+w.name+`"`, "--hostname-override: none", "the hostname")
 
 	text := w.run(0, "doctor")
-	text.wantSaid("8 checks: 8 ok")
+	text.wantSaid("10 checks: 10 ok")
 	for line := range strings.Lines(text.stdout.String()) {
 		if len(line) > 81 && len(strings.Fields(line)) > 1 {
 			t.Errorf("too wide: %s", line)

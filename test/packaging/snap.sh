@@ -95,7 +95,7 @@ cp test/packaging/lib.sh test/packaging/guest/*.sh "$job"
 echo "$*" >"$job/parts.txt"
 make_releases
 make_stand_ins
-[[ $# != 0 && " $* " != *" pod "* ]] || add_kubernetes
+[[ $# != 0 && " $* " != *" pod "* && " $* " != *" mounts "* ]] || add_kubernetes
 pack "$job" "$work/job.disk"
 
 echo "Testing $(packaging/version.sh); the guest's console goes to $cache/console.log"

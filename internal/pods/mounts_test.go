@@ -1,0 +1,85 @@
+package pods
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/mounts"
+)
+
+func TestWhatDecidesWhetherAPodIsStale(t *testing.T) {
+	const byDefault, listed, other = "/snap/k/current/bin", "/agent/bin", "/run/socket"
+	paths := newPathMatcher([]string{"/snap/k/current", "/agent", "/snap/k/current/listed"}, nil, "/snap/k/current")
+	late := startedAt(refreshed.Add(time.Minute))
+	oldInit := func(path string) change {
+		return func(p *pod) {
+			p.hostPaths = append(p.hostPaths, path)
+			p.finishedInits = []finishedInit{{refreshed.Add(-time.Hour), []mounts.Mount{{Volume: path}}}}
+		}
+	}
+	type held map[string]mounts.Status
+	for name, c := range map[string]struct {
+		held    held
+		changes []change
+		want    freshness
+	}{
+		"a stale mount, and a late start":        {held{byDefault: mounts.Stale}, []change{late}, stale},
+		"a fresh mount, and an early start":      {held{byDefault: mounts.Fresh}, nil, fresh},
+		"an unknown mount, and an early start":   {held{byDefault: mounts.Unknown}, nil, stale},
+		"an unknown mount, and a late start":     {held{byDefault: mounts.Unknown}, []change{late}, fresh},
+		"only another path is stale":             {held{byDefault: mounts.Fresh, other: mounts.Stale}, nil, fresh},
+		"a listed path, and an early start":      {held{listed: mounts.Fresh}, nil, stale},
+		"a listed path, and a late start":        {held{listed: mounts.Fresh}, []change{late}, fresh},
+		"a listed path below a default one":      {held{"/snap/k/current/listed": mounts.Fresh}, nil, stale},
+		"an old init container on a listed path": {held{listed: mounts.Fresh}, []change{late, oldInit(listed)}, stale},
+		"one on a path that is not watched":      {held{listed: mounts.Fresh}, []change{late, oldInit(other)}, fresh},
+		"one on a path that is known fresh":      {held{byDefault: mounts.Fresh}, []change{late, oldInit(byDefault)}, fresh},
+		"one on a path that nothing else holds":  {held{byDefault: mounts.Fresh}, []change{late, oldInit("/snap/k/current/cni")}, stale},
+	} {
+		p := testPod("a", append([]change{func(p *pod) { p.hostPaths = nil }}, c.changes...)...)
+		var findings []mounts.Finding
+		for path, status := range c.held {
+			p.hostPaths = append(p.hostPaths, path)
+			findings = append(findings, mounts.Finding{HostPath: path, Volume: path, Status: status})
+		}
+		rule := restartRule{paths: paths, round: &Round{Since: refreshed, now: refreshed.Add(time.Hour)}, mountsOf: func(*pod) []mounts.Finding { return findings }}
+		if got, why := rule.staleness(p); got != c.want {
+			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
+		}
+	}
+}
+
+func TestAStaleMountDoesNotRestartAReplacement(t *testing.T) {
+	rule := restartRule{
+		paths: newPathMatcher([]string{"/agent"}, nil, "/agent"), round: roundOf(testPod("web-a")),
+		mountsOf: func(*pod) []mounts.Finding { return []mounts.Finding{{HostPath: "/agent/bin", Status: mounts.Stale}} },
+	}
+	wantChoice(t, "the replacement", rule.choose(testPod("web-b")), "skip: fresh: came after the round began")
+}
+
+func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {
+	record := &MountRecord{}
+	step := func(minute int, want []types.UID, stalePods ...*pod) {
+		t.Helper()
+		now := refreshed.Add(time.Duration(minute) * time.Minute)
+		record.forget(stalePods, now)
+		if got := record.admit(stalePods, now); !slices.Equal(got, want) {
+			t.Fatalf("minute %d: admitted %q, want %q", minute, got, want)
+		}
+	}
+	// Three pods that go stale together count once, however often they are tried.
+	step(0, []types.UID{"uid-a", "uid-b", "uid-c"}, testPod("a"), testPod("b"), testPod("c"))
+	step(1, []types.UID{"uid-b", "uid-c"}, testPod("b"), testPod("c"))
+	step(40, []types.UID{"uid-d"}, testPod("d"))
+	step(70, []types.UID{"uid-e"}, testPod("e"))
+	step(80, []types.UID{"uid-db"}, testPod("f"), testPod("db", ownedBy("StatefulSet", "db")))
+	step(600, nil, testPod("f"))
+	if got := record.Stopped(); !slices.Equal(got, []string{"shop/ReplicaSet/web"}) {
+		t.Errorf("stopped: %q", got)
+	}
+	step(601, nil)
+	step(602, []types.UID{"uid-g"}, testPod("g"))
+}

@@ -1,0 +1,138 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	stdsync "sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/stored"
+)
+
+const (
+	// checkMountsEvery does not follow --every. A stale mount is reported within
+	// 15 s however long the passes are, and however far apart.
+	checkMountsEvery = 5 * time.Second
+)
+
+// mountWatch is the part of the daemon that reports stale mounts, and restarts
+// their pods if the config asks for that.
+type mountWatch struct {
+	DaemonOptions
+	pods.MountWatch
+	log *quietLog
+	// requests holds the latest restart that the checks have asked for.
+	requests chan staleRestart
+}
+
+type staleRestart struct {
+	settings *config.Settings
+	due      []types.UID
+}
+
+// watchMounts runs until ctx ends.
+func watchMounts(ctx context.Context, o DaemonOptions) {
+	w := &mountWatch{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), requests: make(chan staleRestart, 1)}
+	defer w.log.close()
+	// A restart may wait for minutes, and the checks go on meanwhile.
+	var restarts stdsync.WaitGroup
+	restarts.Go(func() { w.restartOnRequest(ctx) })
+	defer restarts.Wait()
+	for {
+		w.check(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(checkMountsEvery):
+		}
+	}
+}
+
+func (w *mountWatch) check(ctx context.Context) {
+	s, err := w.Settings()
+	if err != nil {
+		return // The passes log this.
+	}
+	if _, err := s.Tracker().Read(); errors.Is(err, stored.ErrNewer) {
+		return // State of a later release is left as it is.
+	}
+	restarts := s.Restart.Stale && s.RestartOff() == ""
+	check, err := w.Check(ctx, s.PodNode(), restarts, time.Now())
+	if ctx.Err() != nil {
+		return
+	}
+	w.log.outcome("the check of mounts", err)
+	w.log.printed("warning", describeMounts(check))
+	if check.Changed {
+		_ = w.AfterPass(ctx, s) // The next pass tries again, and logs a failure.
+	}
+	select {
+	case <-w.requests:
+	default:
+	}
+	if restarts {
+		w.requests <- staleRestart{s, check.Due}
+	}
+}
+
+func describeMounts(check pods.MountCheck) string {
+	var text strings.Builder
+	for _, f := range check.Stale {
+		fmt.Fprintf(&text, "pod %s holds a stale mount of %q: %s\n", f.Pod(), f.HostPath, f.Reason)
+	}
+	if check.Record != nil {
+		for _, controller := range check.Record.Stopped() {
+			fmt.Fprintf(&text, "the pods of %s went stale three times in an hour, so they are no longer restarted; they may be the cause\n", controller)
+		}
+	}
+	return text.String()
+}
+
+func (w *mountWatch) restartOnRequest(ctx context.Context) {
+	log := newQuietLog(w.Log, time.Now)
+	defer log.close()
+	// An unfinished restart is carried on even if no pod is due any more.
+	for unfinished := false; ; {
+		var request staleRestart
+		select {
+		case <-ctx.Done():
+			return
+		case request = <-w.requests:
+		}
+		if len(request.due) == 0 && !unfinished {
+			continue
+		}
+		o := request.settings.RestartOptions()
+		o.Stale, o.Only = true, append([]types.UID{}, request.due...)
+		result, err := pods.Restart(ctx, request.settings.PodNode(), o)
+		unfinished = errors.Is(err, pods.ErrTryAgain)
+		for _, outcome := range result.Pods {
+			if outcome.State == pods.Done {
+				w.Log("restarted %s/%s: %s", outcome.Namespace, outcome.Name, outcome.Reason)
+			}
+		}
+		if ctx.Err() == nil {
+			log.printed("warning", strings.Join(result.Warnings, "\n"))
+			log.outcome("the restart of stale pods", err)
+		}
+	}
+}
+
+// oneAtATime lets the passes and the checks of mounts share a function, which may be nil.
+func oneAtATime(report func(context.Context, *config.Settings) error) func(context.Context, *config.Settings) error {
+	var mu stdsync.Mutex
+	return func(ctx context.Context, s *config.Settings) error {
+		if report == nil {
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		return report(ctx, s)
+	}
+}

@@ -1,0 +1,63 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/mounts"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// otherPodsTimeout is all that a server that hangs may cost for nameOtherStalePods.
+var otherPodsTimeout = kube.FixedTimeout(3 * time.Second)
+
+// nameOtherStalePods reports the pods that hold a stale mount, and that this
+// refresh does not restart. It says nothing if it cannot find out: inside a
+// snap's post-refresh hook, the API server is always down.
+func (j *job) nameOtherStalePods(ctx context.Context) {
+	if pods.NoPodRunsHere() {
+		return
+	}
+	found, err := pods.InspectMounts(ctx, j.podNode(j.Settings), pods.Options{Concurrency: 1, Timeout: otherPodsTimeout})
+	if err != nil {
+		return
+	}
+	j.report.Mounts = slices.DeleteFunc(mounts.With(mounts.Stale, found.Mounts), func(f mounts.Finding) bool {
+		return slices.ContainsFunc(j.report.Pods, func(o pods.Outcome) bool { return o.UID == f.UID && o.Action != pods.Skip })
+	})
+	if names := mounts.Pods(j.report.Mounts); len(names) > 0 {
+		j.report.Notes = append(j.report.Notes, fmt.Sprintf(
+			`this refresh does not restart %s with a stale mount: %s; see "hook-sync pods stale"`,
+			report.Count(len(names), "pod"), report.Some(names, 10, len(names))))
+	}
+}
+
+// podNode describes the node as it is after the sync. In a dry run that is not
+// yet so, and a pod that mounts a single hook would seem fresh.
+func (j *job) podNode(s *config.Settings) pods.Node {
+	n := s.PodNode()
+	if !j.DryRun {
+		return n
+	}
+	n.AfterSync = map[string]mounts.Status{}
+	folder := files.Resolve(s.Hooks)
+	for _, item := range j.report.Items {
+		switch item.Action {
+		case sync.Update, sync.Merge:
+			n.AfterSync[filepath.Join(folder, item.Path)] = mounts.Stale
+		case sync.Remove:
+			n.AfterSync[filepath.Join(folder, item.Path)] = mounts.Unknown
+		case sync.Rename:
+			n.AfterSync[filepath.Join(folder, item.From)] = mounts.Unknown
+		}
+	}
+	return n
+}
