@@ -3,9 +3,6 @@ package sync
 import (
 	"cmp"
 	"slices"
-	"strings"
-
-	"github.com/hashicorp/go-version"
 )
 
 // Action is what a plan does with a hook.
@@ -131,16 +128,4 @@ func (pl *planner) label(p *Plan) {
 		p.Version, p.LastVersion = p.Revision, string(last.Revision)
 	}
 	p.Direction = direction(p.LastVersion, p.Version)
-}
-
-func direction(from, to string) Direction {
-	older, olderErr := version.NewVersion(strings.TrimSpace(from))
-	newer, newerErr := version.NewVersion(strings.TrimSpace(to))
-	switch {
-	case olderErr != nil || newerErr != nil || older.Equal(newer):
-		return ""
-	case older.LessThan(newer):
-		return Upgrade
-	}
-	return Downgrade
 }
