@@ -38,7 +38,8 @@ type Entry struct {
 // eventFolder returns "EVENT.d", or an error if event cannot name one.
 func eventFolder(event string) (string, error) {
 	if event == "" || event[0] == '.' || len(event) > 200 || strings.ContainsAny(event, "/\x00") {
-		return "", hint.With(fmt.Errorf("%q is not an event's name", event), `name the event as in "reconcile" for the folder reconcile.d`)
+		return "", hint.With(hint.Mark(ErrBadName, fmt.Errorf("%q is not an event's name", event)),
+			`name the event as in "reconcile" for the folder reconcile.d`)
 	}
 	return event + ".d", nil
 }

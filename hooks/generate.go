@@ -53,7 +53,7 @@ func generate(ctx context.Context, dir string, opts GenerateOptions) (Manifest, 
 	for _, older := range opts.Previous {
 		t, m, err := readUnchecked(older)
 		if err == nil && m == nil && !t.hasHook() {
-			err = errNoHook
+			err = ErrNoHooks
 		}
 		if err != nil {
 			return Manifest{}, fmt.Errorf("older tree %q: %w", older, err)

@@ -13,6 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/strictyaml"
 )
 
@@ -43,6 +44,17 @@ type Hook struct {
 
 // ParseManifest decodes and checks a manifest.
 func ParseManifest(data []byte) (Manifest, error) {
+	m, err := parseManifest(data)
+	switch {
+	case m.Schema > manifestSchema: // Its other keys may be unknown to us, and that is no fault.
+		return m, hint.Mark(ErrNewerManifest, fmt.Errorf("it has schema %d; this release knows %d", m.Schema, manifestSchema))
+	case errors.Is(err, ErrLimit):
+		return m, err
+	}
+	return m, hint.Mark(ErrBadManifest, err)
+}
+
+func parseManifest(data []byte) (Manifest, error) {
 	// The hooks are counted in the text, because parsing too many would take
 	// hundreds of MiB. A hook has at most five keys. Any others are retired hooks.
 	shipped := bytes.Count(data, []byte("sha256:")) + bytes.Count(data, []byte(`sha256":`))
@@ -57,7 +69,7 @@ func ParseManifest(data []byte) (Manifest, error) {
 		Retired   strictyaml.Map[[]Sum] `yaml:"retired"`
 	}
 	if err := strictyaml.Decode(data, &file); err != nil {
-		return Manifest{}, err
+		return Manifest{Schema: file.Schema}, err
 	}
 	m := Manifest{Schema: file.Schema, Version: file.Version, HostPaths: file.HostPaths, Hooks: file.Hooks, Retired: file.Retired}
 	return m, m.check()
@@ -137,6 +149,9 @@ type Mismatch struct {
 
 // MismatchError lists, by path, how a manifest disagrees with its tree.
 type MismatchError []Mismatch
+
+// Unwrap makes errors.Is find ErrMismatch.
+func (MismatchError) Unwrap() error { return ErrMismatch }
 
 func (e MismatchError) Error() string {
 	text := fmt.Sprintf("%s disagrees with the tree: %q: %s", ManifestName, e[0].Path, e[0].Reason)

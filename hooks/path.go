@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
 // The limits of a shipped tree.
@@ -19,7 +21,7 @@ const (
 // ManifestName is the manifest's place at the top of a shipped tree.
 const ManifestName = "manifest.yaml"
 
-var errTooMany = fmt.Errorf("there are more hooks than the limit of %d", MaxHooks)
+var errTooMany = hint.Mark(ErrLimit, fmt.Errorf("there are more hooks than the limit of %d", MaxHooks))
 
 // reserved reports whether a name at the top of a tree cannot be a hook's.
 func reserved(name string) bool {
@@ -32,15 +34,15 @@ func CheckPath(name string) error {
 	top, _, _ := strings.Cut(name, "/")
 	switch {
 	case len(name) > maxPathLength:
-		return fmt.Errorf("the path %.80q is longer than the limit of %d bytes", name, maxPathLength)
+		return hint.Mark(ErrLimit, fmt.Errorf("the path %.80q is longer than the limit of %d bytes", name, maxPathLength))
 	case path.IsAbs(name):
-		return fmt.Errorf("the path %q is absolute", name)
+		return hint.Mark(ErrBadName, fmt.Errorf("the path %q is absolute", name))
 	case strings.Contains("/"+name+"/", "/../"):
-		return fmt.Errorf(`the path %q holds ".."`, name)
+		return hint.Mark(ErrBadName, fmt.Errorf(`the path %q holds ".."`, name))
 	case name == "." || path.Clean(name) != name || strings.ContainsRune(name, 0):
-		return fmt.Errorf("the path %q is not of the form EVENT.d/NAME", name)
+		return hint.Mark(ErrBadName, fmt.Errorf("the path %q is not of the form EVENT.d/NAME", name))
 	case reserved(top):
-		return fmt.Errorf("the path %q is reserved", name)
+		return hint.Mark(ErrBadName, fmt.Errorf("the path %q is reserved", name))
 	case strings.Count(name, "/") > maxDepth:
 		return errTooDeep(name)
 	}
@@ -49,7 +51,7 @@ func CheckPath(name string) error {
 
 func checkHostPaths(paths []string) error {
 	if len(paths) > maxHostPaths {
-		return fmt.Errorf("there are more hostPaths than the limit of %d", maxHostPaths)
+		return hint.Mark(ErrLimit, fmt.Errorf("there are more hostPaths than the limit of %d", maxHostPaths))
 	}
 	for _, p := range paths {
 		if !path.IsAbs(p) || len(p) > maxPathLength {
@@ -60,5 +62,5 @@ func checkHostPaths(paths []string) error {
 }
 
 func errTooDeep(name string) error {
-	return fmt.Errorf("%q lies deeper than the limit of %d folders", name, maxDepth)
+	return hint.Mark(ErrLimit, fmt.Errorf("%q lies deeper than the limit of %d folders", name, maxDepth))
 }

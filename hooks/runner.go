@@ -35,10 +35,10 @@ type Runner struct {
 //
 // The error says in words what went wrong. If the hook failed by itself, the
 // error wraps an *exec.ExitError. If Run killed it, the error wraps the reason
-// instead, which is the cause of ctx when ctx has ended.
+// instead, which is ErrTimeout or the cause of ctx.
 func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 	timeout := cmp.Or(r.Timeout, DefaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it timed out after %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", ErrTimeout, timeout))
 	defer cancel()
 	file, err := filepath.Abs(filepath.Join(r.Dir, hook))
 	if err != nil {
@@ -69,6 +69,8 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 		return fmt.Errorf("%w, and was killed", context.Cause(ctx))
 	case err == nil:
 		return nil
+	case cmd.Process == nil && ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
 	if cause := CheckShebang(file); cause != nil {
 		return fmt.Errorf("%w (%w)", cause, files.Cause(err))

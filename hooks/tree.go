@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/spf13/afero"
 
@@ -42,7 +44,7 @@ func Open(dir string) (*Tree, error) {
 	if err != nil {
 		advice := "reinstall the package, or name the right folder with --defaults"
 		if _, ok := errors.AsType[MismatchError](err); ok {
-			advice = `reinstall the package; a packager runs "hook-sync manifest generate"`
+			advice = "reinstall the package; if you build it, write its manifest again after the last change to a hook"
 		}
 		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: %w", dir, err), "%s", advice)
 	}
@@ -50,7 +52,8 @@ func Open(dir string) (*Tree, error) {
 }
 
 // Load reads a tree that has no modes, such as an embed.FS. The execute bits
-// come from its manifest.
+// come from its manifest. With no manifest, each file that begins as a script or
+// a program does is executable.
 func Load(fsys fs.FS) (*Tree, error) {
 	t, err := load(afero.FromIOFS{FS: fsys}, false)
 	if err != nil {
@@ -74,11 +77,14 @@ func openWith(dir string, read func(afero.Fs) (*Tree, error)) (*Tree, error) {
 
 func load(fsys afero.Fs, hasModes bool) (*Tree, error) {
 	t, m, err := loadUnchecked(fsys)
+	if err == nil && m == nil && !hasModes {
+		err = t.findPrograms()
+	}
 	switch {
 	case err != nil:
 		return nil, err
 	case m == nil && !t.hasHook():
-		return nil, errNoHook
+		return nil, ErrNoHooks
 	case m == nil:
 		return t, nil
 	}
@@ -92,12 +98,31 @@ func load(fsys afero.Fs, hasModes bool) (*Tree, error) {
 	return t, nil
 }
 
-var errNoHook = errors.New("it holds no hook and no manifest")
+// findPrograms sets the execute bits that an embed.FS cannot hold. A file that
+// someone may write has a real mode, which stands.
+func (t *Tree) findPrograms() error {
+	for name, hook := range t.Hooks {
+		if t.modes[name]&0o333 != 0 {
+			continue
+		}
+		content, err := files.ReadFile(t.fsys, name, MaxSize)
+		if err != nil {
+			return err
+		}
+		hook.Executable = bytes.HasPrefix(content, []byte("#!")) || bytes.HasPrefix(content, []byte("\x7fELF"))
+		t.Hooks[name] = hook
+	}
+	return nil
+}
 
-// hasHook reports whether the tree holds more than a README or a .gitkeep.
+// hasHook reports whether the tree holds more than a README or a .gitkeep. One
+// that does not has lost its hooks, and a sync would remove the installed ones.
 func (t *Tree) hasHook() bool {
 	for name, hook := range t.Hooks {
-		if folder, base := path.Split(name); base[0] != '.' && (folder != "" || hook.Executable) {
+		folder, base := path.Split(name)
+		stem, _, _ := strings.Cut(strings.ToUpper(base), ".")
+		isDocument := folder == "" && !hook.Executable && slices.Contains([]string{"README", "LICENSE", "LICENCE", "COPYING", "NOTICE", "CHANGELOG"}, stem)
+		if base[0] != '.' && !isDocument {
 			return true
 		}
 	}

@@ -95,7 +95,7 @@ func unknownHook(name string, all []*hookPlan) error {
 	if len(known) > 0 {
 		err = fmt.Errorf("%w; the nearest: %s", err, strings.Join(hint.Nearest(name, known, 3), ", "))
 	}
-	return hint.With(refuse(ErrUnknownHook, err), `"hook-sync status --all" lists them`)
+	return hint.With(hint.Mark(ErrUnknownHook, err), `"hook-sync status --all" lists them`)
 }
 
 func (pl *planner) compare(f *copies) Comparison {

@@ -33,20 +33,3 @@ var (
 	// ErrNotWritable means that a hook is immutable, a mount point, below a link or in a read-only folder.
 	ErrNotWritable = errors.New("the hook cannot be written")
 )
-
-// refusal is an error that keeps its own, more exact message, and also matches
-// one of the errors above.
-type refusal struct {
-	error
-	kind error
-}
-
-func (r refusal) Unwrap() []error { return []error{r.error, r.kind} }
-
-// refuse returns nil for a nil err.
-func refuse(kind, err error) error {
-	if err == nil {
-		return nil
-	}
-	return refusal{err, kind}
-}

@@ -39,7 +39,7 @@ func (h *history) newChange(p *Plan) (*change, error) {
 // error for an unknown one names the nearest.
 func findID(id string, ids []ID) (ID, error) {
 	if len(ids) == 0 {
-		return 0, refuse(ErrUnknownEntry, errors.New("the history is empty"))
+		return 0, hint.Mark(ErrUnknownEntry, errors.New("the history is empty"))
 	}
 	if id == "" {
 		return slices.Max(ids), nil
@@ -55,7 +55,7 @@ func findID(id string, ids []ID) (ID, error) {
 	for _, near := range slices.SortedStableFunc(slices.Values(ids), func(a, b ID) int { return cmp.Compare(distance(a), distance(b)) })[:min(3, len(ids))] {
 		nearest = append(nearest, strconv.Itoa(int(near)))
 	}
-	return 0, hint.With(refuse(ErrUnknownEntry, fmt.Errorf("no history entry has the ID %q; the nearest: %s", id, strings.Join(nearest, ", "))),
+	return 0, hint.With(hint.Mark(ErrUnknownEntry, fmt.Errorf("no history entry has the ID %q; the nearest: %s", id, strings.Join(nearest, ", "))),
 		`"hook-sync history" lists them`)
 }
 
@@ -70,7 +70,7 @@ func (h *history) findEntry(name string) (*change, error) {
 	}
 	c, err := h.entry(id)
 	if err != nil {
-		return nil, hint.With(refuse(ErrCannotUndo, fmt.Errorf("cannot undo change %d: %w", id, err)), "its files are still in %s/%s", h.store.path, entryFolder(id))
+		return nil, hint.With(hint.Mark(ErrCannotUndo, fmt.Errorf("cannot undo change %d: %w", id, err)), "its files are still in %s/%s", h.store.path, entryFolder(id))
 	}
 	return c, nil
 }

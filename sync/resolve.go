@@ -49,14 +49,14 @@ func ResolveWith(ctx context.Context, o Options, from Comparison, content []byte
 		case h.shipped.Kind == Absent:
 			return errors.New("it is no longer shipped, so it is yours to edit in place")
 		case h.installed != from.Installed.Copy || h.shipped != from.Shipped.Copy:
-			return refuse(ErrChanged, errors.New("it has changed meanwhile"))
+			return hint.Mark(ErrChanged, errors.New("it has changed meanwhile"))
 		}
 		if err := merge.CheckMarkers(content, from.Installed.Data, from.Shipped.Data); err != nil {
-			return refuse(ErrBadContent, err)
+			return hint.Mark(ErrBadContent, err)
 		}
 		// If the parser rejects the shipped copy too, its opinion is of no use.
 		if err := merge.CheckScript(h.path, content); err != nil && merge.CheckScript(h.path, from.Shipped.Data) == nil {
-			return refuse(ErrBadContent, err)
+			return hint.Mark(ErrBadContent, err)
 		}
 		h.installMerged(append([]byte{}, content...), "merged by hand")
 		return nil
@@ -94,7 +94,7 @@ var errNoConflict = errors.New("there is nothing to merge")
 
 func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) error) error {
 	if h.from != "" {
-		return hint.With(refuse(ErrSyncFirst, fmt.Errorf("it is still to be renamed from %q", h.from)), `run "hook-sync sync" first`)
+		return hint.With(hint.Mark(ErrSyncFirst, fmt.Errorf("it is still to be renamed from %q", h.from)), `run "hook-sync sync" first`)
 	}
 	if err := choose(pl, h); errors.Is(err, errNoConflict) {
 		return nil
@@ -106,9 +106,9 @@ func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) erro
 	case !h.moves():
 		return nil
 	case h.installed.Kind == Blocked:
-		return hint.With(refuse(ErrNotWritable, errors.New(describeEdit(h.installed))), "nothing is written through a link: put a real folder there")
+		return hint.With(hint.Mark(ErrNotWritable, errors.New(describeEdit(h.installed))), "nothing is written through a link: put a real folder there")
 	}
-	return refuse(ErrNotWritable, pl.installed.CheckWritable(h.path))
+	return hint.Mark(ErrNotWritable, pl.installed.CheckWritable(h.path))
 }
 
 func (pl *planner) keepEdit(h *hookPlan) {
@@ -152,12 +152,12 @@ func (h *hookPlan) takeDefault() {
 func (pl *planner) mergeEdit(h *hookPlan) error {
 	if h.action != Conflict {
 		if h.moves() {
-			return hint.With(refuse(ErrSyncFirst, fmt.Errorf("it has no conflict: %s", h.reason)), `run "hook-sync sync"`)
+			return hint.With(hint.Mark(ErrSyncFirst, fmt.Errorf("it has no conflict: %s", h.reason)), `run "hook-sync sync"`)
 		}
 		if h.action == unlisted {
 			h.action, h.reason = Keep, "no longer shipped"
 		}
 		return errNoConflict
 	}
-	return hint.With(refuse(ErrCannotMerge, pl.merge(h)), "merge it by hand with --edit, or choose --keep or --take-default")
+	return hint.With(hint.Mark(ErrCannotMerge, pl.merge(h)), "merge it by hand with --edit, or choose --keep or --take-default")
 }

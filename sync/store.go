@@ -58,7 +58,7 @@ func (s *store) checkHooksFolder(dir string) error {
 	if ours, err := os.Stat(dir); theirErr != nil || err == nil && os.SameFile(ours, theirs) {
 		return nil //nolint:nilerr // The folder has moved.
 	}
-	return hint.With(refuse(ErrOtherHooksFolder, fmt.Errorf("the state in %q is that of the hooks in %q, not %q", s.path, recorded, dir)),
+	return hint.With(hint.Mark(ErrOtherHooksFolder, fmt.Errorf("the state in %q is that of the hooks in %q, not %q", s.path, recorded, dir)),
 		"give these hooks a --state of their own; if they have moved, remove the old folder")
 }
 

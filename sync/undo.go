@@ -23,7 +23,7 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 			return nil, err
 		}
 		if name, ok := c.fileAndFolder(); ok {
-			return nil, hint.With(refuse(ErrCannotUndo, fmt.Errorf("cannot undo change %d: the package turned %q from a file into a folder, or back", c.ID, name)),
+			return nil, hint.With(hint.Mark(ErrCannotUndo, fmt.Errorf("cannot undo change %d: the package turned %q from a file into a folder, or back", c.ID, name)),
 				`go back to the earlier package; "hook-sync history %d" shows where the files are saved`, c.ID)
 		}
 		p := pl.newPlan(Undoing)
@@ -35,7 +35,7 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 		}
 		slices.SortFunc(p.Items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
 		if len(p.steps) == 0 && len(p.Items) > 0 {
-			return nil, hint.With(refuse(ErrCannotUndo, fmt.Errorf("cannot undo change %d: %q: %s", c.ID, p.Items[0].Path, p.Items[0].Reason)),
+			return nil, hint.With(hint.Mark(ErrCannotUndo, fmt.Errorf("cannot undo change %d: %q: %s", c.ID, p.Items[0].Path, p.Items[0].Reason)),
 				`nothing was changed; "hook-sync history %d" shows where its files are saved`, c.ID)
 		}
 		return p, nil

@@ -14,8 +14,13 @@ import (
 // ErrNotFile is the answer of ReadFile for a folder, FIFO, socket or device.
 var ErrNotFile = errors.New("it is not a regular file")
 
+// ErrLimit is in every error about input that is over a limit.
+var ErrLimit = errors.New("it is over a limit")
+
 // TooLargeError is a limit, in bytes, that a file is over.
 type TooLargeError int64
+
+func (TooLargeError) Unwrap() error { return ErrLimit }
 
 func (e TooLargeError) Error() string {
 	return fmt.Sprintf("it is larger than the limit of %d MiB", e>>20)

@@ -37,6 +37,22 @@ func Of(err error) string {
 	return cmp.Or(Of(h.error), h.hint)
 }
 
+// marked is an error that keeps its own, more exact message, and also matches a sentinel.
+type marked struct {
+	error
+	sentinel error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.sentinel} }
+
+// Mark returns err such that errors.Is also finds sentinel in it. A nil error stays nil.
+func Mark(sentinel, err error) error {
+	if err == nil {
+		return nil
+	}
+	return marked{err, sentinel}
+}
+
 // Nearest returns up to n of the known words, the most like word first.
 func Nearest(word string, known []string, n int) []string {
 	const longest = 256 // The comparison takes quadratic time.

@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
@@ -79,7 +80,7 @@ func expandAliases(node *yaml.Node, inAlias bool, count *int) error {
 		*count += 1 + len(node.Value)/256 // A long text counts as many.
 	}
 	if *count > maxAliased {
-		return fmt.Errorf("line %d: aliases expand past the limit of %d values", node.Line, maxAliased)
+		return hint.Mark(files.ErrLimit, fmt.Errorf("line %d: aliases expand past the limit of %d values", node.Line, maxAliased))
 	}
 	for _, child := range node.Content {
 		if err := expandAliases(child, inAlias, count); err != nil {

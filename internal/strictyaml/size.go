@@ -1,6 +1,11 @@
 package strictyaml
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
 
 // MaxEntries is the limit on the keys and list items of one file. A parser
 // needs some hundred bytes of memory for each, however short it is in the text.
@@ -23,7 +28,7 @@ func CheckSize(data []byte) error {
 		}
 	}
 	if entries > MaxEntries {
-		return fmt.Errorf("it has more keys and list items than the limit of %d", MaxEntries)
+		return hint.Mark(files.ErrLimit, fmt.Errorf("it has more keys and list items than the limit of %d", MaxEntries))
 	}
 	return nil
 }
