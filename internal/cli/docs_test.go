@@ -32,3 +32,21 @@ func TestEveryCommandHasAnExampleAndAnExitStatus(t *testing.T) {
 		}
 	}
 }
+
+// snapd drops each completion that holds one of these characters, and cobra puts
+// the description on the same line. See complete.sh in snapd.
+func TestSnapdKeepsEveryCompletion(t *testing.T) {
+	const dropped = ";&?*{}"
+	var check func(manual.Command)
+	check = func(c manual.Command) {
+		for _, item := range append(c.Flags, manual.Item{Term: "the summary", Text: c.Summary}) {
+			if strings.ContainsAny(item.Text, dropped) {
+				t.Errorf("%s: write %s with none of %s: %s", c.Path, item.Term, dropped, item.Text)
+			}
+		}
+		for _, child := range c.Children {
+			check(child)
+		}
+	}
+	check(describe(new(app).rootCommand()))
+}

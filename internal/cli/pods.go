@@ -83,7 +83,7 @@ func addPodFlags(c *cobra.Command, o *pods.Options) {
 	f.StringVarP(&o.Namespace, "namespace", "n", "", "only pods in this `NAMESPACE`")
 	f.StringVarP(&o.Labels, "selector", "l", "", "only pods whose labels match `QUERY`")
 	f.StringVar(&o.Fields, "field-selector", "", "only pods whose fields match `QUERY`")
-	f.Int64Var(&o.GracePeriod, "grace-period", -1, "`SECONDS` to stop; -1: the pod's own")
+	f.Int64Var(&o.GracePeriod, "grace-period", -1, "`SECONDS` to stop, or -1 for the pod's own")
 	f.IntVar(&o.Concurrency, "concurrency", 0, "`N` pods at a time (default 16)")
 }
 

@@ -50,6 +50,7 @@ func (a *app) refresh(ctx context.Context, dryRun bool, timeout time.Duration) e
 	if err != nil {
 		return err
 	}
+	s.Refreshing = true
 	r, err := refresh.Run(ctx, refresh.Options{Settings: s, DryRun: dryRun, HookTimeout: timeout, Output: a.stderr, Waiting: a.waiting})
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ const HostDefaults = "/usr/share/hook-sync/default-hooks"
 func (s *Settings) Again() (*Settings, error) {
 	again, err := Resolve(s.flags, s.Process)
 	if err == nil {
-		again.Unattended = s.Unattended
+		again.Unattended, again.Refreshing = s.Unattended, s.Refreshing
 	}
 	return again, err
 }

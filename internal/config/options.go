@@ -51,10 +51,17 @@ func (s *Settings) RestartOptions() pods.RestartOptions {
 // Pass describes one run of an event's hooks. waiting, if it is not nil, is
 // told who holds a lock during a long wait.
 func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
-	return events.Pass{
+	pass := events.Pass{
 		Event: event, Folders: s.SyncFolders(waiting), Env: s.HookEnviron(event), Nested: s.Event != "",
 		Marker: s.Marker, RestartTimeout: s.Restart.Timeout,
 	}
+	switch {
+	case s.runsInSnap() && s.Refreshing:
+		pass.InSnap = events.SnapRefresh
+	case s.runsInSnap():
+		pass.InSnap = events.SnapCommand
+	}
+	return pass
 }
 
 // StatusNode describes this node to the code that reports on it and checks it.

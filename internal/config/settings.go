@@ -64,6 +64,8 @@ type Settings struct {
 	// Unattended rules out $KUBECONFIG, which may be inherited and name another
 	// cluster. Commands set it, and their hooks inherit it.
 	Unattended bool
+	// Refreshing is set by the refresh command, and not by the daemon.
+	Refreshing bool
 	// Event is set when a hook of that event called us.
 	Event string
 

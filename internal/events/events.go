@@ -76,6 +76,7 @@ type Pass struct {
 	Env []string
 	// Nested is set when a hook started this process.
 	Nested  bool
+	InSnap  InSnap
 	Args    []string
 	Timeout time.Duration // for each hook; 0 means the default
 	// RestartTimeout is how long a restart may take that one of the hooks starts.
@@ -159,11 +160,9 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 			return result, err
 		}
 	}
-	for i := range result.Runs {
-		if err := p.runHook(ctx, &result.Runs[i]); err != nil {
-			result.end(Unfinished, "it did not get its turn")
-			return result, err
-		}
+	if err := p.runHooks(ctx, &result); err != nil {
+		result.end(Unfinished, "it did not get its turn")
+		return result, err
 	}
 	if err := p.recordFailures(result.Runs); err != nil {
 		result.Notes = append(result.Notes, "status cannot show which hooks failed: "+err.Error())
@@ -190,6 +189,18 @@ func (r *Result) end(outcome Outcome, reason string) {
 			r.Runs[i].Outcome, r.Runs[i].Reason = outcome, reason
 		}
 	}
+}
+
+func (p Pass) runHooks(ctx context.Context, result *Result) error {
+	env, endLeftovers := p.watchLeftovers()
+	defer func() { result.Notes = append(result.Notes, endLeftovers()...) }()
+	p.Env = env
+	for i := range result.Runs {
+		if err := p.runHook(ctx, &result.Runs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p Pass) runHook(ctx context.Context, run *Run) error {
