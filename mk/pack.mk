@@ -32,15 +32,16 @@ docs: ## Rewrite docs/commands.md from the commands' help
 
 install: install-extras
 
-install-extras: ## Install the man pages, completions and systemd unit alone
+install-extras: ## Install the man pages, completions and systemd units alone
 	install -d '$(SHARE)/bash-completion/completions' '$(SHARE)/zsh/site-functions' \
 		'$(SHARE)/fish/vendor_completions.d' '$(SHARE)/man/man1' '$(DESTDIR)$(PREFIX)/lib/systemd/system'
 	umask 022 && $(HOOK_SYNC_HERE) docs man '$(SHARE)/man/man1' --date "$$(date -u -d @$(SOURCE_DATE_EPOCH) +%F)"
 	umask 022 && $(HOOK_SYNC_HERE) completion bash >'$(SHARE)/bash-completion/completions/hook-sync'
 	umask 022 && $(HOOK_SYNC_HERE) completion zsh >'$(SHARE)/zsh/site-functions/_hook-sync'
 	umask 022 && $(HOOK_SYNC_HERE) completion fish >'$(SHARE)/fish/vendor_completions.d/hook-sync.fish'
-	umask 022 && sed 's|/usr/bin/|$(PREFIX)/bin/|' packaging/hook-sync.service \
-		>'$(DESTDIR)$(PREFIX)/lib/systemd/system/hook-sync.service'
+	umask 022 && for unit in hook-sync.service hook-sync@.service; do \
+		sed 's|/usr/bin/|$(PREFIX)/bin/|' packaging/$$unit >'$(DESTDIR)$(PREFIX)/lib/systemd/system/'$$unit || exit; \
+	done
 
 # What every kind of package holds, under $(DESTDIR)$(PREFIX).
 package-files:
@@ -57,7 +58,7 @@ package-files:
 # snapcraft.yaml calls this.
 snap-files:
 	$(MAKE) package-files PREFIX=
-	cd '$(DESTDIR)' && mv share/hook-sync/default-hooks . && rm lib/systemd/system/hook-sync.service && \
+	cd '$(DESTDIR)' && mv share/hook-sync/default-hooks . && rm lib/systemd/system/*.service && \
 		rmdir share/hook-sync lib/systemd/system lib/systemd lib
 	install -m 755 snap/local/launch snap/local/refresh '$(DESTDIR)/bin'
 
@@ -75,10 +76,10 @@ dist: $(NFPM) ## Build deb and rpm packages, with checksums, into dist/
 		SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) packaging/dist.sh '$(DIST)' $(ARCHES)
 
 test-packages: $(NFPM) ## Test each way to install, with real dpkg, rpm and shells
-	test/packaging/packages.sh $(PARTS)
+	NFPM='$(NFPM)' test/packaging/packages.sh $(PARTS)
 
 test-snap: $(NFPM) ## Test under real snapd, systemd and a kubelet, in qemu (slow)
-	test/packaging/snap.sh $(PARTS)
+	NFPM='$(NFPM)' test/packaging/snap.sh $(PARTS)
 
 lint-workflows: $(ACTIONLINT) ## Check the GitHub Actions workflows
 	$(ACTIONLINT) .github/workflows/*.yml

@@ -57,6 +57,19 @@ ship() {
 	go run ./cmd/hook-sync manifest generate "$2" --version "$1.0.0" >/dev/null
 }
 
+# make_examples DIR builds versions 1.0.0 and 2.0.0 of the example package into
+# DIR/examples. The second changes both hooks.
+make_examples() (
+	tools=$(mktemp -d)
+	trap 'rm -rf "$tools"' EXIT
+	go build -o "$tools/hook-sync" ./cmd/hook-sync
+	build=(env "PATH=$tools:${NFPM%/*}:$PATH")
+	quietly "${build[@]}" examples/package/build.sh 1.0.0 "$1/examples"
+	cp -R examples/package "$tools/next"
+	echo '# the fix' | tee -a "$tools"/next/default-hooks/*/* >/dev/null
+	quietly "${build[@]}" "$tools/next/build.sh" 2.0.0 "$1/examples"
+)
+
 edit() { echo 'echo my edit' >>"$1/report.d/20-edited"; }
 
 # at_release N HOOKS: the unedited hooks are release N's, and the edit is whole.

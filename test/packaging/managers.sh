@@ -93,3 +93,11 @@ test_rpm() {
 	local root=$work/rpm-root
 	life rpm
 }
+
+# The example's life needs a cluster, so a Go test drives it.
+test_example() {
+	make_releases
+	make_examples "$work/releases"
+	RELEASES=$work/releases go test -count=1 -tags packages -run ExamplePackage ./test/e2e
+	passed "the example, as a deb and an rpm: an edit is kept, a fix arrives, and its pod restarts once"
+}

@@ -2,7 +2,7 @@
 # Tests each way to install but the snap, as a new user would, in a scratch
 # folder. It needs no root where user namespaces are allowed.
 #
-#   packages.sh [dist] [deb] [rpm] [go] [install] [completion]
+#   packages.sh [dist] [deb] [rpm] [example] [go] [install] [completion]
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=test/packaging/lib.sh
@@ -43,7 +43,8 @@ test_dist() {
 
 	quietly lintian --fail-on error,warning "$dist"/*_amd64.deb
 	cp -R /lib/systemd/system/sysinit.target "$work/amd64/usr/lib/systemd/system"
-	same "systemd-analyze verify" "" "$(MANPATH=$work/amd64/usr/share/man systemd-analyze verify --root "$work/amd64" hook-sync.service 2>&1)"
+	same "systemd-analyze verify" "" "$(MANPATH=$work/amd64/usr/share/man systemd-analyze verify --root "$work/amd64" hook-sync.service hook-sync@agent.service 2>&1)"
+	same "the two units' limits" "$(sed -n '/^ProtectSystem/,$p' packaging/hook-sync.service)" "$(sed -n '/^ProtectSystem/,$p' packaging/hook-sync@.service)"
 	passed "lintian and systemd-analyze verify have no complaint"
 
 	make --silent snap DIST="$dist" "${release[@]}" >/dev/null
@@ -143,4 +144,4 @@ test_completion() (
 	done
 )
 
-run_parts "dist deb rpm go install completion" "$@"
+run_parts "dist deb rpm example go install completion" "$@"

@@ -94,6 +94,7 @@ mkdir "$job"
 cp test/packaging/lib.sh test/packaging/guest/*.sh "$job"
 echo "$*" >"$job/parts.txt"
 make_releases
+make_examples "$job"
 make_stand_ins
 [[ $# != 0 && " $* " != *" pod "* && " $* " != *" mounts "* ]] || add_kubernetes
 pack "$job" "$work/job.disk"

@@ -34,7 +34,12 @@ test_refresh() {
 	same "the edit's action" keep "$(action report.d/20-edited)"
 	passed "edit: status says keep"
 
+	# The second process hides in every way that it can.
+	printf '#!/bin/sh\nsleep 7001 &\nsetsid env -i sleep 7002 &\n' | install /dev/stdin $hooks/post-refresh.d/90-leaves
 	put hook-sync-2
+	has "would block the snap's next refresh" hook-sync status
+	! grep -qsax '700[12]' -z /proc/[0-9]*/cmdline || fail "a hook's process still runs"
+	passed "refresh: the processes that a hook left behind are ended"
 	at_release 2 $hooks
 	post_refresh_ran "2" $hooks
 	same "the edit's action" conflict "$(action report.d/20-edited)"

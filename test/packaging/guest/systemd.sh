@@ -17,6 +17,21 @@ test_systemd() {
 	post_refresh_ran "2" $hooks
 	passed "deb: an upgrade keeps the edit, and starts the unit again"
 
+	quietly dpkg -i examples/example-agent_1.0.0_all.deb
+	quietly systemctl disable hook-sync
+	printf '#!/bin/sh\ntouch /run/example-ran\n' | install /dev/stdin /etc/example-agent/hooks/reconcile.d/50-probe
+	systemctl start hook-sync@example-agent
+	eventually test -e /run/example-ran
+	quietly dpkg -i hook-sync_2.0.0_amd64.deb
+	same "the units" "active active" "$(states)"
+	passed "deb: the template unit runs a package's hooks; daemons that ran without being enabled run after an upgrade"
+
+	quietly systemctl enable hook-sync hook-sync@example-agent
+	systemctl stop hook-sync
+	quietly dpkg -i hook-sync_2.0.0_amd64.deb
+	same "the units" "inactive active" "$(states)"
+	passed "deb: a daemon that the operator stopped stays stopped"
+
 	# Leave an update to the daemon itself, inside its sandbox.
 	chown 1234:1234 $hooks/report.d/10-plain
 	inode=$(stat -c %i $hooks/report.d/10-plain)
@@ -28,22 +43,27 @@ test_systemd() {
 	passed "deb: the hardened daemon updates a hook, keeps its owner, and moves the old inode"
 
 	quietly dpkg --configure hook-sync
-	quietly dpkg --purge hook-sync
-	same "the unit" inactive "$(systemctl is-active hook-sync)"
-	[[ ! -L /etc/systemd/system/multi-user.target.wants/hook-sync.service ]] || fail "the unit is still enabled"
+	quietly dpkg --purge example-agent hook-sync
+	same "the units" "inactive inactive" "$(states)"
+	same "the enabled units" "" "$(find /etc/systemd/system -name 'hook-sync*')"
 	at_release 1 $hooks
 	passed "deb: a purge stops the unit, and leaves the edit"
 
 	rpm_put 1.0.0
-	systemctl start hook-sync
+	quietly rpm --upgrade --nodeps --force-debian examples/example-agent-1.0.0-1.noarch.rpm
+	systemctl start hook-sync hook-sync@example-agent
 	rpm_put 2.0.0
+	same "the units" "active active" "$(states)"
 	at_release 2 $hooks
 	same "the unit" "enabled active" "$(systemctl is-enabled hook-sync) $(systemctl is-active hook-sync)"
-	quietly rpm --erase --force-debian hook-sync
-	same "the unit" inactive "$(systemctl is-active hook-sync)"
+	quietly rpm --erase --force-debian example-agent hook-sync
+	same "the units" "inactive inactive" "$(states)"
 	at_release 2 $hooks
 	passed "rpm: an upgrade starts the unit again; erasing stops it, and leaves the edit"
 }
+
+# A template's instance whose package is gone may have failed, which is not running either.
+states() { { systemctl is-active hook-sync hook-sync@example-agent || :; } | sed s/failed/inactive/ | xargs; }
 
 # On Debian, rpm does not know that /bin/sh is there.
 rpm_put() { quietly rpm --upgrade --nodeps --force-debian "hook-sync-$1-1.x86_64.rpm"; }
