@@ -134,7 +134,10 @@ func TestCommandsRun(t *testing.T) {
 	if len(examples) < 40 {
 		t.Errorf("only %d examples were found", len(examples))
 	}
+	policy, _ := newShell(t, l, "").run("hook-sync rollout init --max-nodes 2")
+	check(t, l.Apply(t.Context(), policy))
 	for example := range examples {
+		example = strings.TrimSuffix(example, " | kubectl apply -f -") // The lines above stand in for kubectl.
 		switch {
 		case regexp.MustCompile(` /(etc|usr|var)/`).MatchString(example):
 			example = strings.TrimSuffix(example, " || true") + " --help" // it names this machine's folders

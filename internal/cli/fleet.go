@@ -75,6 +75,9 @@ func (r fleetReport) Text(page *report.Page) {
 			if i == 0 {
 				p.Problems = slices.Concat(p.Problems, node.NodeProblems)
 			}
+			if p.RestartWaiting != "" {
+				p.Problems = append(slices.Clip(p.Problems), p.RestartWaiting) // It is shown with them, but needs no attention.
+			}
 			showPackages = showPackages || i > 0 || p.IsHostPackage()
 			rows = append(rows, []string{node.Name, cell(p.Name), cell(node.Kubelet), cell(p.Revision), cmp.Or(strings.Join(p.Problems, "; "), "ok")})
 		}

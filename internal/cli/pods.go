@@ -27,7 +27,11 @@ With --if-pending, restart only the pods that the last refresh made stale,
 each of them once, and then remove the marker. With --stale, restart the pods
 that "pods stale" shows, whatever their paths.
 
-Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
+If the cluster has a rollout limit, the node needs a slot first, and keeps it
+until its replacements are Ready.
+
+Exit status: 0 done; 2 error; 75 pods remain, the node waits for a slot or for
+a replacement, or the API server is down.`,
 		Example: `  hook-sync pods restart --if-pending --dry-run
   hook-sync pods restart --stale
   hook-sync pods restart -n kube-system -l k8s-app=calico-node`,
@@ -36,6 +40,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	f := c.Flags()
 	f.BoolVar(&o.IfPending, "if-pending", false, "only stale pods, only if the marker is set")
 	f.BoolVar(&o.Stale, "stale", false, "the pods that hold a stale mount of any path")
+	f.BoolVar(&o.Wait, "wait", false, "wait until the replacements are Ready")
 	f.BoolVar(&o.Cordon, "cordon", false, "keep new pods off the node meanwhile")
 	addEvictionFlag(c, &o.Options)
 	addPodFlags(c, &o.Options)

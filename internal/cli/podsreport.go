@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -41,13 +42,14 @@ func (r podsReport) Text(page *report.Page) {
 	switch {
 	case len(r.Pods) > 0:
 		page.Line("On %s: %s.", where, r.tally())
-	case r.failed:
+	case r.failed, r.Slot != "":
 	case r.Note != "":
 		page.Line("Nothing to do: %s.", r.Note)
 		return
 	case r.verb != "":
 		page.Line("No pod to %s on %s.", r.verb, where)
 	}
+	replacementLines(page, r.Replacements)
 	if line := r.cordonLine(); line != "" {
 		page.Line(line, r.Node)
 	}
@@ -60,6 +62,12 @@ func (r podsReport) Text(page *report.Page) {
 		page.Line("The restart is complete.")
 	case r.Marker == pods.MarkerKept && r.failed:
 		page.Line("The restart is still pending.")
+	}
+}
+
+func replacementLines(page *report.Page, replacements []pods.Replacement) {
+	for _, replacement := range replacements {
+		page.Line("After a restart, %s.", replacement.Reason)
 	}
 }
 
@@ -129,6 +137,7 @@ func (a *app) newProgress() *progress {
 
 func (p *progress) show(now pods.Progress) {
 	line := fmt.Sprintf("%d of %d done; %s/%s: %s", now.Done, now.Total, now.Next.Namespace, now.Next.Name, now.Next.Reason)
+	line = cmp.Or(now.WaitingFor, line)
 	if !p.terminal {
 		if time.Now().After(p.next) {
 			p.next = time.Now().Add(logLineEvery)

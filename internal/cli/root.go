@@ -31,7 +31,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.refreshCommand(), a.syncCommand(), a.statusCommand(), a.diffCommand(), a.resolveCommand(),
 		a.historyCommand(), a.undoCommand(), a.runCommand(), a.daemonCommand())
 
-	addGroup(root, groupPods, "Pods and the node:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand())
+	addGroup(root, groupPods, "Pods and the node:", a.podsCommand(), a.nodeCommand(), a.rolloutCommand(), a.killHostPodsCommand())
 
 	addGroup(root, groupDiagnose, "Checks:", a.doctorCommand(), a.fleetCommand())
 

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -43,6 +46,10 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 				r.Notes = append(r.Notes, err.Error())
 			}
 			_, r.RestartPending = tracker.Pending()
+			r.Replacements = status.UnreadyReplacements(c.Context(), s.StatusNode())
+			round, _ := pods.ReadRound(s.State) // doctor reports a round that cannot be read.
+			restart := status.ReadRestart(s.StatusNode(), round)
+			r.RestartWaiting = cmp.Or(restart.Waiting, restart.NoSlot)
 			r.restartOff = s.RestartOff()
 			r.FailedHooks, err = s.StatusNode().FailedHooks()
 			if err != nil {
@@ -64,6 +71,8 @@ type statusReport struct {
 	report.Header
 	*sync.Plan
 	RestartPending    bool                `json:"restartPending"`
+	RestartWaiting    string              `json:"restartWaiting,omitempty"`
+	Replacements      []pods.Replacement  `json:"replacements,omitempty"`
 	RefreshUnfinished bool                `json:"refreshUnfinished,omitempty"`
 	FailedHooks       []events.Failure    `json:"failedHooks,omitempty"`
 	LastRefresh       *refresh.LastReport `json:"lastRefresh,omitempty"`
@@ -84,10 +93,13 @@ func (r statusReport) Text(page *report.Page) {
 		page.Line("A refresh has not finished: %s", r.app.clusterCommand("refresh"))
 	case r.RestartPending && r.restartOff != "":
 		page.Line("A restart is pending, but switched off: %s.", r.restartOff)
+	case r.RestartWaiting != "":
+		page.Line("A restart is pending: %s.", r.RestartWaiting)
 	case r.RestartPending:
 		page.Line("A restart is pending: %s", r.app.clusterCommand("pods", "restart", "--if-pending"))
 	}
 	r.app.failedHooksText(page, r.FailedHooks)
+	replacementLines(page, r.Replacements)
 	if r.LastRefresh != nil {
 		lastRefreshText(page, r.LastRefresh)
 	}

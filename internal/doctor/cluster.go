@@ -11,7 +11,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // samples is enough for a balancer that picks at random: one server in three is
@@ -27,6 +29,9 @@ type cluster struct {
 	node *corev1.Node
 	// failed is the first check whose failure rules a restart out.
 	failed ID
+	// unready holds the replacements that are not Ready, if the server was asked.
+	unready []pods.Replacement
+	asked   bool
 }
 
 func (c cluster) addresses() []corev1.NodeAddress {
@@ -42,7 +47,7 @@ func (d *doctor) skip(why string, ids ...ID) {
 	}
 }
 
-// cluster makes the checks from kubeconfig to version-skew. Each needs the one before.
+// cluster makes the checks from kubeconfig to version-skew, and rollout. Each needs the one before.
 func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	credentials, err := kube.FindCredentials(ctx, d.Node.Cluster)
 	if err == nil {
@@ -50,7 +55,7 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	}
 	if err != nil {
 		d.record(Kubeconfig, report.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
-		d.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew, Mounts)
+		d.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew, Mounts, Rollout)
 		return cluster{failed: Kubeconfig}
 	}
 	defer c.client.Close()
@@ -60,7 +65,7 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	d.record(APIServer, server)
 	if server.Status == report.Fail {
 		d.record(NodeName, d.nodeNameOffline(ctx, credentials.Certificate)...)
-		d.skip("the API server cannot be asked", Permissions, VersionSkew, Mounts)
+		d.skip("the API server cannot be asked", Permissions, VersionSkew, Mounts, Rollout)
 		return cluster{failed: APIServer}
 	}
 
@@ -69,9 +74,13 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	var group stdsync.WaitGroup
 	group.Go(func() { d.record(VersionSkew, versionSkew(ctx, c)...) })
 	group.Go(func() { d.record(Mounts, d.mounts(ctx)...) })
+	group.Go(func() { d.record(Rollout, rolloutCheck(ctx, c.client)) })
+	var unready []pods.Replacement
+	group.Go(func() { unready = status.UnreadyReplacements(ctx, d.Node) })
 	allowed := d.permissions(ctx, c)
 	d.record(Permissions, allowed...)
 	group.Wait()
+	c.unready, c.asked = unready, true
 	switch report.Fail {
 	case report.Worst(named):
 		c.failed = NodeName
@@ -138,7 +147,7 @@ func (d *doctor) nodeNameOffline(ctx context.Context, certificate *x509.Certific
 
 // otherNode finds a node's credential that is not this node's. The server
 // compares the names exactly, while the kubelet registers in lower case.
-func otherNode(status report.Status, user string, name kube.NodeName) []report.Finding {
+func otherNode(severity report.Status, user string, name kube.NodeName) []report.Finding {
 	holder, isNode := strings.CutPrefix(user, nodePrefix)
 	if !isNode || holder == name.Name || name.Name == "" {
 		return nil
@@ -147,6 +156,6 @@ func otherNode(status report.Status, user string, name kube.NodeName) []report.F
 	if strings.EqualFold(holder, name.Name) {
 		cause = fmt.Sprintf("the credential and the node's name differ in letter case: it is %q, and this is %q", user, name.Name)
 	}
-	return []report.Finding{status.Because("%s, named by %s", cause, name.Source).
+	return []report.Finding{severity.Because("%s, named by %s", cause, name.Source).
 		Then("the Node authorizer refuses that: have the kubelet's credential issued for %q, or correct the name", nodePrefix+name.Name)}
 }

@@ -30,6 +30,7 @@ const (
 	Restart            ID = "restart"
 	HookRuns           ID = "hook-runs"
 	Mounts             ID = "mounts"
+	Rollout            ID = "rollout"
 )
 
 // The limits count from the start, and keep doctor within 10 s.
@@ -91,7 +92,7 @@ func (d *doctor) record(id ID, findings ...report.Finding) { d.results <- newChe
 
 // Run makes every check, and returns them in a fixed order.
 func Run(ctx context.Context, o Options) []Check {
-	order := []ID{Hooks, Kubeconfig, APIServer, NodeName, Permissions, VersionSkew, ServingCertificate, Restart, HookRuns, Mounts}
+	order := []ID{Hooks, Kubeconfig, APIServer, NodeName, Permissions, VersionSkew, ServingCertificate, Restart, HookRuns, Mounts, Rollout}
 	// Room for two reports of each: a later one replaces the first.
 	d := &doctor{Options: o, now: time.Now(), results: make(chan Check, 2*len(order))}
 	timeUp := time.After(limit)

@@ -12,6 +12,25 @@ import (
 )
 
 func (d *doctor) restart(c cluster) []report.Finding {
+	if !c.asked {
+		c.unready = pods.LastReplacements(d.Node.Tracker.State, d.now)
+	}
+	var unready []report.Finding
+	for _, r := range c.unready {
+		unready = append(unready, report.Warn.Because("after a restart, %s", r.Reason).
+			Then("if that lasts, look at the events").Run("kubectl describe -n "+r.Namespace+" "+describable(r)))
+	}
+	return append(d.pendingRestart(c), firstFew(unready, "replacement")...)
+}
+
+func describable(r pods.Replacement) string {
+	if r.Name == "" {
+		return report.ShellWord(r.Controller)
+	}
+	return "pod/" + r.Name
+}
+
+func (d *doctor) pendingRestart(c cluster) []report.Finding {
 	round, err := pods.ReadRound(d.Node.Tracker.State)
 	r := status.ReadRestart(d.Node, round)
 	if !r.Pending {
@@ -40,6 +59,9 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 	if c.failed != "" {
 		findings = append(findings, report.Warn.Because("it cannot go on while the %s check fails", c.failed).Then("mend that, and the next pass carries on"))
 	}
+	if r.NoSlot != "" {
+		findings = append(findings, report.Warn.Because("it gets no slot: %s", r.NoSlot).Then("see the rollout check"))
+	}
 	var blocked []report.Finding
 	for _, t := range r.Remaining {
 		switch pod := t.Namespace + "/" + t.Name; {
@@ -60,6 +82,10 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 		return append(findings, report.Warn.Because(`no enabled hook in reconcile.d calls "pods restart"`).Then("restore that hook, or run").Run(finish))
 	case len(findings) > 0:
 		return findings
+	case r.Waiting != "":
+		return []report.Finding{report.OK.Because("it is %s", r.Waiting)}
+	case len(r.Remaining) == 0 && len(c.unready) > 0:
+		return []report.Finding{report.Warn.Because("its replacements are not all Ready").Then("it ends when they are")}
 	case len(r.Remaining) > 0:
 		t := r.Remaining[0]
 		return []report.Finding{report.Warn.Because("%s left; %s/%s: %s", report.Count(len(r.Remaining), "pod"), t.Namespace, t.Name, t.Reason).

@@ -2,6 +2,8 @@ package pods
 
 import (
 	"context"
+	"errors"
+	"slices"
 	stdsync "sync"
 )
 
@@ -11,11 +13,16 @@ type prerequisite interface {
 	check(context.Context) error
 	// acquire may have taken effect even if it fails, since a reply can be lost.
 	acquire(context.Context) error
+	// held reports whether acquire has succeeded, and that still counts.
+	held(context.Context) bool
 }
 
+// errTaken is acquire's answer if another node was faster, and it is worth checking again.
+var errTaken = errors.New("another node was faster")
+
 // gate acquires the prerequisites just before the first eviction that the server
-// would accept. If it did so sooner, a node whose pods a budget blocks would be
-// cordoned and uncordoned at every pass.
+// would accept. If it did so sooner, a node whose pods a budget blocks would keep
+// a slot from other nodes, and be cordoned and uncordoned at every pass.
 type gate struct {
 	needs []prerequisite
 	// checkOnly opens the gate without acquiring anything, for a dry run.
@@ -24,7 +31,6 @@ type gate struct {
 	mu stdsync.Mutex
 	// checked counts the prerequisites that have passed their check.
 	checked int
-	open    bool
 }
 
 // enter returns nil if the caller may remove its pod. tryRemoval sends that removal
@@ -32,28 +38,37 @@ type gate struct {
 func (g *gate) enter(ctx context.Context, abort context.CancelCauseFunc, tryRemoval func() error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.open || len(g.needs) == 0 || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	// A prerequisite that is denied must stop even the trial removals.
-	for ; g.checked < len(g.needs); g.checked++ {
-		if err := g.needs[g.checked].check(ctx); err != nil {
-			abort(err)
+	for ctx.Err() == nil && slices.ContainsFunc(g.needs, func(need prerequisite) bool { return !need.held(ctx) }) {
+		// A prerequisite that is denied must stop even the trial removals.
+		for ; g.checked < len(g.needs); g.checked++ {
+			if err := g.needs[g.checked].check(ctx); err != nil {
+				abort(err)
+				return err
+			}
+		}
+		if g.checkOnly {
+			return nil
+		}
+		if err := tryRemoval(); err != nil {
 			return err
 		}
+		err := g.acquireAll(ctx)
+		if !errors.Is(err, errTaken) {
+			if err != nil {
+				abort(err)
+			}
+			return err
+		}
+		g.checked = 0
 	}
-	if g.checkOnly {
-		return nil
-	}
-	if err := tryRemoval(); err != nil {
-		return err
-	}
+	return ctx.Err()
+}
+
+func (g *gate) acquireAll(ctx context.Context) error {
 	for _, need := range g.needs {
 		if err := need.acquire(ctx); err != nil {
-			abort(err)
 			return err
 		}
 	}
-	g.open = true
 	return nil
 }

@@ -24,6 +24,8 @@ func (c *restartCordon) acquire(ctx context.Context) (err error) {
 	return err
 }
 
+func (c *restartCordon) held(context.Context) bool { return c.result.Cordon != "" }
+
 // release lifts this pass's cordon, or one that a killed pass left behind. It
 // leaves a cordon in place that another restart still relies on.
 func (c *restartCordon) release(ctx context.Context) error {

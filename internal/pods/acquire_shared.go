@@ -26,6 +26,9 @@ func (c *command) newSharedUse(name string) sharedUse {
 
 // join waits until no other restart is in the middle of releasing the prerequisite.
 func (u *sharedUse) join(ctx context.Context) (err error) {
+	if u.leave != nil {
+		return nil
+	}
 	lock := u.lock
 	lock.Wait = 0
 	if release, err := lock.Take(ctx); err == nil { // This creates the lock's file.

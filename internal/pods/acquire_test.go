@@ -3,6 +3,7 @@ package pods
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,10 @@ func (s *steps) take(step string) error {
 
 func (s *steps) check(context.Context) error   { return s.take("check") }
 func (s *steps) acquire(context.Context) error { return s.take("acquire") }
+
+func (s *steps) held(context.Context) bool {
+	return s.fails == "" && slices.Contains(s.taken, "acquire")
+}
 
 func TestTheGateAcquiresOnceAndOnlyForARemovalThatWouldSucceed(t *testing.T) {
 	for _, c := range []struct {

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"context"
+	"maps"
 	"slices"
 	stdsync "sync"
 	"time"
@@ -77,6 +78,7 @@ func (pc *podCache) watch(ctx context.Context, client *kube.Client) {
 		if !ok {
 			return
 		}
+		pc.version = p.ResourceVersion
 		pc.update(func() {
 			if event.Type == watch.Deleted {
 				delete(pc.pods, p.UID)
@@ -85,6 +87,12 @@ func (pc *podCache) watch(ctx context.Context, client *kube.Client) {
 			}
 		})
 	}
+}
+
+func (pc *podCache) snapshot() podSet {
+	pc.mu.Lock()
+	defer pc.mu.Unlock()
+	return maps.Clone(pc.pods)
 }
 
 // await reports whether the condition was met before ctx ended.

@@ -1,5 +1,7 @@
 package pods
 
+import "slices"
+
 // choice is what a rule says about one pod. The zero value means that the pod
 // has nothing to do with the command, and is left out of the report.
 type choice struct {
@@ -57,4 +59,11 @@ func newPlan(pods []*pod, choose rule, action Action) plan {
 		}
 	}
 	return result
+}
+
+// removesPod reports whether the plan has removed a pod, or in a dry run would.
+func (p plan) removesPod() bool {
+	return slices.ContainsFunc(p.tasks, func(t *task) bool {
+		return !t.pod.terminating && slices.Contains([]State{Planned, Terminating, Done}, t.outcome.State)
+	})
 }

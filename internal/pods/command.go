@@ -5,10 +5,12 @@
 //
 //  1. It chooses pods (choose*.go, stale.go). This is pure, and gives the plan.
 //     A dry run ends here.
-//  2. It acquires what it must hold before the first eviction (acquire.go).
+//  2. It acquires what it must hold before the first eviction (acquire*.go):
+//     a slot in the rollout, and a cordon.
 //  3. It evicts the pods and waits for them (evict*.go).
 //
-// The round (round.go) remembers a restart's pods from one pass to the next.
+// The round (round*.go) remembers a restart's pods from one pass to the next, and
+// replacement*.go follows the pods that take their place until those are Ready.
 package pods
 
 import (
@@ -18,6 +20,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	stdsync "sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -162,6 +165,17 @@ func retry(ctx context.Context, request func() error) error {
 }
 
 func backoff(attempt int) time.Duration { return firstPause << min(2*(attempt-1), 4) }
+
+// inBackground runs work until ctx ends or stop is called. stop waits for it.
+func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running stdsync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
 
 // sleep reports whether the time passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {

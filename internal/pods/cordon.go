@@ -55,8 +55,14 @@ func (c *command) changeCordon(ctx context.Context, dryRun DryRun, next func(cor
 }
 
 func (c *command) cordon(ctx context.Context, dryRun DryRun, by cordonOwner) (CordonState, error) {
-	now, err := c.changeCordon(ctx, dryRun, func(had cordon) cordon { return had.with(by, c.local.stateOnHost()) })
+	now, err := c.changeCordon(ctx, dryRun, func(had cordon) cordon {
+		want := had.with(by, c.local.stateOnHost())
+		// A restart's cordon lasts only while it removes pods, and that is its change.
+		c.result.Changed = c.result.Changed || by == byDrain && had.owner == nobody
+		return want
+	})
 	if err != nil {
+		c.result.Changed = false
 		return "", hint.With(fmt.Errorf("cannot cordon node %q, so no pod was touched: %w", c.result.Node, err),
 			"let these credentials patch the Node, or name others with --kubeconfig")
 	}
@@ -82,5 +88,6 @@ func (c *command) uncordon(ctx context.Context, next func(cordon) cordon) error 
 		c.result.Cordon = ""
 		return c.explain(ctx, fmt.Errorf("cannot uncordon node %q: %w", c.result.Node, err))
 	}
+	c.result.Changed = c.result.Changed || c.result.Cordon == CordonLifted
 	return nil
 }

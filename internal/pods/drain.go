@@ -41,9 +41,45 @@ func Drain(ctx context.Context, local Node, o DrainOptions) (*Result, error) {
 				return err
 			}
 		}
+		before := e.cache.snapshot()
 		// Replacements start on other nodes, which a node cannot see. So only budgets can pace a drain.
-		return e.run(ctx, queuePerPod(e.tasks))
+		if err := e.run(ctx, queuePerPod(e.tasks)); err != nil || c.DryRun != RealRun {
+			return err
+		}
+		c.reportReturned(ctx, e, before)
+		return nil
 	})
+}
+
+// reportReturned names the replacements that came to this node although it is
+// cordoned. Evicting them would only bring the next ones.
+func (c *command) reportReturned(ctx context.Context, e *evictor, before podSet) {
+	returned := func(present podSet, t *task) []*pod {
+		return slices.DeleteFunc(present.siblingsOf(t.pod), func(p *pod) bool { return before[p.uid] != nil || p.terminating })
+	}
+	// Only a pod that tolerates the cordon is worth waiting for.
+	expected := slices.DeleteFunc(slices.Clone(e.tasks), func(t *task) bool {
+		return !t.pod.toleratesCordon || t.pod.controller.kind == "" || t.outcome.State != Done
+	})
+	stop := inBackground(ctx, func(ctx context.Context) { _ = e.cache.follow(ctx, c) }) // The drain is done, whatever this finds.
+	e.cache.awaitFor(ctx, schedulingTime, func(present podSet) bool {
+		return !slices.ContainsFunc(expected, func(t *task) bool { return len(returned(present, t)) == 0 })
+	})
+	stop()
+	found := podSet{}
+	for _, t := range e.tasks {
+		for _, p := range returned(e.cache.pods, t) {
+			found[p.uid] = p
+		}
+	}
+	for _, p := range found.sorted() {
+		why := "its controller names this node"
+		if p.toleratesCordon {
+			why = "it tolerates the cordon"
+		}
+		c.result.Pods = append(c.result.Pods, p.skipped("a replacement that came back: "+why))
+		c.result.warn("replacement %s is on this node again, because %s: to keep it away, change %s %s", p, why, p.controller.kind, p.controller.name)
+	}
 }
 
 // planDrain lists the pods, and refuses if one of them needs a flag.

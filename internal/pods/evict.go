@@ -39,6 +39,7 @@ type evictor struct {
 // error is what stopped them all. What stopped one pod is in that pod's outcome.
 func (e *evictor) run(parent context.Context, queues []*queue) error {
 	e.result.Pods, e.goneState = e.outcomes, Done
+	defer func() { e.result.Changed = e.result.Changed || e.removesPod() }()
 	if e.DryRun == ClientDryRun || len(queues) == 0 {
 		return nil
 	}
@@ -82,6 +83,17 @@ func (e *evictor) set(t *task, state State, reason string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	t.outcome.State, t.outcome.Reason = state, reason
+}
+
+// explainWaiting gives one reason to all the pods that wait.
+func (e *evictor) explainWaiting(reason string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, t := range e.tasks {
+		if t.outcome.State == Waiting {
+			t.outcome.Reason = reason
+		}
+	}
 }
 
 func (e *evictor) skip(t *task, reason string) {

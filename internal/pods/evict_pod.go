@@ -53,6 +53,7 @@ func (e *evictor) removePod(ctx context.Context, t *task) removal {
 		err := e.gate.enter(ctx, e.abort, func() error { return e.send(ctx, p, true) })
 		if err == nil {
 			err = e.send(ctx, p, e.DryRun == ServerDryRun)
+			t.sent = t.sent || ctx.Err() != nil
 		}
 		if err == nil {
 			return e.awaitGone(ctx, t, makeRoom)
@@ -81,7 +82,7 @@ func (e *evictor) handleRefusal(ctx context.Context, t *task, err error, attempt
 	kind, reason := classify(err)
 	switch kind {
 	case budgetRefuses:
-		e.set(t, Blocked, reason)
+		e.set(t, Blocked, explainBudget(t.pod, reason))
 		return podRefused, true
 	case budgetsOverlap:
 		e.set(t, Blocked, reason+e.budgetsOf(ctx, t.pod))

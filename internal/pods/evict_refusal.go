@@ -3,6 +3,7 @@ package pods
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -73,4 +74,19 @@ func (c *command) budgetsOf(ctx context.Context, p *pod) string {
 		}
 	}
 	return ": " + strings.Join(names, ", ")
+}
+
+// unusableBudget matches the refusals of a budget whose controller cannot work out its status.
+const unusableBudget = `^(the disruption budget \S+) (is still being processed|needs 0 healthy pods|.*failed sync)`
+
+// explainBudget corrects the server's words for a DaemonSet's pod, where they suggest that
+// waiting will help. A budget needs its controller's number of replicas to work out
+// maxUnavailable or a percentage, and a DaemonSet has none. A node may not read the budget.
+func explainBudget(p *pod, reason string) string {
+	match := regexp.MustCompile(unusableBudget).FindStringSubmatch(reason)
+	if p.controller.kind != "DaemonSet" || match == nil {
+		return reason
+	}
+	return match[1] + " has no usable status: on a DaemonSet, a budget with maxUnavailable or a percentage " +
+		"can never allow an eviction, so give it a whole number as minAvailable"
 }

@@ -48,6 +48,9 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 			c.result.warn("this is not running in a snap, so the mounts that count are %q", local.HostPaths)
 		}
 		r.onlyTargets = true
-		return r.inRound(ctx, func() error { return r.pass(ctx) })
+		return r.inRound(ctx, func() error {
+			r.followsReplacements = r.activation != nil
+			return r.pass(ctx)
+		})
 	})
 }

@@ -96,6 +96,8 @@ type Progress struct {
 	Done, Total int
 	// Next is a pod that is not done.
 	Next Outcome
+	// WaitingFor, if set, stands for all the above: the pods have gone, and this is what is left.
+	WaitingFor string
 }
 
 func (o Options) action() Action {

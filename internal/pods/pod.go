@@ -26,6 +26,8 @@ type pod struct {
 	hasOwner        bool
 
 	mirror, optedOut, usesEmptyDir bool
+	// toleratesCordon means that the scheduler may put the pod on a cordoned node.
+	toleratesCordon bool
 	// hostPaths holds each hostPath volume, alone and with each subPath of its mounts.
 	hostPaths     []string
 	containers    []mounts.Container
@@ -82,6 +84,9 @@ func newPod(from *corev1.Pod) *pod {
 		terminating: from.DeletionTimestamp != nil, stopped: grace != nil && *grace == 0,
 		startedAt: oldestStart(from), finishedAt: finishTime(from), createdAt: from.CreationTimestamp.Time,
 	}
+	p.toleratesCordon = slices.ContainsFunc(from.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
 	if p.terminating {
 		p.graceEnds = from.DeletionTimestamp.Time
 		p.deletedAt = p.graceEnds.Add(-time.Duration(*cmp.Or(grace, new(int64))) * time.Second)

@@ -30,6 +30,8 @@ type RestartOptions struct {
 	// Only, if it is not nil, limits the restart to these pods. It is for the daemon,
 	// so it leaves a refused eviction to the next call.
 	Only []types.UID
+	// Wait waits until the replacements are Ready, and gives ErrTryAgain at the timeout.
+	Wait bool
 }
 
 // Restart restarts this node's pods that mount one of its host paths.
@@ -38,14 +40,15 @@ func Restart(ctx context.Context, local Node, o RestartOptions) (*Result, error)
 		r := newRestart(c)
 		r.ifPending, r.onlyTargets, r.wantsCordon = o.IfPending, o.IfPending, o.Cordon
 		r.rule.anyStaleMount, r.only = o.Stale, o.Only
+		r.followsReplacements, r.wait = true, o.Wait
 		if o.IfPending && r.nothingPending() {
-			return nil
+			return r.waitWithoutMarker(ctx)
 		}
 		// Even a restart by hand joins a pending round. Otherwise the next pass could
 		// take its replacements for stale pods.
 		return r.inRound(ctx, func() error {
 			if o.IfPending && r.nothingPending() { // The pass that we waited for may have finished the round.
-				return nil
+				return r.waitWithoutMarker(ctx)
 			}
 			return r.pass(ctx)
 		})
@@ -60,6 +63,7 @@ func Preview(ctx context.Context, local Node, o RestartOptions, activation revis
 		r := newRestart(c)
 		r.activation, r.onlyTargets, r.wantsCordon = &activation, true, o.Cordon
 		r.rule.anyStaleMount = o.Stale
+		r.followsReplacements = true
 		if r.switchedOff() {
 			return nil
 		}
@@ -75,18 +79,32 @@ type restart struct {
 	activation *revision.Activation
 	round      *Round
 	// onlyTargets limits the pass to the round's targets, if there is a round.
-	onlyTargets            bool
-	ifPending, wantsCordon bool
-	only                   []types.UID
+	onlyTargets                  bool
+	ifPending, wantsCordon, wait bool
+	only                         []types.UID
+
+	// followsReplacements is unset for kill-host-pods outside a round, which no rollout limits.
+	followsReplacements bool
+	replacements        *replacements
+	// running is shared by the restarts that may have a pod down.
+	running sharedUse
+	// slot is nil if the cluster has no limit.
+	slot *restartSlot
 }
 
 func newRestart(c *command) *restart {
 	paths := newPathMatcher(c.local.HostPaths, c.local.Tracker.Snap, c.local.DefaultPaths...)
-	return &restart{command: c, rule: restartRule{paths: paths, mountsOf: newMountsOf(c.local)}}
+	return &restart{
+		command: c, running: c.newSharedUse("restart"),
+		rule: restartRule{paths: paths, mountsOf: newMountsOf(c.local)},
+	}
 }
 
 // pass makes the plan, which changes nothing. Then it carries the plan out, or previews it.
 func (r *restart) pass(ctx context.Context) error {
+	if err := r.stillWaiting(ctx); err != nil {
+		return err
+	}
 	if err := r.connectToNode(ctx); err != nil {
 		return err
 	}
@@ -115,6 +133,10 @@ func (r *restart) pass(ctx context.Context) error {
 	if r.wantsCordon {
 		e.gate.needs = append(e.gate.needs, cordon)
 	}
+	if err := r.loadReplacements(cache); err != nil {
+		return err
+	}
+	r.findSlot(ctx, e)
 	if r.DryRun != RealRun {
 		return r.preview(ctx, e, cordon)
 	}
@@ -124,26 +146,40 @@ func (r *restart) pass(ctx context.Context) error {
 func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon) error {
 	r.warnOfSkew(ctx, e.plan)
 	err := e.run(ctx, queuePerPod(e.tasks))
-	wouldRemove := slices.ContainsFunc(e.tasks, func(t *task) bool { return t.outcome.State == Planned && !t.pod.terminating })
-	return cmp.Or(err, cordon.preview(ctx, r.wantsCordon && wouldRemove))
+	r.previewSlot(ctx)
+	return cmp.Or(err, cordon.preview(ctx, r.wantsCordon && e.removesPod()))
 }
 
 func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordon) error {
 	// The targets are saved before any of them is touched.
-	if err := r.saveRound(e.cache.pods); err != nil {
+	if err := cmp.Or(r.saveRound(e.cache.pods), r.expectReplacements(ctx, e)); err != nil {
 		return err
 	}
 	if r.round == nil || !r.round.resumed { // Once a round is enough, however long a budget blocks.
 		r.warnOfSkew(ctx, e.plan)
 	}
+	stopRenewing := r.slot.keepRenewed(ctx)
 	err := e.run(ctx, queuePerController(e.tasks, e.cache.pods, r.rule.round))
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	// The cordon goes before the wait, since it keeps most replacements off the node.
+	cleanup, cancel := cleanupContext(ctx)
 	defer cancel()
-	if err := cmp.Or(err, cordon.release(ctx), r.saveRound(e.cache.pods)); err != nil {
+	err = cmp.Or(err, cordon.release(cleanup), r.saveRound(e.cache.pods))
+	if err == nil {
+		r.awaitReady(ctx, e)
+	}
+	stopRenewing()
+
+	cleanup, cancel = cleanupContext(ctx)
+	defer cancel()
+	if err := cmp.Or(err, r.noteRefusal(), r.finishReplacements(cleanup, e)); err != nil || r.result.Slot == SlotHeld {
 		return err
 	}
-	return r.finishRound(ctx, e.cache.pods)
+	return r.finishRound(cleanup, e.cache.pods)
+}
+
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 }
 
 func (r *restart) warnOfPinned(pods []*pod) {

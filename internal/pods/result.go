@@ -67,16 +67,31 @@ const (
 	MarkerRemoved MarkerState = "removed"
 )
 
+// SlotState is what became of the node's slot in a rollout.
+type SlotState string
+
+// The slot's states. A command that needed no slot gives none.
+const (
+	SlotWaiting  SlotState = "waiting"
+	SlotHeld     SlotState = "held"
+	SlotReleased SlotState = "released"
+)
+
 // Result is a pod command's report. A command gives one even with an error,
 // holding whatever it had got to.
 type Result struct {
 	report.Header
-	Node   string      `json:"node,omitempty"`
-	Pods   []Outcome   `json:"pods"`
-	Cordon CordonState `json:"cordon,omitempty"`
+	// Changed is set if the command removed a pod or changed the cordon, or in a dry run would.
+	Changed bool        `json:"changed"`
+	Node    string      `json:"node,omitempty"`
+	Pods    []Outcome   `json:"pods"`
+	Cordon  CordonState `json:"cordon,omitempty"`
 	// WouldCordon tells a dry run's own cordon from one that it would only lift.
 	WouldCordon bool        `json:"-"`
 	Marker      MarkerState `json:"marker,omitempty"`
+	Slot        SlotState   `json:"slot,omitempty"`
+	// Replacements are those of this or an earlier restart that are not Ready.
+	Replacements []Replacement `json:"replacements,omitempty"`
 	// Note says why the command did nothing, or did not finish.
 	Note     string   `json:"note,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
 
 // Reconcile runs one reconcile pass: the hooks, unless the snap runs them
 // itself, and then the restart, unless that is a hook's job.
 func Reconcile(ctx context.Context, o Options) (result events.Result, err error) {
+	defer followUp(ctx, o.Settings)
 	if !o.Settings.Machine().RunsOwnHooks() {
 		result, err = o.pass(events.Reconcile).Run(ctx)
 	}
@@ -23,6 +26,20 @@ func Reconcile(ctx context.Context, o Options) (result events.Result, err error)
 		restartErr = fmt.Errorf("cannot finish the restart: %w", restartErr)
 	}
 	return result, errors.Join(err, restartErr)
+}
+
+// followUpTimeout is all that a hanging server may cost a pass that has no restart to do.
+var followUpTimeout = kube.FixedTimeout(3 * time.Second)
+
+// followUp looks at the replacements of a restart that has no further pass. While
+// the marker is set, the restart's own passes do that.
+func followUp(ctx context.Context, s *config.Settings) {
+	if _, pending := s.Tracker().Pending(); pending || s.ConfigErr != nil {
+		return
+	}
+	o := s.RestartOptions()
+	o.Timeout = followUpTimeout
+	_, _ = pods.FollowUp(ctx, s.PodNode(), o) // The node's report tells what it found, and the next pass tries again.
 }
 
 func restartWithoutHook(ctx context.Context, s *config.Settings) (warnings []string, err error) {

@@ -59,7 +59,7 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 	if _, err := labels.Parse(q.Selector); err != nil {
 		return nil, hint.With(fmt.Errorf("cannot use the selector %q: %w", q.Selector, err), "write it as for kubectl, such as role=worker")
 	}
-	client, err := q.connect(ctx)
+	client, err := q.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,8 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 	return rows, nil
 }
 
-func (q FleetQuery) connect(ctx context.Context) (*kube.Client, error) {
+// Connect makes a client from the kubeconfig that kubectl would use.
+func (q FleetQuery) Connect(ctx context.Context) (*kube.Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// A migration would write to the home folder.
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = q.Kubeconfig, nil, false

@@ -68,6 +68,8 @@ func (o observation) metrics(pkg string) []byte {
 	gauge("restart_pending", "Whether the restart marker is set.", truth[o.restart.Pending])
 	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.restart.stuck(o.now)])
 	gauge("restart_pods_remaining", "Stale pods that have still to go.", int64(len(o.restart.Remaining)))
+	gauge("restart_waiting_for_slot", "Whether the restart waits its turn in a rollout.", truth[o.restart.Waiting != ""])
+	gauge("replacements_not_ready", "Replacements of restarted pods that are not Ready.", int64(len(o.Replacements)))
 	if o.restart.Pending {
 		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.restart.Since.Unix())
 	}

@@ -27,14 +27,16 @@ type sentEvents struct {
 	Conflicts     []string `json:"conflicts"`
 	ConflictCount int      `json:"conflictCount"`
 	// Activation is the round's. Restarted and Blocked are the UIDs of its pods.
-	Activation string   `json:"epoch,omitempty"`
-	Restarted  []string `json:"restarted,omitempty"`
-	Blocked    []string `json:"blocked,omitempty"`
+	Activation   string   `json:"epoch,omitempty"`
+	Restarted    []string `json:"restarted,omitempty"`
+	Blocked      []string `json:"blocked,omitempty"`
+	Replacements []string `json:"replacements,omitempty"`
 }
 
 // with returns the Events that the report calls for, and what will have been sent then.
-func (a sentEvents) with(r Report) (sentEvents, []event) {
+func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 	var events []event
+	a.Replacements, events = replacementEvents(a.Replacements, r.Replacements, now)
 	if status := r.Summary.Bounded(); status.Error == "" {
 		fresh := slices.DeleteFunc(slices.Clone(status.Conflicts), func(path string) bool { return slices.Contains(a.Conflicts, path) })
 		count := max(len(fresh), status.ConflictCount-a.ConflictCount)

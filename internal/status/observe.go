@@ -59,6 +59,10 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 	if v.mounts != nil {
 		o.Summary.StaleMounts, o.Summary.StalePods = v.mounts.Mounts, len(v.mounts.Pods)
 	}
+	o.Summary.RestartWaiting, o.Replacements = o.restart.waiting(), pods.LastReplacements(n.Tracker.State, now)
+	for _, replacement := range o.Replacements {
+		o.Summary.UnreadyReplacements = append(o.Summary.UnreadyReplacements, replacementName(replacement))
+	}
 	return o, nil
 }
 

@@ -113,8 +113,11 @@ func (r PackageReport) problems() []string {
 	}
 	if r.RestartPending && r.RestartBlocked != "" {
 		add("restart blocked: " + r.RestartBlocked)
-	} else if r.RestartPending {
+	} else if r.RestartPending && r.RestartWaiting == "" {
 		add("restart pending")
+	}
+	if r.UnreadyReplacementCount > 0 {
+		add("replacement not Ready: " + report.Some(r.UnreadyReplacements, 1, r.UnreadyReplacementCount))
 	}
 	return problems
 }
@@ -143,6 +146,9 @@ func (s Summary) plus(other Summary) Summary {
 	s.Error = cmp.Or(s.Error, other.Error)
 	s.RestartPending = s.RestartPending || other.RestartPending
 	s.RestartBlocked = cmp.Or(s.RestartBlocked, other.RestartBlocked)
+	s.RestartWaiting = cmp.Or(s.RestartWaiting, other.RestartWaiting)
+	s.UnreadyReplacements = slices.Concat(s.UnreadyReplacements, other.UnreadyReplacements)
+	s.UnreadyReplacementCount += other.UnreadyReplacementCount
 	if s.RestartSince.IsZero() || !other.RestartSince.IsZero() && other.RestartSince.Before(s.RestartSince) {
 		s.RestartSince = other.RestartSince
 	}

@@ -42,6 +42,8 @@ type Report struct {
 	Round *pods.Round
 	// Mounts is nil if no daemon has looked at them.
 	Mounts *pods.MountRecord
+	// Replacements are those that are not Ready.
+	Replacements []pods.Replacement
 }
 
 // Publisher keeps the Node up to date. The zero value is ready, and a daemon
@@ -88,7 +90,7 @@ func (m published) with(n Node, r Report, now time.Time) (next published, err er
 	if r.Mounts != nil {
 		m.Conditions = append(m.Conditions, mountsCondition(r.Mounts))
 	}
-	m.Events, _ = m.Events.with(r)
+	m.Events, _ = m.Events.with(r, now)
 	m.Annotation, err = annotation{Package: n.Name, Summary: r.Summary}.encode()
 	return m, err
 }
@@ -169,7 +171,7 @@ func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r R
 	if err := node.publish(ctx, n.Name, next, now); err != nil {
 		return err
 	}
-	_, events := last.Events.with(r)
+	_, events := last.Events.with(r, now)
 	if n.Package != "" {
 		for i := range events {
 			events[i].message = n.Package + ": " + events[i].message

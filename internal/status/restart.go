@@ -1,9 +1,12 @@
 package status
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/rollout"
 )
 
 // stuckAfter is how long a restart may be pending with nothing known to block it.
@@ -18,6 +21,9 @@ type Restart struct {
 	Off string
 	// Remaining are the round's pods that have still to go.
 	Remaining []pods.Target
+	// Waiting says whom the node waits for in a rollout. NoSlot says what fault keeps
+	// it from getting a slot. At most one of them is set.
+	Waiting, NoSlot string
 }
 
 // ReadRestart looks at the marker. round may be nil, or of an earlier activation.
@@ -35,14 +41,21 @@ func ReadRestart(n Node, round *pods.Round) (r Restart) {
 			r.Remaining = append(r.Remaining, t)
 		}
 	}
+	switch last := rollout.ReadMemory(n.Tracker.State); {
+	case r.Off != "" || len(r.Remaining) == 0:
+	case last.Trouble:
+		r.NoSlot = last.Waiting
+	default:
+		r.Waiting = last.Waiting
+	}
 	return r
 }
 
 // blocker names what holds the restart up, or is empty. It leaves out the API
 // server's message, whose numbers change and would make each report differ.
 func (r Restart) blocker() string {
-	if r.Off != "" {
-		return r.Off
+	if why := cmp.Or(r.Off, r.NoSlot); why != "" {
+		return why
 	}
 	for _, t := range r.Remaining {
 		if Refused(t) {
@@ -52,7 +65,15 @@ func (r Restart) blocker() string {
 	return ""
 }
 
-// stuck reports whether the restart needs a person. One that they switched off does not.
+// waiting leaves out the nodes that hold the slots. Otherwise every waiting node would
+// write to its Node each time that a slot changes hands.
+func (r Restart) waiting() string {
+	text, _, _ := strings.Cut(r.Waiting, ",")
+	return text
+}
+
+// stuck reports whether the restart needs a person. One that they switched off does not,
+// and neither does one that waits its turn.
 func (r Restart) stuck(now time.Time) bool {
-	return r.Pending && r.Off == "" && (r.blocker() != "" || now.Sub(r.Since) > stuckAfter)
+	return r.Pending && r.Off == "" && r.Waiting == "" && (r.blocker() != "" || now.Sub(r.Since) > stuckAfter)
 }

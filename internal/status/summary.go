@@ -50,6 +50,11 @@ type Summary struct {
 	RestartSince   time.Time `json:"restartSince,omitzero"`
 	// RestartBlocked says what holds a pending restart up, if that is known.
 	RestartBlocked string `json:"restartBlocked,omitempty"`
+	// RestartWaiting is set while the restart only waits its turn in a rollout. That is no trouble.
+	RestartWaiting string `json:"restartWaiting,omitempty"`
+	// UnreadyReplacements are the first of UnreadyReplacementCount pods.
+	UnreadyReplacements     []string `json:"unreadyReplacements,omitempty"`
+	UnreadyReplacementCount int      `json:"unreadyReplacementCount,omitempty"`
 
 	// StaleMounts and StalePods count what the daemon last found on the whole node.
 	StaleMounts int `json:"staleMounts,omitempty"`
@@ -70,7 +75,12 @@ func (s Summary) Bounded() Summary {
 	s.FailedHookCount = max(s.FailedHookCount, len(s.FailedHooks))
 	s.Conflicts = append([]string{}, firstNames(s.Conflicts)...)
 	s.FailedHooks = firstNames(s.FailedHooks)
-	for _, text := range []*string{&s.Revision, &s.Error, &s.RestartBlocked} {
+	s.UnreadyReplacementCount = max(s.UnreadyReplacementCount, len(s.UnreadyReplacements))
+	s.UnreadyReplacements = slices.Clone(s.UnreadyReplacements[:min(len(s.UnreadyReplacements), maxReplacements)])
+	for i, name := range s.UnreadyReplacements {
+		s.UnreadyReplacements[i] = report.Clip(name, maxText)
+	}
+	for _, text := range []*string{&s.Revision, &s.Error, &s.RestartBlocked, &s.RestartWaiting} {
 		*text = report.Clip(*text, maxText)
 	}
 	s.RestartSince = s.RestartSince.UTC().Truncate(time.Second)

@@ -85,7 +85,7 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		{"still restarted", round("2", pods.Evict, pods.Done), ""},
 	} {
 		var events []event
-		told, events = told.with(step.r)
+		told, events = told.with(step.r, time.Now())
 		if len(events) != min(len(step.want), 1) || !strings.Contains(fmt.Sprint(events), step.want) {
 			t.Errorf("%s: got %v, want %q", step.name, events, step.want)
 		}

@@ -58,7 +58,7 @@ func (w *world) doctor(exit int, args ...string) diagnosis {
 			}
 		}
 	}
-	if got := strings.Join(ids, " "); got != "hooks kubeconfig api-server node-name permissions version-skew serving-certificate restart hook-runs mounts" {
+	if got := strings.Join(ids, " "); got != "hooks kubeconfig api-server node-name permissions version-skew serving-certificate restart hook-runs mounts rollout" {
 		d.fatalf("the checks are %s", got)
 	}
 	return d
@@ -123,8 +123,11 @@ func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 	w.write(w.mount("1/usr/bin/only-in-the-snap"), "#!/bin/sh\n")
 	d := w.doctor(0)
 	for _, c := range d.checks {
-		d.want(c.ID, "ok")
+		if c.ID != "rollout" {
+			d.want(c.ID, "ok")
+		}
 	}
+	d.want("rollout", "skip", "no limit")
 	d.want("kubeconfig", "ok", w.data("1/credentials/kubelet.config"), "the snap's kubelet credentials")
 	d.want("node-name", "ok", `the credential: "`+w.name+`"`, "--hostname-override: none", "the hostname")
 

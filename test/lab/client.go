@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -156,33 +155,10 @@ func (c *Client) SetPodStatus(ctx context.Context, pod *corev1.Pod, status corev
 // ctx ends. It outlasts a restart of the API server.
 func (c *Client) followPods(ctx context.Context, node string, handle func(watch.EventType, *corev1.Pod)) {
 	for ctx.Err() == nil {
-		_ = c.watchPods(ctx, node, handle) // Whatever ended the watch, begin again.
+		_ = Watch(ctx, c, podsOn(node), handle) // Whatever ended the watch, begin again.
 		select {
 		case <-ctx.Done():
 		case <-time.After(100 * time.Millisecond):
 		}
-	}
-}
-
-func (c *Client) watchPods(ctx context.Context, node string, handle func(watch.EventType, *corev1.Pod)) error {
-	// Any other resourceVersion makes the server wait for its cache to catch
-	// up with etcd, which an etcd older than 3.4.31 never confirms.
-	reply, err := c.send(ctx, http.MethodGet, podsOn(node)+"&watch=true&resourceVersion=0", "", nil)
-	if err != nil {
-		return err
-	}
-	defer reply.Close()
-	for decoder := json.NewDecoder(reply); ; {
-		var event struct {
-			Type   watch.EventType `json:"type"`
-			Object corev1.Pod      `json:"object"`
-		}
-		if err := decoder.Decode(&event); err != nil {
-			return err
-		}
-		if event.Type == watch.Error {
-			return errors.New("the watch failed")
-		}
-		handle(event.Type, &event.Object)
 	}
 }

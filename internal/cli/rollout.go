@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/rollout"
+	"github.com/hook-sync/hook-sync/internal/status"
+)
+
+const asFleet = `It finds a kubeconfig as kubectl does: --kubeconfig, then $KUBECONFIG, then
+~/.kube/config.`
+
+func (a *app) rolloutCommand() *cobra.Command {
+	return parent("rollout", "Limit how many nodes restart pods at once",
+		a.rolloutInitCommand(), a.rolloutStatusCommand(), a.rolloutPauseCommand(), a.rolloutResumeCommand(), a.rolloutReleaseCommand())
+}
+
+func (a *app) rolloutInitCommand() *cobra.Command {
+	policy := rollout.DefaultPolicy()
+	c := &cobra.Command{
+		Use:   "init --max-nodes N",
+		Short: "Print the objects that set the limit",
+		Long: `Print the objects that limit a rollout, for "kubectl apply -f -". It contacts
+no cluster, and the nodes need no setting. To change the limit, apply the
+objects again: that keeps the slots that are held, and a pause.
+
+Exit status: 0 done; 2 error.`,
+		Example: "  hook-sync rollout init --max-nodes 2 | kubectl apply -f -",
+		Args:    arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			text, err := rollout.Manifest(policy)
+			if err != nil {
+				return usageError(c, err)
+			}
+			return a.print(objectList(text))
+		},
+	}
+	f := c.Flags()
+	f.IntVar(&policy.MaxNodes, "max-nodes", 0, "at most `N` nodes restart pods at once")
+	f.DurationVar(&policy.Expire, "expire", policy.Expire, "free a slot not renewed for `TIME`")
+	f.DurationVar(&policy.BackOffAfter, "back-off-after", policy.BackOffAfter, "ask less often after `TIME`")
+	return c
+}
+
+func (a *app) rolloutStatusCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "status",
+		Short: "Show which nodes are restarting, and what they wait for",
+		Long: `Show the limit, the nodes that hold a slot, since when, and which pod keeps
+each from giving its slot back.
+
+` + asFleet + `
+
+Exit status: 0 done; 1 with --check, while the rollout is paused or a slot is
+held; 2 error.`,
+		Example: "  hook-sync rollout status\n  hook-sync rollout status --check -o json",
+		Args:    arguments(0, 0),
+	}
+	check := c.Flags().Bool("check", false, "exit 1 if paused, or a slot is held")
+	a.runAsAdmin(c, func(ctx context.Context, client *kube.Client, _ []string) error {
+		state, err := rollout.ReadStatus(ctx, client)
+		if err != nil {
+			return err
+		}
+		r := rolloutReport{report.NewHeader(false), state}
+		if *check && (state.Paused || state.Held() > 0) {
+			return a.printAndExit(r, exitAttention)
+		}
+		return a.print(r)
+	})
+	return c
+}
+
+func (a *app) rolloutPauseCommand() *cobra.Command {
+	return a.changeRollout(&cobra.Command{
+		Use:   "pause",
+		Short: "Keep every node from beginning a restart",
+		Long:  "Let no node take a slot. A node that holds one finishes its restart.",
+		Args:  arguments(0, 0),
+	}, func(ctx context.Context, client *kube.Client, _ []string, r *rolloutChange) (err error) {
+		r.done, r.needless = "paused the rollout", "The rollout is paused already."
+		r.Changed, err = rollout.SetPaused(ctx, client, true, r.DryRun)
+		return err
+	})
+}
+
+func (a *app) rolloutResumeCommand() *cobra.Command {
+	return a.changeRollout(&cobra.Command{
+		Use:   "resume",
+		Short: "Let nodes begin their restarts again",
+		Long:  "End a pause, so that nodes take slots again.",
+		Args:  arguments(0, 0),
+	}, func(ctx context.Context, client *kube.Client, _ []string, r *rolloutChange) (err error) {
+		r.done, r.needless = "resumed the rollout", "The rollout is not paused."
+		r.Changed, err = rollout.SetPaused(ctx, client, false, r.DryRun)
+		return err
+	})
+}
+
+func (a *app) rolloutReleaseCommand() *cobra.Command {
+	return a.changeRollout(&cobra.Command{
+		Use:   "release NODE",
+		Short: "Free a node's slot at once",
+		Long: `Free a node's slot, so that the rollout goes on although that node's pods are
+not Ready. The node takes a slot again only to evict another pod.`,
+		Args: arguments(1, 1),
+	}, func(ctx context.Context, client *kube.Client, args []string, r *rolloutChange) (err error) {
+		node := strings.ToLower(args[0])
+		r.done, r.needless = "released the slot of node "+node, "Node "+node+" holds no slot."
+		r.Changed, err = rollout.Release(ctx, client, node, r.DryRun)
+		return err
+	})
+}
+
+// changeRollout completes a command that changes the policy or the slots.
+func (a *app) changeRollout(c *cobra.Command, change func(context.Context, *kube.Client, []string, *rolloutChange) error) *cobra.Command {
+	c.Long += "\n\n" + asFleet + "\n\nExit status: 0 done, also if there was nothing to change; 2 error."
+	c.Example = "  hook-sync rollout " + strings.Replace(c.Use, "NODE", "worker-2", 1)
+	var dryRun bool
+	dryRunFlag(c, &dryRun)
+	a.runAsAdmin(c, func(ctx context.Context, client *kube.Client, args []string) error {
+		r := rolloutChange{Header: report.NewHeader(dryRun)}
+		if err := change(ctx, client, args, &r); err != nil {
+			return err
+		}
+		return a.print(r)
+	})
+	return c
+}
+
+// runAsAdmin has c call work with the credentials that fleet would use.
+func (a *app) runAsAdmin(c *cobra.Command, work func(context.Context, *kube.Client, []string) error) {
+	var q status.FleetQuery
+	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
+	c.RunE = func(c *cobra.Command, args []string) error {
+		q.Kubeconfig = a.flags.Kubeconfig
+		client, err := q.Connect(c.Context())
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return work(c.Context(), client, args)
+	}
+}

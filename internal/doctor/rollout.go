@@ -1,0 +1,29 @@
+package doctor
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/rollout"
+)
+
+// rolloutCheck says whether a limit is in force for these credentials.
+func rolloutCheck(ctx context.Context, client *kube.Client) report.Finding {
+	status, err := rollout.ReadStatus(ctx, client)
+	switch {
+	case !status.Limited && (err == nil || apierrors.IsForbidden(err)):
+		return report.Skip.Because(`no limit is in force, so all nodes may restart pods at once; "hook-sync rollout init" sets one`)
+	case kube.Temporary(err):
+		return report.Warn.Of(err, "no pod is restarted until the API server answers")
+	case err != nil:
+		return report.Fail.Of(err, "no pod is restarted until it can be read")
+	case status.Paused:
+		return report.Warn.Because("the rollout is paused, so no node begins a restart").
+			Then("when it may go on, run with an admin's kubeconfig").Run("hook-sync rollout resume")
+	}
+	return report.OK.Because("a limit is in force: at most %s may restart pods at once, with %s held now",
+		report.Count(status.MaxNodes, "node"), report.Count(status.Held(), "slot"))
+}
