@@ -1,5 +1,7 @@
 version: "2"
 run:
+  build-tags: [automation]
+run:
   build-tags: [packages]
 linters:
   default: standard

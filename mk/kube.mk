@@ -1,9 +1,12 @@
 # Targets that run against the lab's real API server. See docs/pods.md.
 
-.PHONY: demo test-1.31
+.PHONY: demo test-1.31 test-automation
 
 demo: build ## Show a refresh from start to end, in a scratch folder
 	@go run ./test/demo bin/hook-sync default-hooks
+
+test-automation: ## Test the alert rules and the playbook, with promtool and Ansible
+	go test -tags automation -timeout 20m -run Automation ./test/e2e
 
 test-1.31: ## Run the pod tests against Kubernetes 1.31
 	LAB_KUBERNETES=1.31 go test -timeout 40m ./test/lab ./test/e2e

@@ -52,6 +52,7 @@ package-files:
 	mkdir -p '$(SHARE)/hook-sync' '$(SHARE)/doc/hook-sync'
 	cp -R '$(SHIPPED)' '$(SHARE)/hook-sync/default-hooks'
 	GOOS=linux GOARCH=$(ARCH) packaging/licences.sh >'$(SHARE)/doc/hook-sync/copyright'
+	install -D -t '$(SHARE)/doc/hook-sync/examples' packaging/prometheus/alerts.yaml packaging/ansible/upgrade.yaml -m 644
 	gzip -9n '$(SHARE)'/man/man1/*.1
 	chmod -R u=rwX,go=rX '$(SHARE)' '$(DESTDIR)$(PREFIX)/bin'
 

@@ -26,7 +26,7 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			if dryRun {
-				return a.refresh(c.Context(), true, o.HookTimeout)
+				return a.refresh(c.Context(), refresh.Options{DryRun: true, HookTimeout: o.HookTimeout})
 			}
 			return refresh.RunDaemon(c.Context(), o)
 		},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -45,6 +47,8 @@ Exit status: 0 done; 2 error.`,
 			}
 			data, err := m.Encode()
 			r := generateReport{Header: report.NewHeader(dryRun), File: filepath.Join(args[0], hooks.ManifestName), Version: m.Version, HostPaths: m.HostPaths}
+			present, _ := files.ReadFile(afero.NewOsFs(), r.File, hooks.MaxSize) // There may be none yet.
+			r.Changed = !bytes.Equal(present, data)
 			if err == nil && !dryRun {
 				err = files.ReplaceFile(r.File, data, 0o644)
 			}
@@ -69,6 +73,7 @@ Exit status: 0 done; 2 error.`,
 
 type generateReport struct {
 	report.Header
+	Changed   bool     `json:"changed"`
 	File      string   `json:"file"`
 	Version   string   `json:"version,omitempty"`
 	HostPaths []string `json:"hostPaths,omitempty"`

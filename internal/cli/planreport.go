@@ -12,6 +12,7 @@ import (
 // planReport is the report of sync, resolve and undo.
 type planReport struct {
 	report.Header
+	Changed bool `json:"changed"`
 	*sync.Plan
 	app *app
 }

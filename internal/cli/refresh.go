@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,8 +13,7 @@ import (
 )
 
 func (a *app) refreshCommand() *cobra.Command {
-	var dryRun bool
-	var timeout time.Duration
+	var o refresh.Options
 	c := &cobra.Command{
 		Use:   "refresh",
 		Short: "Sync the hooks, then restart this node's stale pods",
@@ -23,16 +21,22 @@ func (a *app) refreshCommand() *cobra.Command {
 post-refresh.d. Then run reconcile.d, whose shipped hook restarts the stale
 pods. It is safe to repeat, and ends within 4 minutes.
 
+--strict is for automation such as Ansible, and never for a package's own
+scripts. It waits until the restarted pods are back and Ready, for as long as
+--timeout or else restart.timeout says.
+
 Exit status: 0 once the files are synced, whatever hooks or the API server then
 do; 2 if they are not. A bad config or state from a later release is reported
-with 0, so that snapd does not roll the refresh back.`,
+with 0, so that snapd does not roll the refresh back. With --strict: 1 after a
+conflict, a failed hook or a bad config; else 75 if the restart is not complete.`,
 		Example: "  hook-sync refresh --dry-run\n  hook-sync refresh --revision 1.32.0",
 		Args:    arguments(0, 0),
-		RunE:    func(c *cobra.Command, _ []string) error { return a.refresh(c.Context(), dryRun, timeout) },
+		RunE:    func(c *cobra.Command, _ []string) error { return a.refresh(c.Context(), o) },
 	}
-	hookTimeoutFlag(c, &timeout)
+	hookTimeoutFlag(c, &o.HookTimeout)
 	a.metricsFileFlag(c)
-	dryRunFlag(c, &dryRun)
+	dryRunFlag(c, &o.DryRun)
+	c.Flags().BoolVar(&o.Strict, "strict", false, "wait for the restart, and fail on any trouble")
 	return c
 }
 
@@ -45,22 +49,31 @@ func (a *app) unattendedSettings() (*config.Settings, error) {
 	return s, err
 }
 
-func (a *app) refresh(ctx context.Context, dryRun bool, timeout time.Duration) error {
+func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 	s, err := a.unattendedSettings()
 	if err != nil {
 		return err
 	}
 	s.Refreshing = true
-	r, err := refresh.Run(ctx, refresh.Options{Settings: s, DryRun: dryRun, HookTimeout: timeout, Output: a.stderr, Waiting: a.waiting})
+	progress := a.newProgress()
+	o.Settings, o.Output, o.Waiting, o.Progress = s, a.stderr, a.waiting, progress.show
+	r, err := refresh.Run(ctx, o)
+	progress.clear()
 	if err != nil {
 		return err
 	}
-	if !dryRun {
+	if !o.DryRun {
 		reportRefresh(ctx, s, r)
 	}
 	// The files are synced: a closed or full stdout must not roll a snap back.
-	if err := a.printRefresh(r, dryRun); err != nil {
+	if err := a.printRefresh(r, o.DryRun); err != nil {
 		a.printError("warning", err)
+	}
+	switch {
+	case o.Strict && r.NeedsAttention():
+		return exitAttention
+	case o.Strict && r.RestartIncomplete():
+		return exitTryAgain
 	}
 	return nil
 }
@@ -83,6 +96,8 @@ func (r refreshReport) Text(page *report.Page) {
 	runTable(page, r.Runs, false)
 	pods.Table(page, r.Pods)
 	page.Gap()
+	r.app.failedHooksText(page, r.FailedHooks)
+	replacementLines(page, r.Replacements)
 	if r.FirstInstall && len(r.HostPaths) > 0 {
 		page.Line("This is a first install, so no pod is restarted. An upgrade restarts those that mount %s.", strings.Join(r.HostPaths, " or "))
 	}

@@ -55,7 +55,7 @@ Exit status: 0 done; 2 if a hook failed.`,
 			if len(result.Runs) == 0 && s.Event == "" && !verbose && !dryRun {
 				a.say("%s has no hooks", filepath.Join(s.Hooks, pass.Event+".d"))
 			}
-			return a.printRuns(runReport{report.NewHeader(dryRun), result, verbose || dryRun})
+			return a.printRuns(runReport{Header: report.NewHeader(dryRun), Result: result, verbose: verbose || dryRun})
 		},
 	}
 	c.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every hook, and why any is skipped")
@@ -100,6 +100,8 @@ func (d *positiveDuration) Set(s string) error {
 
 type runReport struct {
 	report.Header
+	// Changed is always false: running hooks does not count as a change.
+	Changed bool `json:"changed"`
 	events.Result
 	verbose bool
 }

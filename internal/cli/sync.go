@@ -66,7 +66,7 @@ func (a *app) changeHooks(ctx context.Context, dryRun bool, change func(sync.Opt
 
 func (a *app) printPlan(plan *sync.Plan, dryRun bool) error {
 	a.warn(plan.Notes)
-	return a.print(planReport{report.NewHeader(dryRun), plan, a})
+	return a.print(planReport{report.NewHeader(dryRun), plan.Changes() > 0, plan, a})
 }
 
 func (a *app) warn(warnings []string) {

@@ -46,9 +46,9 @@ type Run struct {
 	// Output is the end of what the hook printed.
 	Output string `json:"output,omitempty"`
 
-	// waitsForRestart is set if the hook asked to be run again while a restart is
+	// WaitsForRestart is set if the hook asked to be run again while a restart is
 	// pending. The restart reports that by itself, so the hook is not to blame.
-	waitsForRestart bool
+	WaitsForRestart bool `json:"-"`
 }
 
 // Bad reports whether the hook failed or did not finish.
@@ -224,7 +224,7 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)
 	run.Outcome, run.Reason = p.outcome(ctx, run.Path, err)
-	run.Output, run.waitsForRestart = output.String(), asksToRunAgain(err) && files.Present(p.Marker)
+	run.Output, run.WaitsForRestart = output.String(), asksToRunAgain(err) && files.Present(p.Marker)
 	if p.Progress != nil && run.Outcome != Unfinished {
 		return p.Progress.Done(run.Path)
 	}

@@ -95,7 +95,7 @@ func failuresAfter(before []Failure, runs []Run, now time.Time) []Failure {
 	for _, run := range runs {
 		i := slices.IndexFunc(before, func(f Failure) bool { return string(f.Path) == run.Path })
 		switch {
-		case run.Outcome == OK || run.waitsForRestart:
+		case run.Outcome == OK || run.WaitsForRestart:
 		case i >= 0:
 			after = append(after, before[i])
 		case run.Outcome == Failed:

@@ -57,6 +57,11 @@ func (p *pod) skipped(reason string) Outcome {
 // Remains reports whether the pod should have gone, and has not.
 func (o Outcome) Remains() bool { return o.Action != Skip && o.State != Done && o.State != Planned }
 
+// Removed reports whether the server has accepted the pod's eviction or deletion.
+func (o Outcome) Removed() bool {
+	return o.Action != Skip && (o.State == Done || o.State == Terminating)
+}
+
 // MarkerState is what a command did about the restart marker.
 type MarkerState string
 

@@ -45,7 +45,7 @@ func Last(s *config.Settings) (*LastReport, error) {
 
 func (j *job) saveReport(ctx context.Context) {
 	r := j.report
-	changed := r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
+	changed := r.hooksOrRevisionChanged()
 	if !changed && len(r.Pods) == 0 && len(r.Failures) == 0 && !slices.ContainsFunc(r.Runs, events.Run.Bad) && !j.hasNewNote() {
 		return
 	}

@@ -58,7 +58,13 @@ func restartWithoutHook(ctx context.Context, s *config.Settings) (warnings []str
 }
 
 func (j *job) reconcile(ctx context.Context) {
-	j.collect(Reconcile(ctx, j.Options))
+	if j.Strict {
+		deadline := time.Now().Add(j.strictWait())
+		j.collect(j.reconcileUntilRestarted(ctx, deadline))
+		j.awaitReplacements(ctx, deadline)
+	} else {
+		j.collect(Reconcile(ctx, j.Options))
+	}
 	_, j.report.RestartPending = j.tracker.Pending()
 	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
 		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
@@ -73,5 +79,7 @@ func (j *job) reconcile(ctx context.Context) {
 		if !known || target.Remains() && j.report.RestartPending {
 			j.report.Pods = append(j.report.Pods, target.Outcome)
 		}
+		removedBefore := slices.ContainsFunc(j.targetsBefore, func(t pods.Target) bool { return t.UID == target.UID && t.Removed() })
+		j.report.Changed = j.report.Changed || target.Removed() && !removedBefore
 	}
 }

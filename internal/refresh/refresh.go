@@ -29,20 +29,30 @@ const timeLimit = 3*time.Minute + 30*time.Second
 type Options struct {
 	Settings *config.Settings
 	DryRun   bool
+	// Strict waits for the restart, and for its replacements to be Ready.
+	Strict bool
 	// HookTimeout is for each hook; 0 means the default.
 	HookTimeout time.Duration
 	// Output, if set, receives what the hooks print.
 	Output  io.Writer
 	Waiting func(holder string)
+	// Progress, if set, is called once a second while a strict refresh waits for replacements.
+	Progress func(pods.Progress)
 }
 
 // Report is what a refresh did, or would do.
 type Report struct {
+	// Changed is set if a hook, the revision or a pod has changed, or in a dry run would.
+	Changed bool `json:"changed"`
 	sync.Plan
 	FirstInstall    bool           `json:"firstInstall"`
 	RevisionChanged bool           `json:"revisionChanged"`
 	Runs            []events.Run   `json:"runs"`
 	Pods            []pods.Outcome `json:"pods"`
+	// Replacements are those that a strict refresh found not Ready.
+	Replacements []pods.Replacement `json:"replacements,omitempty"`
+	// FailedHooks are the hooks whose last run failed, in this refresh or before it.
+	FailedHooks []events.Failure `json:"failedHooks,omitempty"`
 	// HostPaths are the paths whose pods a new revision restarts.
 	HostPaths []string `json:"hostPaths"`
 	// Mounts are the stale ones of the pods that the refresh does not restart.
@@ -53,9 +63,21 @@ type Report struct {
 	Failures []string `json:"failures,omitempty"`
 	// Unfinished is set if the next refresh has something to carry on with.
 	Unfinished bool `json:"unfinished,omitempty"`
+
+	// tryAgain is set if the restart is not complete yet, and failed after any other of the Failures.
+	tryAgain, failed bool
+}
+
+func (r *Report) hooksOrRevisionChanged() bool {
+	return r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
 }
 
 func (r *Report) fail(err error) {
+	if errors.Is(err, pods.ErrTryAgain) {
+		r.tryAgain = true
+	} else if err != nil {
+		r.failed = true
+	}
 	if advice := hint.Of(err); advice != "" {
 		r.Failures = append(r.Failures, fmt.Sprintf("%v; %s", err, advice))
 	} else if err != nil {
@@ -87,7 +109,11 @@ type job struct {
 // config, with which it merges and restarts nothing, and state of a newer
 // schema, with which it changes nothing.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errors.New("the refresh ran out of time; the next one carries on"))
+	limit := timeLimit
+	if o.Strict {
+		limit += o.strictWait() // No package's script waits for a strict refresh.
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the refresh ran out of time; the next one carries on"))
 	defer cancel()
 	j := &job{
 		Options: o,
@@ -97,6 +123,8 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	j.report.HostPaths = append([]string{}, o.Settings.Restart.HostPaths...)
 	j.tracker.Waiting = o.Waiting
 	err := j.run(ctx)
+	j.report.Changed = j.report.Changed || j.report.hooksOrRevisionChanged()
+	j.noteFailedHooks()
 	if errors.Is(err, stored.ErrNewer) {
 		j.report.fail(fmt.Errorf("nothing is changed: %w", err))
 		return j.report, nil

@@ -1,0 +1,92 @@
+package refresh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/pods"
+)
+
+// strictPause is the time between two reconcile passes while a strict refresh waits.
+const strictPause = 2 * time.Second
+
+// NeedsAttention reports whether a person has to act: there is a conflict, a
+// hook has failed, or the config or something else went wrong.
+func (r *Report) NeedsAttention() bool {
+	return r.failed || len(r.Conflicts()) > 0 || len(r.FailedHooks) > 0 ||
+		slices.ContainsFunc(r.Runs, func(run events.Run) bool { return run.Bad() && !run.WaitsForRestart })
+}
+
+// RestartIncomplete reports whether a pod remains, or a replacement is not Ready.
+func (r *Report) RestartIncomplete() bool { return r.tryAgain }
+
+// strictWait is how long a strict refresh waits for the restart.
+func (o Options) strictWait() time.Duration {
+	return cmp.Or(o.HookTimeout, o.Settings.Restart.Timeout)
+}
+
+// reconcileUntilRestarted repeats the reconcile pass, as the daemon would, until
+// the restart is done or the deadline has passed. It returns the last pass. The
+// restart is not called directly, because the operator may have edited its hook.
+func (j *job) reconcileUntilRestarted(ctx context.Context, deadline time.Time) (events.Result, error) {
+	for {
+		result, err := Reconcile(ctx, j.Options)
+		j.report.tryAgain = j.restartContinues(result, err)
+		if !j.report.tryAgain || !j.worthWaiting() || time.Until(deadline) < strictPause {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return result, err
+		case <-time.After(strictPause):
+		}
+	}
+}
+
+// restartContinues reports whether the marker is set and something will act on
+// it. Nothing does if the restart is switched off, or its hook is disabled.
+func (j *job) restartContinues(result events.Result, err error) bool {
+	if _, pending := j.tracker.Pending(); !pending || j.Settings.RestartOff() != "" {
+		return false
+	}
+	return j.snapRestartsPods() || errors.Is(err, pods.ErrTryAgain) ||
+		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
+}
+
+func (j *job) snapRestartsPods() bool {
+	return j.Settings.Machine().RunsOwnHooks() && !j.Settings.RestartsWithoutHook()
+}
+
+// worthWaiting is false if the restart could not even list its pods. The API
+// server is then down, and like "pods restart --wait" we say so at once.
+func (j *job) worthWaiting() bool {
+	round, _ := pods.ReadRound(j.Settings.State)
+	activation, _ := j.tracker.Activation()
+	return j.snapRestartsPods() || round != nil && round.Activation == activation.Key
+}
+
+// awaitReplacements waits for the replacements of this or an earlier restart.
+// Past the deadline it still looks at them once.
+func (j *job) awaitReplacements(ctx context.Context, deadline time.Time) {
+	if j.Settings.ConfigErr != nil {
+		return
+	}
+	o := j.Settings.RestartOptions()
+	o.Wait, o.Timeout, o.Progress = !j.report.tryAgain, max(time.Until(deadline), followUpTimeout), j.Progress
+	result, err := pods.FollowUp(ctx, j.Settings.PodNode(), o)
+	j.report.Replacements = result.Replacements
+	j.report.fail(err)
+}
+
+// noteFailedHooks adds the hooks whose last run failed, also in an earlier refresh.
+// A dry run leaves out those that it would run again, since they may then succeed.
+func (j *job) noteFailedHooks() {
+	failures, _ := events.Failures(j.Settings.Hooks, j.Settings.State) // status and doctor say so if they cannot be read.
+	j.report.FailedHooks = slices.DeleteFunc(failures, func(f events.Failure) bool {
+		return slices.Contains(j.report.Runs, events.Run{Path: string(f.Path), Outcome: events.WouldRun})
+	})
+}
