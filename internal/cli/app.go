@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 
@@ -43,7 +42,7 @@ func (a *app) printAndExit(r report.Report, status exitStatus) error {
 
 // say writes one line to stderr.
 func (a *app) say(format string, args ...any) {
-	_, _ = io.WriteString(a.stderr, "hook-sync: "+report.Safe(fmt.Sprintf(format, args...))+"\n")
+	_, _ = io.WriteString(a.stderr, "hook-sync: "+report.Safe(a.withFlags(fmt.Sprintf(format, args...)))+"\n")
 }
 
 // printError writes an error or a warning to stderr, then its hint.
@@ -56,26 +55,5 @@ func (a *app) printError(level string, err error) {
 
 // waiting says who holds a lock that we wait for.
 func (a *app) waiting(holder string) { a.say("waiting for %s", holder) }
-
-// command returns a command to suggest, for the same folders as this one.
-func (a *app) command(args ...string) string {
-	words := []string{"hook-sync"}
-	for _, arg := range append(a.flags.Folders(), args...) {
-		words = append(words, report.ShellWord(arg))
-	}
-	return strings.Join(words, " ")
-}
-
-// clusterCommand returns a command to suggest, for the same cluster and node as this one.
-func (a *app) clusterCommand(args ...string) string {
-	var flags []string
-	if a.flags.Kubeconfig != "" {
-		flags = append(flags, "--kubeconfig", a.flags.Kubeconfig)
-	}
-	if a.flags.Node != "" {
-		flags = append(flags, "--node", a.flags.Node)
-	}
-	return a.command(append(flags, args...)...)
-}
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

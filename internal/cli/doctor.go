@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -32,6 +33,12 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			}
 			checks := doctor.Run(c.Context(), doctor.Options{Node: s.StatusNode(), ConfigFile: s.ConfigFile, RestartsWithoutHook: s.RestartsWithoutHook(),
 				Cordon: s.Restart.Cordon, Command: a.command, ClusterCommand: a.clusterCommand})
+			for i := range checks {
+				checks[i].Message = a.withFlags(checks[i].Message)
+				for j, f := range checks[i].Findings {
+					checks[i].Findings[j].Message, checks[i].Findings[j].Hint = a.withFlags(f.Message), a.withFlags(f.Hint)
+				}
+			}
 			r := doctorReport{report.NewHeader(false), s.Machine().Detect().Name, checks}
 			if err := context.Cause(c.Context()); err != nil {
 				return err // A check that was cut short proves nothing.
@@ -75,10 +82,13 @@ func (r doctorReport) Text(page *report.Page) {
 		counts[report.OK], counts[report.Warn], counts[report.Fail], counts[report.Skip])
 }
 
+// wordOrCommand keeps a command in one piece, so that it can be pasted.
+var wordOrCommand = regexp.MustCompile(`\S*"hook-sync [^"]*"\S*|\S+`)
+
 // wrap breaks text between words, to fit 80 columns.
 func wrap(page *report.Page, indent, text string) {
 	line := ""
-	for word := range strings.SplitSeq(report.Safe(text), " ") {
+	for _, word := range wordOrCommand.FindAllString(report.Safe(text), -1) {
 		if line != "" && len(indent)+utf8.RuneCountInString(line+word) > 80 {
 			page.Line("%s%s", indent, strings.TrimSuffix(line, " "))
 			line = ""

@@ -41,7 +41,7 @@ func editorDraft(c sync.Comparison) ([]byte, error) {
 	default:
 		return c.WithConflictMarkers(), nil
 	}
-	return nil, hint.With(fmt.Errorf("cannot edit %q: %w", c.Path, cause), "choose --keep or --take-default")
+	return nil, hint.Mark(errChooseAnother, fmt.Errorf("cannot edit %q: %w", c.Path, cause))
 }
 
 // Resolve opens the draft in a private folder, away from any hook runner, and

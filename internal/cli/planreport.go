@@ -66,15 +66,14 @@ func itemTable(page *report.Page, items []sync.Item, all bool) {
 // nextSteps names the commands for the first conflict and each overwritten edit.
 func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
 	if conflicts := plan.Conflicts(); len(conflicts) > 0 {
-		page.Line("See the conflict: %s", a.command("diff", conflicts[0]))
-		page.Line("Settle it:        %s", a.command("resolve", conflicts[0]))
+		a.conflictSteps(page, conflicts[0])
 	}
 	named := map[sync.ID]bool{0: true}
 	for _, item := range plan.Items {
 		if !named[item.Overwritten] {
 			named[item.Overwritten] = true
 			page.Line("Bring the edit back: %s", a.command("undo", strconv.Itoa(int(item.Overwritten))))
-			page.Line("Or let it go:        %s", a.command("resolve", item.Path, "--take-default"))
+			page.Line("Or let it go:        %s", a.resolveCommandFor([]string{item.Path}, "--take-default"))
 		}
 	}
 }

@@ -26,7 +26,7 @@ func (a *app) promptResolver() resolver {
 	answers := bufio.NewReader(a.stdin)
 	return func(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
 		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
-			return nil, hint.With(errors.New("there is no terminal to ask on"), "give one of --keep, --take-default, --merge and --edit")
+			return nil, hint.Mark(errChooseAnother, errors.New("there is no terminal to ask on"))
 		}
 		unchanged := &sync.Plan{Items: []sync.Item{c.Item}}
 		text := unifiedDiff(c)

@@ -79,6 +79,8 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 }
 
 func (a *app) printRefresh(r *refresh.Report, dryRun bool) error {
+	a.allWithFlags(r.Notes)
+	a.allWithFlags(r.Failures)
 	a.warn(r.Notes)
 	a.warn(r.Failures)
 	return a.print(refreshReport{report.NewHeader(dryRun), r, a})

@@ -39,7 +39,7 @@ Exit status: 0 done; 2 error.`,
 			if len(chosen) > 1 || len(chosen) == 1 && edit {
 				return usageError(c, errors.New("give only one of --keep, --take-default, --merge and --edit"))
 			}
-			return a.changeHooks(ctx, dryRun, func(o sync.Options) (*sync.Plan, error) {
+			err := a.changeHooks(ctx, dryRun, func(o sync.Options) (*sync.Plan, error) {
 				switch {
 				case len(chosen) == 1:
 					return sync.Resolve(ctx, o, chosen[0], names...)
@@ -48,6 +48,7 @@ Exit status: 0 done; 2 error.`,
 				}
 				return resolveEach(ctx, o, names, a.promptResolver())
 			})
+			return a.suggestOtherWays(ctx, err, names)
 		},
 	}
 	c.Flags().BoolVar(&keep, "keep", false, "keep your copy, and accept it against today's")

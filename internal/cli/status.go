@@ -39,6 +39,10 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			if r.LastRefresh, err = refresh.Last(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
+			if r.LastRefresh != nil {
+				a.allWithFlags(r.LastRefresh.Notes)
+				a.allWithFlags(r.LastRefresh.Failures)
+			}
 			tracker := s.Tracker()
 			record, err := tracker.Read()
 			r.RefreshUnfinished = record.Unfinished()

@@ -45,8 +45,14 @@ func (f *Flags) bindings() []binding {
 }
 
 // Folders returns the given flags that choose folders, as arguments, so that a
-// suggested command acts on the same hooks.
-func (f Flags) Folders() []string {
+// suggested command acts on the same hooks. A package named by its variable counts
+// too. In a hook all variables do, because the reader's shell does not have them.
+func (f Flags) Folders(p Process) []string {
+	p = f.withoutOtherLayout(p)
+	f.Package = cmp.Or(f.Package, p.Getenv(packageVariable))
+	if p.Getenv(eventVariable) != "" {
+		f = f.orVariables(p)
+	}
 	var args []string
 	for _, b := range f.bindings() {
 		if *b.value != "" && slices.Contains([]*string{&f.Root, &f.Snap, &f.Package, &f.Defaults, &f.Hooks, &f.State, &f.Config}, b.value) {

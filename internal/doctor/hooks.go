@@ -18,6 +18,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 const (
@@ -58,8 +59,7 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 	var conflicts, overwritten, findings []report.Finding
 	for _, item := range plan.Items {
 		if item.Conflict {
-			conflicts = append(conflicts, report.Warn.Because("%s is in conflict: %s", item.Path, item.Reason).
-				Then("see the difference, and settle it").Run(d.Command("resolve", item.Path)))
+			conflicts = append(conflicts, d.conflict(item))
 		}
 		if item.Overwritten != 0 {
 			overwritten = append(overwritten, report.Warn.Because("another program overwrote your edit of %s", item.Path).
@@ -74,6 +74,15 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 	}
 	return slices.Concat(firstFew(conflicts, "hook"), firstFew(overwritten, "hook"), findings,
 		[]report.Finding{report.OK.Because("%s in sync", report.Count(len(plan.Items), "shipped hook"))})
+}
+
+func (d *doctor) conflict(item sync.Item) report.Finding {
+	f := report.Warn.Because("%s is in conflict: %s", item.Path, item.Reason)
+	if item.From != "" { // It cannot be resolved before it has its new name.
+		return f.Then("it is still to be renamed, so first run").Run(d.Command("sync"))
+	}
+	return f.Then(`see the difference with "%s", and the ways to resolve it with "hook-sync status"; to keep your copy, run`, d.Command("diff", item.Path)).
+		Run(d.Command("resolve", item.Path, "--keep"))
 }
 
 // installed looks at all that lies in the event folders, the operator's own hooks too.

@@ -142,7 +142,7 @@ func (d *daemon) watch(ctx context.Context, s *config.Settings) error {
 		return err
 	}
 	for _, item := range plan.Items {
-		d.Log("warning: %s: %s; bring it back with: hook-sync --snap %s undo %d", item.Path, item.Reason, s.Snap.Instance, item.Overwritten)
+		d.Log(`warning: %s: %s; bring it back with "hook-sync undo %d"`, item.Path, item.Reason, item.Overwritten)
 	}
 	d.log.printed("the watch for edits", strings.Join(plan.Notes, "\n"))
 	return nil
