@@ -40,12 +40,13 @@ func (l objectList) MarshalJSON() ([]byte, error) {
 type rolloutReport struct {
 	report.Header
 	rollout.Status
+	adminFlags string
 }
 
 func (r rolloutReport) Text(page *report.Page) {
 	if !r.Limited {
 		page.Line("This cluster has no limit, so all its nodes may restart pods at once.")
-		page.Line("Set one with: hook-sync rollout init --max-nodes 1 | kubectl apply -f -")
+		page.Line("Set one with: hook-sync rollout init --max-nodes 1 | kubectl apply -f -%s", r.adminFlags)
 		return
 	}
 	rows := make([][]string, len(r.Slots))
@@ -63,7 +64,7 @@ func (r rolloutReport) Text(page *report.Page) {
 	page.Gap()
 	page.Line("%d of %s held. A slot that is not renewed expires after %s.", r.Held(), report.Count(r.MaxNodes, "slot"), r.Expire)
 	if r.Paused {
-		page.Line("The rollout is paused. Go on with: hook-sync rollout resume")
+		page.Line("The rollout is paused. Go on with: hook-sync rollout resume%s", r.adminFlags)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/sync"
@@ -40,13 +42,27 @@ func (a *app) clusterCommand(args ...string) string {
 	return a.command(append(flags, args...)...)
 }
 
+// adminFlags returns the given flags that choose a cluster, to put after a suggested
+// rollout or kubectl command. Without them, it could act on another cluster.
+func adminFlags(c *cobra.Command) (flags string) {
+	for _, name := range []string{"kubeconfig", "context"} {
+		if value, _ := c.Flags().GetString(name); value != "" {
+			flags += " --" + name + " " + report.ShellWord(value)
+		}
+	}
+	return flags
+}
+
 // quotedCommand matches the start of a command in a message, unless flags follow already.
-var quotedCommand = regexp.MustCompile(`"hook-sync [a-z]`)
+var quotedCommand = regexp.MustCompile(`"hook-sync [a-z]+`)
 
 // withFlags adds our flags to each command in double quotes. The packages that
 // write hints and warnings do not know how we were called.
 func (a *app) withFlags(message string) string {
 	return quotedCommand.ReplaceAllStringFunc(message, func(start string) string {
+		if start == `"hook-sync rollout` { // It needs no folders, and an admin's credentials in place of ours.
+			return start
+		}
 		return `"` + a.clusterCommand() + strings.TrimPrefix(start, `"hook-sync`)
 	})
 }

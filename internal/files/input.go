@@ -14,7 +14,7 @@ import (
 // in /proc. Use it in place of os.ReadFile, which waits for ever on a FIFO and
 // reads a device without end.
 func ReadPath(name string, limit int64) ([]byte, error) {
-	f, err := openInput(name, 0)
+	f, err := openInput(name, 0, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func ReadPath(name string, limit int64) ([]byte, error) {
 // ReadPipe reads a pipe, such as a shell's <(command), until ctx ends. A FIFO
 // that no program writes to is an error at once.
 func ReadPipe(ctx context.Context, name string, limit int64) ([]byte, error) {
-	f, err := openInput(name, fs.ModeNamedPipe)
+	f, err := openInput(name, fs.ModeNamedPipe, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -44,13 +44,16 @@ func ReadPipe(ctx context.Context, name string, limit int64) ([]byte, error) {
 
 // openInput checks the type before it opens the file, because merely opening a
 // device can have an effect. O_NONBLOCK covers a FIFO that arrives in between.
-func openInput(name string, want fs.FileMode) (*os.File, error) {
+func openInput(name string, want fs.FileMode, limit int64) (*os.File, error) {
 	info, err := os.Stat(name)
 	if err != nil {
 		return nil, err
 	}
 	if info.Mode().Type() != want {
 		return nil, ErrNotFile
+	}
+	if info.Size() > limit {
+		return nil, TooLargeError(limit)
 	}
 	return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 }

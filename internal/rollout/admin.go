@@ -100,7 +100,7 @@ func Release(ctx context.Context, client *kube.Client, node string, dryRun bool)
 
 func explainAbsence(err error) error {
 	if apierrors.IsNotFound(err) {
-		return hint.With(errors.New("this cluster has no rollout policy"), "set one with: hook-sync rollout init --max-nodes 1 | kubectl apply -f -")
+		return hint.With(errors.New("this cluster has no rollout policy"), `set one with "hook-sync rollout init --max-nodes 1 | kubectl apply -f -"`)
 	}
 	return err
 }
