@@ -11,15 +11,12 @@ import (
 	"time"
 
 	"github.com/moby/sys/mountinfo"
-
-	"github.com/hook-sync/hook-sync/internal/files"
+	"golang.org/x/sys/unix"
 )
 
 const (
 	// idLength is the number of hexadecimal digits in a container's ID.
 	idLength = 64
-	// largestFile is far more than a cgroup file or a stat file can hold.
-	largestFile = 1 << 20
 	// clockTick is the unit of the times in /proc/PID/stat, on every architecture.
 	clockTick = 10 * time.Millisecond
 )
@@ -53,7 +50,7 @@ func (p *Processes) Scan() error {
 	if err != nil {
 		return err
 	}
-	last := p.byPID
+	last, buffer := p.byPID, make([]byte, 16<<10)
 	p.byPID, p.byContainer = make(map[string]cgroups, len(names)), map[string][]string{}
 	p.justRead = map[string]bool{}
 	for _, pid := range names {
@@ -62,7 +59,7 @@ func (p *Processes) Scan() error {
 		}
 		process, seen := last[pid]
 		if !process.readTwice {
-			text, _ := files.ReadPath("/proc/"+pid+"/cgroup", largestFile) // A process that has ended is in no container.
+			text, _ := readInto(buffer, pid, "cgroup") // A process that has ended is in no container.
 			process = cgroups{containerIDs: containerIDs(text), readTwice: seen}
 			for _, id := range process.containerIDs {
 				p.justRead[id] = true
@@ -74,6 +71,18 @@ func (p *Processes) Scan() error {
 		}
 	}
 	return nil
+}
+
+// readInto reads a small file of a process. os.ReadFile would make twice as many
+// system calls, and a scan consists of little else.
+func readInto(buffer []byte, pid, name string) ([]byte, error) {
+	fd, err := unix.Open("/proc/"+pid+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Read(fd, buffer)
+	return buffer[:max(n, 0)], err
 }
 
 // containerIDs finds the IDs in a cgroup file. The text around an ID differs
@@ -101,7 +110,7 @@ type process struct {
 }
 
 func readProcess(pid string) (process, error) {
-	stat, err := files.ReadPath("/proc/"+pid+"/stat", largestFile)
+	stat, err := readInto(make([]byte, 1<<10), pid, "stat")
 	if err != nil {
 		return process{}, err
 	}

@@ -11,9 +11,10 @@ const (
 	// that took over the number of another goes unnoticed.
 	rescanEvery = 5 * time.Minute
 	// The kubelet reports a container's ID some time after starting it. Until it
-	// has, the pods are listed again after a pause that doubles.
-	firstPause   = time.Second
-	longestPause = 5 * time.Minute
+	// has, the pods are listed again after a pause that doubles. After the longest
+	// pause, the container is taken for one that will never be reported.
+	firstPause   = 2 * time.Second
+	longestPause = 64 * time.Second
 )
 
 // Watcher follows the mounts of a node's containers at little cost. It notices
@@ -32,6 +33,7 @@ type Watcher struct {
 	unlisted   map[string]bool
 	listAt     time.Time
 	pause      time.Duration
+	outdated   bool
 
 	paths    map[string]pathState
 	findings []Finding
@@ -50,7 +52,7 @@ func (w *Watcher) Check(now time.Time, list func() ([]Container, error)) ([]Find
 	if err != nil {
 		return nil, err
 	}
-	if len(w.unlisted) > 0 && !now.Before(w.listAt) {
+	if w.outdated || len(w.unlisted) > 0 && !now.Before(w.listAt) {
 		changed = true
 		err = w.relist(now, list)
 	}
@@ -61,6 +63,9 @@ func (w *Watcher) Check(now time.Time, list func() ([]Container, error)) ([]Find
 	}
 	return w.findings, err
 }
+
+// ListAgain makes the next check list the pods, because they are known to have changed.
+func (w *Watcher) ListAgain() { w.outdated = true }
 
 // UnchangedFor returns how long a finding's host path has led to the same thing.
 func (w *Watcher) UnchangedFor(f Finding, now time.Time) time.Duration {
@@ -110,10 +115,10 @@ func (w *Watcher) relist(now time.Time, list func() ([]Container, error)) error 
 		// A pod that ran before we did and is not listed will never be: it is a
 		// static pod with no mirror, or belongs to another kubelet.
 		podIsListed := slices.ContainsFunc(containers, func(c Container) bool { return c.kubeletUID == w.podOf[id] })
-		return w.isListed(id) || first && !podIsListed
+		return w.isListed(id) || first && !podIsListed || w.pause >= longestPause
 	})
-	w.pause = min(max(2*w.pause, firstPause), longestPause)
-	w.listAt = now.Add(w.pause)
+	w.pause = max(min(2*w.pause, longestPause), firstPause)
+	w.listAt, w.outdated = now.Add(w.pause), false
 	return nil
 }
 

@@ -81,6 +81,11 @@ func TestTheWatcherListsPodsOnlyWhenAContainerStarts(t *testing.T) {
 	listed = append(listed, second)
 	after("it has", time.Hour, 1, 1)
 
+	r.start(r.newPod("v1", at("/data")))
+	after("a container starts that is never reported", time.Hour, 7, 1)
+	watcher.ListAgain()
+	after("the caller asks for a list", time.Hour, 1, 1)
+
 	r.sh("mount -t tmpfs cover v2")
 	after("a filesystem is mounted", step, 0, 2)
 	running.Stop()

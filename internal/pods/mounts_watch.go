@@ -62,7 +62,7 @@ func (w *MountWatch) Check(ctx context.Context, local Node, restarts bool, now t
 	}
 	check := MountCheck{Stale: mounts.With(mounts.Stale, findings), Record: record}
 	record.Pods, record.Mounts, record.Error = mounts.Pods(check.Stale), len(check.Stale), ""
-	stalePods, due := w.sort(check.Stale, now)
+	stalePods, due := w.staleAndDue(check.Stale, now)
 	if checkErr != nil {
 		// The cause may differ at each try, and every change would be published.
 		record.Error = "the node's pods or processes cannot be listed"
@@ -84,9 +84,13 @@ func (w *MountWatch) Check(ctx context.Context, local Node, restarts bool, now t
 	return check, checkErr
 }
 
-// sort returns the pods with a stale mount, and those of them that may be
+// Restarted tells the watch that a restart has ended. It has removed pods, or has
+// found that they are no longer to be restarted, so the list of pods is out of date.
+func (w *MountWatch) Restarted() { w.watcher.ListAgain() }
+
+// staleAndDue returns the pods with a stale mount, and those of them that may be
 // restarted and whose paths have stopped changing.
-func (w *MountWatch) sort(staleOnes []mounts.Finding, now time.Time) (stalePods, due []*pod) {
+func (w *MountWatch) staleAndDue(staleOnes []mounts.Finding, now time.Time) (stalePods, due []*pod) {
 	for _, p := range w.listed.pods.sorted() {
 		c := w.listed.choose(p, staleOnes)
 		if c == (choice{}) {

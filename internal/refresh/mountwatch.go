@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	stdsync "sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +30,8 @@ type mountWatch struct {
 	log *quietLog
 	// requests holds the latest restart that the checks have asked for.
 	requests chan staleRestart
+	// restartEnded is set after each restart, until the next check.
+	restartEnded atomic.Bool
 }
 
 type staleRestart struct {
@@ -62,6 +65,9 @@ func (w *mountWatch) check(ctx context.Context) {
 	if _, err := s.Tracker().Read(); errors.Is(err, stored.ErrNewer) {
 		return // State of a later release is left as it is.
 	}
+	if w.restartEnded.Swap(false) {
+		w.Restarted()
+	}
 	restarts := s.Restart.Stale && s.RestartOff() == ""
 	check, err := w.Check(ctx, s.PodNode(), restarts, time.Now())
 	if ctx.Err() != nil {
@@ -73,10 +79,10 @@ func (w *mountWatch) check(ctx context.Context) {
 		_ = w.AfterPass(ctx, s) // The next pass tries again, and logs a failure.
 	}
 	select {
-	case <-w.requests:
+	case <-w.requests: // A request that still waits is out of date.
 	default:
 	}
-	if restarts {
+	if len(check.Due) > 0 {
 		w.requests <- staleRestart{s, check.Due}
 	}
 }
@@ -97,21 +103,17 @@ func describeMounts(check pods.MountCheck) string {
 func (w *mountWatch) restartOnRequest(ctx context.Context) {
 	log := newQuietLog(w.Log, time.Now)
 	defer log.close()
-	// An unfinished restart is carried on even if no pod is due any more.
-	for unfinished := false; ; {
+	for {
 		var request staleRestart
 		select {
 		case <-ctx.Done():
 			return
 		case request = <-w.requests:
 		}
-		if len(request.due) == 0 && !unfinished {
-			continue
-		}
 		o := request.settings.RestartOptions()
-		o.Stale, o.Only = true, append([]types.UID{}, request.due...)
+		o.Stale, o.Only = true, request.due
 		result, err := pods.Restart(ctx, request.settings.PodNode(), o)
-		unfinished = errors.Is(err, pods.ErrTryAgain)
+		w.restartEnded.Store(true)
 		for _, outcome := range result.Pods {
 			if outcome.State == pods.Done {
 				w.Log("restarted %s/%s: %s", outcome.Namespace, outcome.Name, outcome.Reason)

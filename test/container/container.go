@@ -112,15 +112,25 @@ func (c *Container) start(spec Spec) error {
 	binds := append([]Bind{{From: terminationFile, To: corev1.TerminationMessagePathDefault}}, spec.Binds...)
 	program, newRoot := busybox, ""
 	if spec.Chroot != HostRoot {
-		program, newRoot = "/busybox", filepath.Join(root, spec.Chroot)
+		program, newRoot = "/busybox", spec.Chroot
 		binds = append(binds, Bind{From: busybox, To: filepath.Join("/", spec.Chroot, program)})
 	}
 	for _, b := range binds {
 		err = cmp.Or(err, b.mount(root, spec.Links))
 	}
+	null, nullErr := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	defer null.Close()
+	err = cmp.Or(err, nullErr)
+	if err == nil && spec.Chroot != HostRoot { // Leave the host's mounts behind, as runc does.
+		err = errors.Join(unix.Chdir(root), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH))
+	}
 	for err == nil && len(c.processes) < max(spec.Processes, 1) {
-		cmd := &exec.Cmd{Path: program, Args: []string{"busybox", "sleep", "100000"}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Chroot: newRoot}}
-		if err = cmd.Start(); err == nil {
+		cmd := &exec.Cmd{
+			Path: program, Args: []string{"busybox", "sleep", "100000"}, Dir: "/",
+			Stdin: null, Stdout: null, Stderr: null, SysProcAttr: &syscall.SysProcAttr{Chroot: newRoot},
+		}
+		err = cmd.Start()
+		if err == nil {
 			c.processes = append(c.processes, cmd)
 		}
 	}
