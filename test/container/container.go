@@ -101,6 +101,11 @@ func (c *Container) start(spec Spec) error {
 	if err != nil {
 		return fmt.Errorf("install busybox-static: %w", err)
 	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
 	root := filepath.Join(spec.Dir, "images", c.ID)
 	terminationFile := filepath.Join(spec.Dir, "kubelet/pods", spec.PodUID, "containers", spec.Name, c.ID[:8])
 	err = errors.Join(
@@ -118,9 +123,6 @@ func (c *Container) start(spec Spec) error {
 	for _, b := range binds {
 		err = cmp.Or(err, b.mount(root, spec.Links))
 	}
-	null, nullErr := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	defer null.Close()
-	err = cmp.Or(err, nullErr)
 	if err == nil && spec.Chroot != HostRoot { // Leave the host's mounts behind, as runc does.
 		err = errors.Join(unix.Chdir(root), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH))
 	}

@@ -46,11 +46,11 @@ func TestWhatBlocksOnePodHoldsUpNoOther(t *testing.T) {
 	w.wantMarker(true)
 	w.restart(0, "--dry-run", "-l", "app=a-slow").wantPods(map[string]string{"a-slow": "evict planned: already terminating"})
 	w.run(75, "pods", "restart", "--kubeconfig", w.lab.AdminKubeconfig, "--node", w.name, "-l", "app=a-two-budgets").
-		wantWithin(slack).wantSaid("can pass: one, two")
+		wantPrompt().wantSaid("can pass: one, two")
 
 	w.do(http.MethodPatch, lab.PodPath(held), `{"metadata":{"finalizers":null}}`, nil)
 	w.do(http.MethodDelete, lab.PodPath(w.newPod("a-slow"))+"?gracePeriodSeconds=0", nil, nil)
-	w.restart(75).wantWithin(slack)
+	w.restart(75).wantPrompt()
 	before := w.files()
 	w.restart(75, "--dry-run=server").wantSaid("budget strict")
 	w.restart(75)
@@ -67,7 +67,7 @@ func TestARestartByHandWaitsForTheBudget(t *testing.T) {
 	w.budget("strict", "db")
 	w.interrupt("strict", "pods", "restart").wantSaid("--disable-eviction")
 	// However far it gets in that time, the timeout ends it.
-	w.run(75, "pods", "restart", "--timeout", "2s").wantWithin(slack)
+	w.run(75, "pods", "restart", "--timeout", "2s").wantPrompt()
 
 	w.proxy.Reset(nil)
 	restart := w.command("pods", "restart").start()
@@ -141,6 +141,6 @@ func TestAnUnobservedBudgetBlocksWithoutStalling(t *testing.T) {
 	w.pod("free")
 	w.unobservedBudget("strict", "db")
 	w.setMarker()
-	w.restart(75).wantWithin(slack).wantPods(map[string]string{"db": "evict blocked: strict is still being processed", "free": "evict done"})
+	w.restart(75).wantPrompt().wantPods(map[string]string{"db": "evict blocked: strict is still being processed", "free": "evict done"})
 	w.interrupt("strict", "node", "drain")
 }

@@ -146,7 +146,7 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 		w := newWorld(t).settle()
 		w.slowdown = givesUp
 		w.connectTo(w.lab.NewBalancer().URL, w.ownUser())
-		w.doctor(1).want("api-server", "fail", "timed out").want("hooks", "ok").wantWithin(slack)
+		w.doctor(1).want("api-server", "fail", "timed out").want("hooks", "ok").wantPrompt()
 	})
 	t.Run("every request after the first", func(t *testing.T) {
 		w := newWorld(t).settle()
@@ -160,14 +160,14 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 			<-r.Context().Done()
 		})
 		w.connectTo(proxy.URL, w.ownUser())
-		w.doctor(0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantWithin(slack)
+		w.doctor(0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantPrompt()
 	})
 	t.Run("a credential plugin", func(t *testing.T) {
 		w := newWorld(t).settle()
 		w.slowdown = givesUp
 		w.connectTo(w.lab.API.URL, plugin("exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"))
-		w.doctor(1).want("api-server", "fail", "did not end in time").want("serving-certificate", "ok").wantWithin(slack)
-		w.run(0, "refresh").wantWithin(slack).wantSaid("did not end in time")
+		w.doctor(1).want("api-server", "fail", "did not end in time").want("serving-certificate", "ok").wantPrompt()
+		w.run(0, "refresh").wantPrompt().wantSaid("did not end in time")
 	})
 }
 

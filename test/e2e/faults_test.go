@@ -212,7 +212,7 @@ func TestAServerThatKeepsFailingGivesTryAgain(t *testing.T) {
 	// None of these says that the pod is gone, or that it will stay.
 	for code, reason := range map[int]metav1.StatusReason{500: metav1.StatusReasonInternalError, 409: metav1.StatusReasonConflict} {
 		failRemovals(code, reason)
-		w.restart(75).wantWithin(slack).wantPods(map[string]string{"web-a": "evict waiting: the proxy says", "web-b": "evict waiting: web-a"})
+		w.restart(75).wantPrompt().wantPods(map[string]string{"web-a": "evict waiting: the proxy says", "web-b": "evict waiting: web-a"})
 	}
 	failRemovals(http.StatusForbidden, metav1.StatusReasonForbidden)
 	w.restart(2).wantSaid("the proxy says Forbidden")

@@ -127,15 +127,15 @@ func TestNoPassWaitsForAStuckPodAndTheOptOutEndsTheRound(t *testing.T) {
 	w.pod("web-b", web)
 	w.setMarker()
 	for range 2 {
-		w.restart(75, "--timeout", "70s").wantWithin(slack).wantSaid("example.com/hold", "hook-sync/restart=false")
+		w.restart(75, "--timeout", "70s").wantPrompt().wantSaid("example.com/hold", "hook-sync/restart=false")
 		w.wantLeft(w.name, "web-b")
 	}
 	w.switchTo("1", time.Now()) // In the next round it is only a sibling.
-	w.restart(75, "--timeout", "70s").wantWithin(slack).wantSaid("waits for web-a to go")
+	w.restart(75, "--timeout", "70s").wantPrompt().wantSaid("waits for web-a to go")
 
 	w.switchTo("1", time.Now().Add(time.Second))
 	held2 := w.pod("db", finalized)
-	w.restart(75, "--timeout", "70s").wantWithin(slack)
+	w.restart(75, "--timeout", "70s").wantPrompt()
 	for _, p := range []*corev1.Pod{held, held2} {
 		w.do(http.MethodPatch, lab.PodPath(p), `{"metadata":{"annotations":{"hook-sync/restart":"false"}}}`, nil)
 	}

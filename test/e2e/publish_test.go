@@ -160,7 +160,7 @@ func TestPublishingNeverFailsARefresh(t *testing.T) {
 	for _, server := range []string{closedPort(), w.lab.NewBalancer().URL} {
 		w.connectTo(server, w.ownUser())
 		w.write(w.mount("1/default-hooks/other.d/10-a"), "#!/bin/sh\n")
-		w.run(0, "refresh").wantWithin(slack).wantSaid(unpublished)
+		w.run(0, "refresh").wantPrompt().wantSaid(unpublished)
 	}
 	w.slowdown = neverGivesUp
 	w.connectTo(w.lab.API.URL, w.lab.CA.User("nobody").AuthInfo())

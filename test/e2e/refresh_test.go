@@ -82,11 +82,11 @@ func TestARestartWaitsForTheAPIServerToComeBack(t *testing.T) {
 	w.write(w.kubeconfig(), w.read(w.node.Kubeconfig))
 
 	w.lab.API.Stop()
-	w.run(0, "refresh", "--dry-run").wantWithin(slack).wantSaid("connection refused")
-	w.run(0, "refresh").wantWithin(slack).wantSaid("connection refused")
+	w.run(0, "refresh", "--dry-run").wantPrompt().wantSaid("connection refused")
+	w.run(0, "refresh").wantPrompt().wantSaid("connection refused")
 	w.wantHook(shipped)
-	w.restart(75).wantWithin(slack).wantPods(nil)
-	w.run(75, "node", "drain").wantWithin(slack)
+	w.restart(75).wantPrompt().wantPods(nil)
+	w.run(75, "node", "drain").wantPrompt()
 	w.wantMarker(true)
 
 	w.check(w.lab.API.Start(t.Context()))

@@ -139,11 +139,11 @@ func (c *command) awaitSaid(words ...string) {
 	}
 }
 
-// wantWithin tells a command that ended by itself from one that sat out a
-// long wait. The limit is no measure of speed.
-func (c *command) wantWithin(limit time.Duration) *command {
+// wantPrompt tells a command that ended by itself from one that sat out a
+// long wait. It is no measure of speed.
+func (c *command) wantPrompt() *command {
 	c.w.Helper()
-	if c.took > limit {
+	if c.took > slack {
 		c.fatalf("it took %s", c.took)
 	}
 	return c
