@@ -134,16 +134,8 @@ func (s *restartSlot) keepRenewed(ctx context.Context) (stop func()) {
 	})
 }
 
-func (s *restartSlot) release(ctx context.Context) (held bool, err error) {
+func (s *restartSlot) release(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.absent {
-		return false, nil
-	}
-	err = retry(ctx, func() error {
-		heldNow, err := s.member.Release(ctx)
-		held = held || heldNow // If a reply is lost, the next try finds no slot.
-		return err
-	})
-	return held, mustWait(err)
+	return mustWait(retry(ctx, func() error { return s.member.Release(ctx) }))
 }

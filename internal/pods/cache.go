@@ -56,13 +56,19 @@ func (pc *podCache) follow(ctx context.Context, c *command) error {
 		if !sleep(ctx, min(backoff(attempt), time.Second)) {
 			return nil
 		}
-		pods, version, err := c.list(ctx, pc.query)
-		if err != nil {
+		if err := pc.reload(ctx, c); err != nil {
 			return err
 		}
+	}
+}
+
+func (pc *podCache) reload(ctx context.Context, c *command) error {
+	pods, version, err := c.list(ctx, pc.query)
+	if err == nil {
 		pc.version = version
 		pc.update(func() { pc.pods = pods })
 	}
+	return err
 }
 
 func (pc *podCache) watch(ctx context.Context, client *kube.Client) {

@@ -3,13 +3,10 @@ package pods
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/revision"
 )
 
@@ -100,6 +97,9 @@ func newRestart(c *command) *restart {
 	}
 }
 
+// hasNextPass reports whether a runner will call again, so that this pass need not wait.
+func (r *restart) hasNextPass() bool { return r.onlyTargets || r.only != nil }
+
 // pass makes the plan, which changes nothing. Then it carries the plan out, or previews it.
 func (r *restart) pass(ctx context.Context) error {
 	if err := r.stillWaiting(ctx); err != nil {
@@ -180,36 +180,4 @@ func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordo
 
 func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
-}
-
-func (r *restart) warnOfPinned(pods []*pod) {
-	for _, p := range pods {
-		if r.rule.paths != nil && !p.finished() && r.rule.paths.pinned(p) != "" {
-			r.result.warn(`pod %s mounts %s, which is pinned to an old revision: a restart would not help, so mount it through "current"`,
-				p, r.rule.paths.pinned(p))
-		}
-	}
-}
-
-// warnOfNoMatch names the paths if no pod mounts one, since they may be the wrong ones.
-func (r *restart) warnOfNoMatch(pods []*pod) {
-	hasTargets := r.round != nil && len(r.round.Targets) > 0
-	if r.rule.paths == nil || hasTargets || slices.ContainsFunc(pods, func(p *pod) bool { return r.rule.paths.match(p) != "" }) {
-		return
-	}
-	if len(r.local.HostPaths) == 0 {
-		r.result.warn("no pod matches, because the list of host paths is empty")
-		return
-	}
-	which := "pod"
-	if r.Namespace+r.Labels+r.Fields != "" {
-		which = "selected pod"
-	}
-	r.result.warn("no %s on this node mounts %s", which, strings.Join(r.local.HostPaths, " or "))
-}
-
-func (r *restart) warnOfSkew(ctx context.Context, p plan) {
-	if len(p.tasks) > 0 && r.node != nil {
-		r.result.Warnings = append(r.result.Warnings, kube.SkewWarnings(ctx, r.client.Credentials, r.node.Status.NodeInfo.KubeletVersion)...)
-	}
 }

@@ -74,7 +74,7 @@ func (r *restart) findSlot(ctx context.Context, e *evictor) {
 	}
 	r.slot = &restartSlot{
 		member: member, replacements: r.replacements, onWait: e.explainWaiting,
-		waits: !r.onlyTargets && !r.local.Cluster.Unattended && r.DryRun == RealRun,
+		waits: !r.hasNextPass() && r.DryRun == RealRun,
 	}
 	e.gate.needs = slices.Insert(e.gate.needs, 0, prerequisite(r.slot))
 }
@@ -103,4 +103,22 @@ func (r *restart) noteRefusal() error {
 	}
 	r.remember(r.slot.member, r.slot.refusal)
 	return mustWait(r.slot.refusal)
+}
+
+// releaseSlot looks at the pods once more, and gives the slot back if none is down.
+// Another restart that shared the slot may have evicted one since the last look.
+func (r *restart) releaseSlot(ctx context.Context, cache *podCache) error {
+	if err := cache.reload(ctx, r.command); err != nil {
+		return err
+	}
+	r.replacements.save(ctx)
+	if r.replacements.look(nil) != "" {
+		r.result.Slot = SlotHeld
+		return nil
+	}
+	err := r.slot.release(ctx)
+	if err == nil {
+		r.result.Slot = SlotReleased
+	}
+	return err
 }

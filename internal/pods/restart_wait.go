@@ -11,54 +11,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// FollowUp looks at the replacements of earlier restarts, and removes no pod. It
-// records which are Ready, and renews or gives back a slot that a restart by hand has
-// left. With o.Wait it waits for them, and gives ErrTryAgain at the timeout. It opens
-// no connection if there is no replacement to look at.
-func FollowUp(ctx context.Context, local Node, o RestartOptions) (*Result, error) {
-	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
-		r := newRestart(c)
-		r.followsReplacements, r.wait = true, o.Wait
-		return r.followUp(ctx)
-	})
-}
-
-func (r *restart) followUp(ctx context.Context) error {
-	workloads, err := readWorkloads(r.local.Tracker.State)
-	if err != nil || len(workloads) == 0 {
-		return err
-	}
-	if err := r.connectToNode(ctx); err != nil {
-		return err
-	}
-	cache, _, err := r.load(ctx, "")
-	if err != nil {
-		return err
-	}
-	r.replacements = &replacements{state: r.local.Tracker.State, cache: cache, workloads: workloads}
-	if r.DryRun != RealRun {
-		r.replacements.look(nil)
-		r.result.Replacements = unready(workloads, time.Now())
-		return nil
-	}
-	e := &evictor{command: r.command, cache: cache}
-	r.findSlot(ctx, e)
-	stop := r.slot.keepRenewed(ctx)
-	r.awaitReady(ctx, e)
-	stop()
-	ctx, cancel := cleanupContext(ctx)
-	defer cancel()
-	return r.finishReplacements(ctx, e)
-}
-
-// waitWithoutMarker serves --wait after another pass has finished the round.
-func (r *restart) waitWithoutMarker(ctx context.Context) error {
-	if !r.wait || r.result.Marker != MarkerAbsent {
-		return nil
-	}
-	return r.followUp(ctx)
-}
-
 func (r *restart) loadReplacements(cache *podCache) (err error) {
 	r.replacements = &replacements{state: r.local.Tracker.State, cache: cache}
 	r.replacements.workloads, err = readWorkloads(r.local.Tracker.State)
@@ -95,13 +47,14 @@ func (r *restart) awaited(e *evictor) func(*workload) bool {
 }
 
 // awaitReady waits for the replacements if --wait asks for that, or if there is a limit.
-// A pass of a round then waits only for a moment, since the next pass carries on.
+// If another pass will follow, this one waits only for a moment, unless --wait can still succeed.
 func (r *restart) awaitReady(ctx context.Context, e *evictor) {
 	limited := r.slot != nil && r.result.Changed
 	if !r.wait && !limited {
 		return
 	}
-	if left, _ := remaining(e.outcomes); r.onlyTargets && (!r.wait || left > 0) || r.local.Cluster.Unattended && !r.wait {
+	left, _ := remaining(e.outcomes)
+	if r.hasNextPass() && (!r.wait || left > 0) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, schedulingTime+time.Second)
 		defer cancel()
@@ -131,14 +84,13 @@ func (r *restart) finishReplacements(ctx context.Context, e *evictor) error {
 		return nil
 	}
 	r.replacements.save(ctx)
+	err := r.keepOrRelease(ctx, e)
 	r.result.Replacements = unready(r.replacements.workloads, time.Now())
-	waitsFor := r.replacements.look(nil)
-	err := r.keepOrRelease(ctx, e, waitsFor != "")
 	if left, _ := remaining(e.outcomes); err != nil || left > 0 {
 		return err // The pods that are left say more than their replacements.
 	}
 	if r.result.Slot == SlotHeld {
-		return tryAgainError{hint.With(fmt.Errorf("this node keeps its rollout slot: %s", waitsFor),
+		return tryAgainError{hint.With(fmt.Errorf("this node keeps its rollout slot: %s", r.replacements.look(nil)),
 			"fix that pod, or let the rollout go on without it: hook-sync rollout release %s", r.result.Node)}
 	}
 	if what := r.replacements.look(r.awaited(e)); r.wait && what != "" {
@@ -150,28 +102,26 @@ func (r *restart) finishReplacements(ctx context.Context, e *evictor) error {
 // keepOrRelease renews the slot if a pod may be down, and otherwise gives it back.
 // The workloads are forgotten only after that. So as long as the node may hold a
 // slot, the next pass has a reason to look.
-func (r *restart) keepOrRelease(ctx context.Context, e *evictor, podIsDown bool) error {
+func (r *restart) keepOrRelease(ctx context.Context, e *evictor) (err error) {
 	// An eviction may yet take effect if its reply never came, or the cache has not seen it.
 	inDoubt := slices.ContainsFunc(e.tasks, func(t *task) bool {
 		p := e.cache.latest(t.pod)
 		return t.sent && p != nil && !p.terminating && (t.outcome.State == Waiting || t.outcome.State == Terminating)
 	})
-	if r.slot != nil && (podIsDown || inDoubt) {
-		held, err := r.slot.renew(ctx)
-		if held {
-			r.result.Slot = SlotHeld
-		}
-		if held || err != nil {
+	held := false
+	if r.slot != nil {
+		if held, err = r.slot.renew(ctx); err != nil {
 			return err
 		}
 	}
-	_, err := r.running.ifLast(ctx, func() error {
-		if r.slot != nil {
-			released, err := r.slot.release(ctx)
-			if err != nil {
+	if held && (inDoubt || r.replacements.look(nil) != "") {
+		r.result.Slot = SlotHeld
+		return nil
+	}
+	_, err = r.running.ifLast(ctx, func() error {
+		if held {
+			if err := r.releaseSlot(ctx, e.cache); err != nil || r.result.Slot == SlotHeld {
 				return err
-			} else if released {
-				r.result.Slot = SlotReleased
 			}
 		}
 		// While a round has pods left, its next pass would only store the same workloads again.

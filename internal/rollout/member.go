@@ -106,9 +106,10 @@ func (m *Member) Renew(ctx context.Context, waitingFor string) (held bool, err e
 	return held, unlessNoList(held, err)
 }
 
-// Release gives the slot back, and reports whether the node had one.
-func (m *Member) Release(ctx context.Context) (held bool, err error) {
-	err = change(ctx, m.Client, slotsName, func(entries map[string]string) (bool, error) {
+// Release gives the slot back, if the node has one.
+func (m *Member) Release(ctx context.Context) error {
+	held := false
+	err := change(ctx, m.Client, slotsName, func(entries map[string]string) (bool, error) {
 		s := parseSlot(entries[m.Node])
 		_, held = s.Users[m.User]
 		delete(s.Users, m.User)
@@ -118,7 +119,7 @@ func (m *Member) Release(ctx context.Context) (held bool, err error) {
 		}
 		return held, nil
 	})
-	return held, unlessNoList(held, err)
+	return unlessNoList(held, err)
 }
 
 // unlessNoList drops the error of a node that found no list of slots, and so holds none.

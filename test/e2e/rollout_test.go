@@ -30,6 +30,7 @@ func TestRollout(t *testing.T) {
 		"second refresh":        rolloutKeepsItsSlotForASecondRefresh,
 		"by hand":               rolloutLimitsARestartByHand,
 		"released in mid-pass":  rolloutNoticesAReleaseBeforeTheNextEviction,
+		"two packages":          rolloutSharesANodesSlotBetweenPackages,
 		"expiry":                rolloutFreesOnlyDeadSlots,
 		"least rights":          rolloutGrantsTheLeast,
 		"faults at any request": rolloutOutlastsFaults,
@@ -136,8 +137,9 @@ func rolloutPauses(t *testing.T, l *lab.Lab) {
 	f.admin(0, "rollout", "pause").wantSaid("paused already")
 	f.admin(1, "rollout", "status", "--check").wantSaid("is paused")
 	f.restart(75).wantSaid("paused")
-	f.run(0, "sync", "--defaults", "../../default-hooks")
-	f.command("doctor").start().awaitSaid("the rollout is paused")
+	f.write(f.mount("1/default-hooks", restartHook), f.read("../../default-hooks/"+restartHook))
+	f.run(0, "sync")
+	f.doctor(0).want("rollout", "warn", "the rollout is paused")
 	f.admin(0, "rollout", "resume").wantSaid("Resumed")
 	f.restart(0, "--wait").wantSaid(`"slot": "released"`, `"changed": true`)
 	f.wantRestartedOnce(0, f.stale[f.world])
@@ -201,6 +203,18 @@ func rolloutLimitsARestartByHand(t *testing.T, l *lab.Lab) {
 	first.write(first.mount("1/default-hooks/other.d/hook"), "#!/bin/sh\n")
 	first.refresh() // As the daemon does, it gives the slot back.
 	waiting.wantExit(0)
+	f.wantHolders()
+}
+
+func rolloutSharesANodesSlotBetweenPackages(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.breakReplacements()
+	f.restart(75)
+	f.pod("agent", mounting("/opt/agent"))
+	f.run(0, "pods", "restart", "--state", f.root+"/other", "--host-path", "/opt/agent")
+	f.wantHolders(f.world)
+	f.start(f.awaitPending())
+	f.restart(0)
 	f.wantHolders()
 }
 
