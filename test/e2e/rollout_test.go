@@ -22,18 +22,19 @@ import (
 func TestRollout(t *testing.T) {
 	l := ownLab(t, lab.Options{})
 	for name, test := range map[string]func(*testing.T, *lab.Lab){
-		"keeps the limit":       rolloutKeepsTheLimit,
-		"stops a bad upgrade":   rolloutStopsABadUpgrade,
-		"takes no idle slot":    rolloutTakesNoIdleSlot,
-		"pause":                 rolloutPauses,
-		"bad policy":            rolloutWaitsForABadPolicy,
-		"second refresh":        rolloutKeepsItsSlotForASecondRefresh,
-		"by hand":               rolloutLimitsARestartByHand,
-		"released in mid-pass":  rolloutNoticesAReleaseBeforeTheNextEviction,
-		"two packages":          rolloutSharesANodesSlotBetweenPackages,
-		"expiry":                rolloutFreesOnlyDeadSlots,
-		"least rights":          rolloutGrantsTheLeast,
-		"faults at any request": rolloutOutlastsFaults,
+		"keeps the limit":        rolloutKeepsTheLimit,
+		"stops a bad upgrade":    rolloutStopsABadUpgrade,
+		"takes no idle slot":     rolloutTakesNoIdleSlot,
+		"pause":                  rolloutPauses,
+		"bad policy":             rolloutWaitsForABadPolicy,
+		"second refresh":         rolloutKeepsItsSlotForASecondRefresh,
+		"by hand":                rolloutLimitsARestartByHand,
+		"released in mid-pass":   rolloutNoticesAReleaseBeforeTheNextEviction,
+		"two packages":           rolloutSharesANodesSlotBetweenPackages,
+		"race for the last slot": rolloutGivesTheLastSlotToOneNode,
+		"expiry":                 rolloutFreesOnlyDeadSlots,
+		"least rights":           rolloutGrantsTheLeast,
+		"faults at any request":  rolloutOutlastsFaults,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, l) })
 	}
@@ -51,6 +52,22 @@ func rolloutKeepsTheLimit(t *testing.T, l *lab.Lab) {
 		w.wantRestartedOnce(0, f.stale[w])
 	}
 	f.admin(0, "rollout", "status", "--check").wantSaid("0 of 2 slots held")
+}
+
+func rolloutGivesTheLastSlotToOneNode(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 2, 1)
+	slow, fast := f.nodes[0], f.nodes[1]
+	fast.breakReplacements()
+	overtake := stdsync.OnceFunc(func() { fast.command("pods", "restart", "--if-pending").start().wait() })
+	f.watch(slow, func(_ int, x exchange) bool {
+		if x.Method == http.MethodPut {
+			overtake()
+		}
+		return false
+	})
+	slow.restart(75, "--cordon").wantSaid("held by " + fast.name)
+	slow.wantCordon(false)
+	f.wantHolders(fast)
 }
 
 func rolloutStopsABadUpgrade(t *testing.T, l *lab.Lab) {
