@@ -54,7 +54,7 @@ type block struct {
 
 func pages(t *testing.T) map[string]string {
 	names, _ := filepath.Glob("*.md")
-	howTos, _ := filepath.Glob("how-to/*.md")
+	howTos, _ := filepath.Glob("*/*.md")
 	names = append(names, howTos...)
 	texts := map[string]string{}
 	for _, name := range append(names, "../README.md", "../CONTRIBUTING.md") {
@@ -196,7 +196,7 @@ func TestMakeTargetsExist(t *testing.T) {
 func TestConfigExamplesParse(t *testing.T) {
 	found := false
 	for _, b := range blocks(t) {
-		if b.page == "settings.md" && b.language == "yaml" {
+		if b.page == "reference/settings.md" && b.language == "yaml" {
 			_, err := config.ParseConfig([]byte(b.text))
 			check(t, err)
 			found = true

@@ -1,4 +1,4 @@
-# See docs/benchmark.md.
+# See docs/explanation/benchmark.md.
 
 .PHONY: bench
 

@@ -32,7 +32,7 @@ By default the shipped hooks, installed hooks, state and config are in:
 Flags beat HOOK_SYNC_* variables, which beat the config file.`
 
 // docsCommand writes the reference from the commands themselves, so that help,
-// man pages and docs/commands.md cannot disagree.
+// man pages and docs/reference/commands.md cannot disagree.
 func (a *app) docsCommand() *cobra.Command {
 	var date string
 	man := &cobra.Command{
@@ -73,7 +73,7 @@ func describe(c *cobra.Command) manual.Command {
 		}
 	})
 	for _, child := range c.Commands() {
-		// cobra's "completion" has a page of help for each shell; docs/install.md is shorter.
+		// cobra's "completion" has a page of help for each shell; docs/how-to/install.md is shorter.
 		if child.IsAvailableCommand() && child.Name() != "completion" {
 			d.Usage = d.Path + " COMMAND"
 			d.Children = append(d.Children, describe(child))

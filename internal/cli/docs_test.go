@@ -11,14 +11,14 @@ import (
 )
 
 func TestCommandReferenceIsUpToDate(t *testing.T) {
-	const file = "../../docs/commands.md"
+	const file = "../../docs/reference/commands.md"
 	written, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := manual.Markdown(describe(new(app).rootCommand()))
 	if changes := diff.Diff(file, written, "the commands' help", []byte(want)); changes != nil {
-		t.Errorf("docs/commands.md is stale; run \"make docs\"\n%s", changes)
+		t.Errorf("docs/reference/commands.md is stale; run \"make docs\"\n%s", changes)
 	}
 }
 

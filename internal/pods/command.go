@@ -1,4 +1,4 @@
-// Package pods restarts, drains and prunes the pods of one node. docs/pods.md
+// Package pods restarts, drains and prunes the pods of one node. docs/explanation/restarts.md
 // gives the rules.
 //
 // Each command has a file of its name, and takes the same three steps:

@@ -1,5 +1,5 @@
 // Package rollout limits how many nodes of a cluster restart pods at once.
-// docs/rollouts.md gives the rules.
+// docs/explanation/rollouts.md gives the rules.
 //
 // Two ConfigMaps are all that it needs. The policy, which nodes may only read,
 // holds the limit. The other has an entry, a slot, for each node that is

@@ -19,7 +19,7 @@ func (n *node) parse(file io.Reader) map[string]float64 {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(file)
 	n.check(err)
-	manual, err := os.ReadFile("../../docs/fleet.md")
+	manual, err := os.ReadFile("../../docs/reference/node-status.md")
 	n.check(err)
 	samples := map[string]float64{}
 	for name, family := range families {

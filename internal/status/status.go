@@ -1,6 +1,6 @@
 // Package status works out how this node is doing, and reports it on the Node
 // object, to snapd and to Prometheus. It also reads every node's report back,
-// for "hook-sync fleet". docs/fleet.md gives the formats.
+// for "hook-sync fleet". docs/reference/node-status.md gives the formats.
 package status
 
 import (

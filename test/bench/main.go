@@ -1,5 +1,5 @@
 // Command bench measures hook-sync beside the tools that it replaces, and exits
-// 1 if a target is missed. docs/benchmark.md gives the method.
+// 1 if a target is missed. docs/explanation/benchmark.md gives the method.
 //
 //	bench BINARY [files|pods|idle|mounts|rollout]...
 package main

@@ -42,7 +42,7 @@ func (w *world) doctor(exit int, args ...string) diagnosis {
 	w.check(json.Unmarshal(d.stdout.Bytes(), &report))
 	d.checks = report.Checks
 
-	keys := regexp.MustCompile("(?m)^(?:\\||###) `([^`]+)`").FindAllStringSubmatch(w.read("../../docs/troubleshooting.md"), -1)
+	keys := regexp.MustCompile("(?m)^(?:\\||###) `([^`]+)`").FindAllStringSubmatch(w.read("../../docs/reference/checks.md"), -1)
 	var ids []string
 	for _, c := range d.checks {
 		ids = append(ids, c.ID)

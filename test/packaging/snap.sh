@@ -70,7 +70,7 @@ make_stand_ins() {
 	install -D "$work/snap-1/bin/hook-sync" "$work/microk8s-2/bin/hook-sync"
 	go run ./cmd/hook-sync manifest generate "$work/microk8s-2/default-hooks" >/dev/null
 	for hook in install post-refresh configure; do
-		{ echo '#!/bin/sh' && sed -n "\|^+++ snap/hooks/$hook\$|,\|^\`\`\`|s/^+\([^+]\)/\1/p" docs/packaging.md; } |
+		{ echo '#!/bin/sh' && sed -n "\|^+++ snap/hooks/$hook\$|,\|^\`\`\`|s/^+\([^+]\)/\1/p" docs/how-to/ship-hooks.md; } |
 			install /dev/stdin "$work/microk8s-2/meta/hooks/$hook"
 	done
 	stand_in microk8s-2 microk8s "${classic[@]}"

@@ -140,7 +140,7 @@ test_outside() {
 	put microk8s-2
 	at_release 2 $theirs
 	post_refresh_ran "2" $theirs
-	passed "with the lines of docs/packaging.md, their own refresh keeps the edit"
+	passed "with the lines of docs/how-to/ship-hooks.md, their own refresh keeps the edit"
 
 	remove microk8s
 	put hook-sync-2
