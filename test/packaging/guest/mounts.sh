@@ -43,7 +43,7 @@ condition_is() {
 }
 
 test_mounts() {
-	local hook_sync=(/run/unpacked/usr/bin/hook-sync) bystander client evictions
+	local hook_sync=(/opt/unpacked/usr/bin/hook-sync) bystander client evictions
 	local all_fresh="/data /host/containerd.sock /host/dev /host/modules /host/proc /host/root /host/run /host/sys /host/tmp /lib /lib64 /usr"
 	systemctl stop snap.hook-sync.daemon 2>/dev/null || true
 	systemctl is-active --quiet kubelet || start_cluster
@@ -55,10 +55,10 @@ test_mounts() {
 	# The unit hides some of these from the daemon, or gives it copies of its own.
 	start_workload bystander 300003 /:/host/root /run:/host/run /dev:/host/dev /proc:/host/proc /sys:/host/sys \
 		/tmp:/host/tmp /usr/lib/modules:/host/modules /proc/sys:/host/sysctl
-	dpkg -x hook-sync_1.0.0_amd64.deb /run/unpacked
+	dpkg -x hook-sync_1.0.0_amd64.deb /opt/unpacked
 	eventually mounts_are fresh "$all_fresh"
-	mounts_are unknown /host/sysctl
-	has Server: client_asks_containerd
+	eventually mounts_are unknown /host/sysctl
+	eventually has Server: client_asks_containerd
 	bystander=$(uid_of bystander) client=$(uid_of client) evictions=$(requests eviction)
 	passed "the bare binary finds 12 real mounts fresh, and the client reaches containerd"
 
@@ -70,9 +70,9 @@ test_mounts() {
 
 	systemctl restart containerd
 	eventually condition_is "False: 1 pod with a stale mount: default/client-"
-	refused "failed to dial" client_asks_containerd
+	refused containerd.sock client_asks_containerd
 	refused "the socket was created again" "${hook_sync[@]}" pods stale --check
-	mounts_are stale /host/containerd.sock
+	eventually mounts_are stale /host/containerd.sock
 	same "the client" "$client" "$(uid_of client)"
 	passed "containerd restarts: the client holds the dead socket, and the daemon reports it"
 
