@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -25,12 +26,13 @@ type applier interface {
 
 // writer is the applier of a real run. It turns a plan into a transaction.
 type writer struct {
-	open      files.Opener
-	tree      *hooks.Tree
-	installed *transaction.Dir
-	store     *store
-	history   *history
-	notes     *notes
+	open        files.Opener
+	tree        *hooks.Tree
+	otherWriter OtherWriter
+	installed   *transaction.Dir
+	store       *store
+	history     *history
+	notes       *notes
 }
 
 func (w *writer) transaction() transaction.Transaction {
@@ -42,6 +44,13 @@ func (w *writer) journal() *journal {
 }
 
 func (w *writer) recover() error {
+	if exists(filepath.Join(w.installed.Path, transaction.StagingFolder)) {
+		release, running := w.otherWriter.Exclude()
+		defer release()
+		if running != "" {
+			return otherWriterError(running)
+		}
+	}
 	note, err := w.transaction().Recover(w.journal())
 	if note != "" {
 		w.notes.add("%s", note)
@@ -59,6 +68,11 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 	}
 	c, err := w.history.newChange(p)
 	if err == nil && c.changesHooks() {
+		release, running := w.otherWriter.Exclude()
+		defer release()
+		if running != "" {
+			return otherWriterError(running)
+		}
 		err = w.prepareFolders(p, c)
 	}
 	if err != nil {
@@ -82,7 +96,7 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 
 // saveRecords applies a plan that changes the state alone.
 func (w *writer) saveRecords(p *Plan, next state) error {
-	written, err := w.writeObjects(p.records)
+	written, err := w.writeObjects(p)
 	if err != nil {
 		return err
 	}
@@ -125,13 +139,13 @@ func (w *writer) commit(ctx context.Context, p *Plan, c *change, next state) err
 	return w.transaction().Commit(ctx, c.forTransaction(), transaction.Content{
 		Journal:   journalData,
 		NextState: nextData,
-		WriteSlot: func(st transaction.Step) ([]string, error) { return w.writeSlot(&c.Steps[st.Slot]) },
+		WriteSlot: func(st transaction.Step) ([]string, error) { return w.writeSlot(&c.Steps[st.Slot], p.modified) },
 		WriteState: func() ([]string, error) {
-			objects, err := w.writeObjects(p.records)
-			if err != nil || c.Command != Overwriting {
+			objects, err := w.writeObjects(p)
+			if err != nil || !c.Command.savesEdits() {
 				return objects, err
 			}
-			saved, err := w.saveOverwritten(c)
+			saved, err := w.saveEdits(c)
 			return append(objects, saved...), err
 		},
 		BeforeCommit: w.store.setDamageAside,

@@ -23,11 +23,16 @@ const (
 	Syncing   Command = "sync"
 	Resolving Command = "resolve"
 	Undoing   Command = "undo"
-	// Overwriting is another program's, as noticed by Watch.
+	// Overwriting is another program's. It keeps the edits that were overwritten.
 	Overwriting Command = "overwrite"
+	// Editing is the operator's. It keeps edits that they have replaced.
+	Editing Command = "edit"
 	// Rescuing keeps what an interrupted change could not put back.
 	Rescuing Command = "rescue"
 )
+
+// savesEdits reports whether the command only keeps edits that someone else has replaced.
+func (c Command) savesEdits() bool { return c == Overwriting || c == Editing }
 
 // change is the journal of a transaction, and afterwards its history entry.
 type change struct {
@@ -80,7 +85,7 @@ func (c *change) Validate() error {
 
 // changesHooks reports whether the steps are to be carried out, or only remembered.
 func (c *change) changesHooks() bool {
-	return c.Command != Overwriting && c.Command != Rescuing &&
+	return !c.Command.savesEdits() && c.Command != Rescuing &&
 		slices.ContainsFunc(c.Steps, func(st step) bool { return st.moves() || st.replaces() })
 }
 

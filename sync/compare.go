@@ -49,11 +49,18 @@ func Compare(ctx context.Context, o Options, names ...string) ([]Comparison, err
 	var comparisons []Comparison
 	o.DryRun = true
 	_, err := o.change(ctx, func(pl *planner) (*Plan, error) {
+		pl.wantsOverwritten = true
 		picked, err := pl.pick(names)
 		for _, h := range picked {
 			if len(names) > 0 || h.action != unlisted && (h.installed != h.shipped || h.from != "") && (h.shipped.Kind == File || h.recorded.exists()) {
-				comparisons = append(comparisons, pl.compare(h.copies))
-				comparisons[len(comparisons)-1].Item = h.item()
+				c := pl.compare(h.copies)
+				if h.reversal != nil && !h.reversal.record.Restore {
+					// A sync would only report this edit, and the item says what a sync would do.
+					h.cancelReversal()
+					h = pl.decideOne(h.copies)
+				}
+				c.Item = pl.item(h)
+				comparisons = append(comparisons, c)
 			}
 		}
 		return pl.newPlan(Syncing), err
@@ -104,13 +111,14 @@ func (pl *planner) compare(f *copies) Comparison {
 		c.Shipped.read(pl.tree.Content(f.path))
 	}
 	at := pl.installed.Locate(f.source())
-	switch f.installed.Kind {
-	case File:
+	switch {
+	case f.installed.Kind == File && f.reversal != nil:
+		c.Installed.read(f.reversal.saved.fs.Open(f.reversal.saved.name))
+	case f.installed.Kind == File:
 		c.Installed.read(pl.installed.FS.Open(at))
-	case Link:
+	case f.installed.Kind == Link:
 		target, _ := pl.installed.FS.ReadlinkIfPossible(at)
 		c.Installed.Data = []byte(target)
-	default:
 	}
 	switch {
 	case !f.recorded.exists():

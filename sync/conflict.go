@@ -41,6 +41,7 @@ func describeEdit(installed Copy) string {
 // leaveInConflict turns a change that the filesystem would not allow into a conflict,
 // so that one odd hook does not stop the others.
 func (h *hookPlan) leaveInConflict(reason string) {
+	h.cancelReversal()
 	h.decision, h.content = decision{action: Conflict, reason: reason, after: h.installed, record: h.recorded}, nil
 }
 

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -22,6 +23,10 @@ type copies struct {
 	// from is the former path, if recorded and installed are those of a hook
 	// that is being renamed.
 	from string
+	// reversal is set if recorded and installed are as they were before an overwrite.
+	reversal *reversal
+	// inTheWay is an overwrite's copy under the new name of a hook that is being renamed.
+	inTheWay *reversal
 }
 
 func (c *copies) unedited() bool {
@@ -44,42 +49,70 @@ func shippedCopy(tree *hooks.Tree, name string) Copy {
 }
 
 // readCopies returns the copies of every path that is or ever was shipped, in order.
-func (pl *planner) readCopies() []*copies {
+func (pl *planner) readCopies() []*copies { return pl.readCopiesOf(pl.knownPaths()) }
+
+func (pl *planner) readCopiesOf(names []string) []*copies {
 	renamedTo := map[string]string{}
 	for name, hook := range pl.tree.Hooks {
 		for _, former := range hook.RenamedFrom {
 			renamedTo[former] = name
 		}
 	}
-	var (
-		all, present []*copies
-		locations    []string
-	)
-	for _, name := range pl.knownPaths(renamedTo) {
+	probed := pl.probe(names)
+	all := make([]*copies, len(names))
+	for i, name := range names {
 		c := &copies{path: name, shipped: shippedCopy(pl.tree, name)}
-		all = append(all, c)
+		all[i] = c
 		// When the hooks folder is gone, the records count for nothing.
 		if pl.installed.FS != nil {
 			c.recorded = pl.store.state.records[name]
 		}
-		if at := pl.installed.Locate(name); at != "" {
-			present, locations = append(present, c), append(locations, at)
+		c.installed, c.unreadable = copyOf(probed[name])
+		if pl.edits.unfinished[name] {
+			c.installed, c.unreadable = Copy{Kind: Unreadable}, files.ErrOpenForWriting
 		}
-	}
-	for i, probed := range files.Probe(pl.installed.FS, locations, hooks.MaxSize) {
-		c := present[i]
-		c.installed, c.unreadable = copyOf(probed)
 		if !c.recorded.exists() && c.installed.Kind == File {
-			c.adopt(pl.earlierCopies(c, renamedTo[c.path]))
+			c.adopt(pl.earlierCopies(c, renamedTo[name]))
 		}
 	}
 	return all
 }
 
-func (pl *planner) knownPaths(renamedTo map[string]string) []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(pl.tree.Hooks)), maps.Keys(pl.store.state.records))
+// probe reads the installed files, apart from those that the last look has read.
+func (pl *planner) probe(names []string) map[string]files.Probed {
+	probed := pl.probed
+	if probed == nil {
+		probed = make(map[string]files.Probed, len(names))
+	}
+	var unread, locations []string
+	for _, name := range names {
+		if _, read := probed[name]; read {
+			continue
+		}
+		if at := pl.installed.Locate(name); at != "" {
+			unread, locations = append(unread, name), append(locations, at)
+		} else {
+			probed[name] = files.Probed{Err: fs.ErrNotExist}
+		}
+	}
+	for i, found := range files.Probe(pl.installed.FS, locations, hooks.MaxSize) {
+		probed[unread[i]] = found
+	}
+	return probed
+}
+
+// knownPaths lists, in order, the given names and every path that is or ever was shipped.
+func (pl *planner) knownPaths(names ...string) []string {
+	for name, hook := range pl.tree.Hooks {
+		names = append(append(names, name), hook.RenamedFrom...)
+	}
+	for name, r := range pl.store.state.records {
+		// A hook that the operator has added may have a record, for its content alone.
+		if !r.withoutFile().equal(record{}) {
+			names = append(names, name)
+		}
+	}
 	names = slices.AppendSeq(names, maps.Keys(pl.tree.Retired))
-	names = slices.AppendSeq(names, maps.Keys(renamedTo))
 	for name := range pl.earlier {
 		if hooks.CheckPath(name) == nil {
 			names = append(names, name)

@@ -30,12 +30,12 @@ func (d *dryRun) recover() error {
 		d.notes.add("%s", note)
 	}
 	if committed {
-		d.history.unarchived = &j.change
+		d.history.unarchived[j.change.ID] = &j.change
 	}
 	return err
 }
 
-func (d *dryRun) apply(_ context.Context, p *Plan) (err error) {
+func (d *dryRun) apply(_ context.Context, p *Plan) error {
 	next, changed := d.store.after(p)
 	if !changed {
 		return nil
@@ -44,9 +44,11 @@ func (d *dryRun) apply(_ context.Context, p *Plan) (err error) {
 		d.notes.add("%s", warning)
 	}
 	d.store.state = next
-	if p.command == Overwriting && len(p.steps) > 0 {
-		d.history.unarchived, err = d.history.newChange(p)
+	if !p.command.savesEdits() || len(p.steps) == 0 {
+		return nil
 	}
+	c, err := d.history.newChange(p)
+	d.history.unarchived[c.ID] = c
 	return err
 }
 
@@ -66,7 +68,7 @@ func (d *dryRun) forecast(p *Plan, next state) string {
 	}
 	for _, st := range p.steps {
 		switch {
-		case p.command == Overwriting || !st.replaces() && !st.moves():
+		case p.command.savesEdits() || !st.replaces() && !st.moves():
 		case st.replaces() && st.After.Kind == File:
 			// An edit that is merged or put back is about as large as the shipped copy.
 			inHooks.Sizes = append(inHooks.Sizes, d.shippedSize(string(st.Path)))

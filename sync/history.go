@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -20,9 +21,9 @@ import (
 type history struct {
 	store     *store
 	installed *transaction.Dir
-	// unarchived is a change that a real run would have moved into the history
-	// by now. Only a dry run has one.
-	unarchived *change
+	// unarchived are the changes that a real run would have moved into the history
+	// by now. Only a dry run has any.
+	unarchived map[ID]*change
 }
 
 // newChange numbers a plan and its steps.
@@ -64,6 +65,12 @@ func (h *history) findEntry(name string) (*change, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the history in %q: %w", h.store.path, err)
 	}
+	for name == "" && len(ids) > 1 {
+		if last, err := h.entry(ids[len(ids)-1]); err != nil || last.Command != Editing {
+			break
+		}
+		ids = ids[:len(ids)-1]
+	}
 	id, err := findID(name, ids)
 	if err != nil {
 		return nil, err
@@ -87,9 +94,7 @@ func (h *history) ids() ([]ID, error) {
 			ids = append(ids, ID(n))
 		}
 	}
-	if h.unarchived != nil {
-		ids = append(ids, h.unarchived.ID)
-	}
+	ids = slices.AppendSeq(ids, maps.Keys(h.unarchived))
 	slices.Sort(ids)
 	return ids, files.Cause(err)
 }
@@ -100,8 +105,8 @@ func (h *history) nextID() (ID, error) {
 }
 
 func (h *history) entry(id ID) (*change, error) {
-	if h.unarchived != nil && h.unarchived.ID == id {
-		return h.unarchived, nil
+	if c := h.unarchived[id]; c != nil {
+		return c, nil
 	}
 	c := new(change)
 	if err := stored.Read(h.store.fs, path.Join(entryFolder(id), transaction.ChangeFile), c); err != nil {

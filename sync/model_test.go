@@ -238,6 +238,20 @@ func (m *model) Crash(t *rapid.T) {
 	}
 }
 
+// Overwrite must change nothing, once a sync has followed it.
+func (m *model) Overwrite(t *rapid.T) {
+	m.sync()
+	before := m.installed()
+	m.overwrite()
+	if rapid.Bool().Draw(t, "watched") {
+		m.watch()
+	}
+	m.sync()
+	if len(m.revisions[m.current].files) > 1 {
+		m.holds(before)
+	}
+}
+
 func (m *model) Check(t *rapid.T) {
 	for content := range m.mine {
 		if !m.keeps(content) {
@@ -255,7 +269,7 @@ func (m *model) Check(t *rapid.T) {
 // node.sync sees that a second sync writes nothing.
 func TestModel(t *testing.T) {
 	t.Parallel()
-	for name, withOperator := range map[string]bool{"with an operator": true, "untouched": false} {
+	for _, name := range []string{"untouched", "with an operator", "with overwrites"} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			dir, err := os.MkdirTemp("", "model")
 			must(t, err)
@@ -266,14 +280,20 @@ func TestModel(t *testing.T) {
 					_ = r.tree.Close()
 				}
 			}()
+			m.RestoreEdits = name == "with overwrites"
 			m.Ship(t)
 			actions := map[string]func(*rapid.T){"": m.Check, "ship": m.Ship, "revert": m.Revert, "sync": m.Sync, "crash": m.Crash}
-			if withOperator {
+			if name != "untouched" {
 				maps.Copy(actions, map[string]func(*rapid.T){
 					"edit": m.Edit, "delete": m.Delete, "chmod": m.Chmod, "resolve or undo": m.ResolveOrUndo,
-					"open": m.Open, "write": m.Write,
 					"upgrade": func(t *rapid.T) { m.Ship(t); m.Sync(t) },
 				})
+			}
+			switch name {
+			case "with an operator":
+				actions["open"], actions["write"] = m.Open, m.Write
+			case "with overwrites":
+				actions["overwrite"] = m.Overwrite
 			}
 			t.Repeat(actions)
 			m.Sync(t)

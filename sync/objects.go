@@ -1,12 +1,14 @@
 package sync
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -15,27 +17,30 @@ import (
 )
 
 // The objects folder keeps recorded copies by checksum, as the base of a diff
-// or a merge once their revision is gone. An object is checked when it is
-// read, so one that is torn counts as missing.
+// or a merge once their revision is gone. It also keeps the edits that are
+// recorded. An object is checked when it is read,
+// so one that is torn counts as missing.
 
 func objectFile(sum hooks.Sum) string { return objectsFolder + "/" + sum.String() }
 
-// writeObjects stores the content that changed records newly need, and returns
+// object is content that a record needs kept.
+type object struct {
+	hook string
+	open func() (io.ReadCloser, error)
+	// mismatch is the error for content that turns out to have another checksum.
+	mismatch error
+}
+
+// writeObjects stores the content that a plan's records newly need, and returns
 // the names to flush.
-func (w *writer) writeObjects(changed map[string]record) ([]string, error) {
-	type object struct {
-		sum  hooks.Sum
-		path string
-		edit bool
-	}
-	var objects []object
-	listed := map[hooks.Sum]bool{{}: true}
-	for name, r := range changed {
-		if r.Sum == shippedCopy(w.tree, name).Sum && !listed[r.Sum] {
-			objects, listed[r.Sum] = append(objects, object{r.Sum, name, false}), true
+func (w *writer) writeObjects(p *Plan) ([]string, error) {
+	objects := map[hooks.Sum]object{}
+	for name, r := range p.records {
+		if edit := r.SavedEdit.Edit; edit.Kind == File && w.store.state.records[name].SavedEdit.Edit.Sum != edit.Sum {
+			objects[edit.Sum] = object{name, func() (io.ReadCloser, error) { return w.openEdit(p, name, r.SavedEdit) }, transaction.ErrRaced}
 		}
-		if sum := r.SavedEdit.Edit.Sum; !listed[sum] && w.store.state.records[name].SavedEdit.Edit.Sum != sum {
-			objects, listed[sum] = append(objects, object{sum, name, true}), true
+		if r.exists() && r.Sum == shippedCopy(w.tree, name).Sum {
+			objects[r.Sum] = object{name, func() (io.ReadCloser, error) { return w.tree.Content(name) }, errChanged}
 		}
 	}
 	if len(objects) == 0 {
@@ -45,16 +50,32 @@ func (w *writer) writeObjects(changed map[string]record) ([]string, error) {
 		return nil, err
 	}
 	written := []string{objectsFolder, "."}
-	for _, o := range objects {
-		if err := w.writeObject(o.sum, o.path, o.edit); err != nil {
-			return nil, fmt.Errorf("%q: %w", o.path, files.Cause(err))
+	for sum, o := range objects {
+		if err := w.writeObject(sum, o); err != nil {
+			return nil, fmt.Errorf("%q: %w", o.hook, files.Cause(err))
 		}
-		written = append(written, objectFile(o.sum))
+		written = append(written, objectFile(sum))
 	}
 	return written, nil
 }
 
-func (w *writer) writeObject(sum hooks.Sum, hook string, edit bool) (err error) {
+// openEdit opens an edit that is installed, or that the plan is about to install.
+func (w *writer) openEdit(p *Plan, name string, saved savedEdit) (io.ReadCloser, error) {
+	for _, st := range p.steps {
+		if !p.command.savesEdits() && string(st.Path) == name && st.After == saved.Edit {
+			content, _, err := w.openAfter(&st)
+			return content, err
+		}
+	}
+	if saved.Linked {
+		data, err := files.ReadPath(filepath.Join(w.installed.Path, name), hooks.MaxSize)
+		return io.NopCloser(bytes.NewReader(data)), transaction.Raced(err)
+	}
+	content, err := w.installed.FS.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	return content, transaction.Raced(err)
+}
+
+func (w *writer) writeObject(sum hooks.Sum, o object) error {
 	switch present, err := inspect(w.store.fs, objectFile(sum)); {
 	case err != nil || present.hasContent(sum):
 		return err
@@ -63,21 +84,14 @@ func (w *writer) writeObject(sum hooks.Sum, hook string, edit bool) (err error) 
 			return err
 		}
 	}
-	var content io.ReadCloser
-	mismatch := errChanged
-	if edit {
-		content, err = w.installed.FS.OpenFile(hook, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-		err, mismatch = transaction.Raced(err), transaction.ErrRaced
-	} else {
-		content, err = w.tree.Content(hook)
-	}
+	content, err := o.open()
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	err = writeChecked(w.store.fs, objectFile(sum), content, files.Attrs{Mode: 0o600}, sum, mismatch)
+	err = writeChecked(w.store.fs, objectFile(sum), content, files.Attrs{Mode: 0o600}, sum, o.mismatch)
 	if err != nil {
-		_ = w.store.fs.Remove(objectFile(sum)) // gives a full disk its space back
+		_ = w.store.fs.Remove(objectFile(sum)) // This gives a full disk its space back.
 	}
 	return err
 }

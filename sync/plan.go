@@ -2,7 +2,9 @@ package sync
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
+	"time"
 )
 
 // Action is what a plan does with a hook.
@@ -38,6 +40,12 @@ type Item struct {
 	Warning bool `json:"warning,omitempty"`
 	// Overwritten is the history entry of an edit that another program replaced.
 	Overwritten ID `json:"overwritten,omitempty"`
+	// Saved is where that entry keeps the edit, if it was overwritten through a
+	// link. Undo cannot put such an edit back, because it writes through no link.
+	Saved string `json:"saved,omitempty"`
+	// Restored is set if the plan puts back an edit that was overwritten. The hook
+	// then changes even if the action is Conflict.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Direction compares two versions.
@@ -62,12 +70,17 @@ type Plan struct {
 	Notes []string `json:"warnings,omitempty"`
 	// Change is the new history entry, if there is one.
 	Change ID `json:"change,omitempty"`
+	// Retry is set by Watch if another program is still at work on a hook, so that
+	// Watch should be called again soon.
+	Retry bool `json:"-"`
 
 	command Command
 	undoes  ID
 	labels  labels
 	steps   []step
 	records map[string]record // those that change
+	// modified is the mtime for new files, if the records have to know it.
+	modified time.Time
 	// afresh is set if the hooks folder is gone, and the records with it.
 	afresh bool
 	// outcome is what differs from the folder on disk once the plan is applied.
@@ -75,10 +88,13 @@ type Plan struct {
 	dir     string
 }
 
+// Installed returns the path of an item's hook on the machine.
+func (p *Plan) Installed(item Item) string { return filepath.Join(p.dir, item.Path) }
+
 // Changes counts the hooks that the plan changes.
 func (p *Plan) Changes() (n int) {
 	for _, item := range p.Items {
-		if item.Action.Changes() {
+		if item.Action.Changes() || item.Restored {
 			n++
 		}
 	}
@@ -111,6 +127,9 @@ func (pl *planner) newPlan(command Command) *Plan {
 		outcome:  map[string]outcome{},
 		dir:      pl.installed.Path,
 		afresh:   pl.installed.FS == nil && len(pl.store.state.records) > 0,
+	}
+	if pl.recordsEdits {
+		p.modified = time.Now().Truncate(time.Second) // Some filesystems keep no more.
 	}
 	for name := range pl.installed.Moved() {
 		c, _ := inspectInstalled(pl.installed, name)

@@ -1,10 +1,12 @@
 package sync
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
@@ -18,8 +20,16 @@ type planner struct {
 	installed *transaction.Dir
 	store     *store
 	history   *history
-	// overwrites is the plan that saved overwritten edits during this call, if any.
-	overwrites *Plan
+
+	recordsEdits, restoresEdits bool
+	reinstalled                 []string
+	otherWriter                 OtherWriter
+	// wantsOverwritten is set by commands that work on an overwritten edit, whether
+	// or not a sync would restore it.
+	wantsOverwritten bool
+	// probed has the installed files of the last look, if edits are recorded.
+	probed map[string]files.Probed
+	edits  editNews
 }
 
 // hookPlan is a hook's copies with the decision about them.
@@ -32,7 +42,7 @@ type hookPlan struct {
 
 // moves reports whether the hooks folder has to change.
 func (h *hookPlan) moves() bool {
-	return h.after != h.installed || h.from != "" && h.installed.Kind != Absent
+	return h.after != h.onDisk() || h.from != "" && h.onDisk().Kind != Absent || h.inTheWay != nil
 }
 
 func (pl *planner) planSync() (*Plan, error) {
@@ -45,15 +55,32 @@ func (pl *planner) planSync() (*Plan, error) {
 		p.Notes = append(p.Notes, fmt.Sprintf("the package's %s is left out: it is neither a file nor a link to one in the tree", name))
 	}
 	p.Notes = append(p.Notes, pl.history.lateEdits()...)
+	adopting := pl.isAdopting()
 	for _, h := range pl.decideAll() {
+		if adopting && h.action == Install && h.from == "" {
+			h.reason, h.warn = "either new in the package, or deleted here before the first sync", true
+		}
 		pl.add(p, h)
 	}
 	return p, nil
 }
 
+// isAdopting reports whether hooks are installed, and none has ever been recorded.
+func (pl *planner) isAdopting() bool {
+	for _, r := range pl.store.state.records {
+		if r.exists() || r.Pinned != nil {
+			return false
+		}
+	}
+	return !pl.installed.ContainsOnly(".", nil)
+}
+
 // decideAll decides on every hook.
 func (pl *planner) decideAll() []*hookPlan {
 	all := pl.readCopies()
+	for _, c := range all {
+		pl.reverseOverwrite(c)
+	}
 	sources := findRenames(all, pl.tree.Hooks)
 	taken, stuck := pl.followRenames(all, sources)
 
@@ -82,6 +109,8 @@ func (pl *planner) decideAll() []*hookPlan {
 func (pl *planner) decideOne(c *copies) *hookPlan {
 	h := &hookPlan{copies: c, decision: decide(c.shipped, c.recorded, c.installed)}
 	switch {
+	case errors.Is(c.unreadable, files.ErrOpenForWriting):
+		h.reason, h.warn = c.unreadable.Error(), false
 	case c.unreadable != nil:
 		h.reason += ": " + c.unreadable.Error()
 	case h.action == Conflict && pl.mayMerge && h.record.Pinned == nil:
@@ -125,14 +154,12 @@ func (pl *planner) installIfCleared(h *hookPlan, removing map[string]bool) {
 	h.decision = decide(h.shipped, h.recorded, Copy{})
 }
 
-func (h *hookPlan) item() Item {
+func (pl *planner) item(h *hookPlan) Item {
 	item := Item{
 		Path: h.path, Action: h.action, Reason: h.reason, From: h.from,
 		Conflict: h.action == Conflict, Warning: h.warn, Overwritten: h.record.Overwritten,
 	}
-	if item.Overwritten != 0 {
-		item.Reason, item.Warning = item.Reason+"; "+overwritten, true
-	}
+	pl.describeOverwrite(h, &item)
 	if h.from != "" {
 		item.Action, item.Reason = Rename, "was "+h.from+"; "+item.Reason
 	}
@@ -142,22 +169,29 @@ func (h *hookPlan) item() Item {
 // add puts one hook's decision into the plan.
 func (pl *planner) add(p *Plan, h *hookPlan) {
 	pl.recordNames(h)
+	pl.recordFile(p, h)
 	if p.afresh || !h.record.equal(pl.store.state.records[h.path]) {
 		p.records[h.path] = h.record
 	}
 	if h.action == unlisted {
 		return
 	}
-	item := h.item()
+	item := pl.item(h)
 	p.Items = append(p.Items, item)
 	if !h.moves() && h.from == "" && p.command == Syncing {
 		return
 	}
 	st := step{
 		Path: text(h.path), From: text(h.from), Action: item.Action, Reason: text(item.Reason),
-		Before: h.installed, After: h.after, Recorded: h.recorded,
-		Edit:    h.installed.Kind != Absent && !h.unedited(),
+		Before: h.onDisk(), After: h.after, Recorded: h.recorded.withoutFile(),
+		Edit:    h.installed.Kind != Absent && !h.unedited() && h.reversal == nil,
 		content: h.content,
+	}
+	if h.reversal != nil && h.after.Kind == File && h.installed.hasContent(h.after.Sum) {
+		st.saved = h.reversal.saved
+	}
+	if h.inTheWay != nil {
+		p.steps = append(p.steps, step{Path: st.Path, Action: Remove, Reason: "another program put it in the way of a rename", Before: h.inTheWay.onDisk})
 	}
 	p.outcome[h.path] = outcome{h.after, pl.installed.Locate(h.source())}
 	if h.from != "" {
@@ -165,7 +199,11 @@ func (pl *planner) add(p *Plan, h *hookPlan) {
 		if !former.exists() {
 			former = former.withCopy(h.shipped)
 		}
-		p.records[h.from] = record{Sum: former.Sum, Executable: former.Executable, Retired: renamed}
+		former = record{Sum: former.Sum, Executable: former.Executable, Retired: renamed}
+		if pl.recordsEdits {
+			former.Modified = noFile
+		}
+		p.records[h.from] = former
 		p.outcome[h.from] = outcome{}
 	}
 	p.steps = append(p.steps, st)

@@ -17,21 +17,25 @@ const (
 
 // prune drops older entries, and the objects that only they needed. An entry
 // stays if it cannot be read, if it has the only copy of an operator's content,
-// or if a program still has one of its files open for writing.
+// if a record refers to it, or if a program has one of its files open for writing.
 func (h *history) prune() error {
 	const trash = historyFolder + "/pruned"
 	ids, err := h.ids()
 	if err != nil || len(ids) <= keptChanges || ids[len(ids)-1]%pruneEvery != 0 {
 		return err
 	}
-	needed, copied := map[hooks.Sum]bool{}, map[Copy]bool{}
+	needed, copied := map[hooks.Sum]bool{}, map[hooks.Sum]bool{}
+	reported := map[ID]bool{}
+	for _, r := range h.store.state.records {
+		reported[r.Overwritten] = true
+	}
 	pruned := false
 	for i, id := range slices.Backward(ids) {
 		c, err := h.entry(id)
 		if err != nil {
 			continue
 		}
-		if i < len(ids)-keptChanges && !h.isOpen(c) && !h.hasOnlyCopy(c, copied) {
+		if i < len(ids)-keptChanges && !reported[id] && !h.isOpen(c) && !h.hasOnlyCopy(c, copied) {
 			if err := h.removeOriginals(c); err != nil {
 				return err
 			}
@@ -50,7 +54,7 @@ func (h *history) prune() error {
 			if st.Edit && st.displaces() {
 				saved := h.saved(c, &st)
 				kept, _ := inspect(saved.fs, saved.name)
-				copied[kept] = kept.Kind == File || kept.Kind == Link
+				copied[kept.Sum] = kept.Kind == File || kept.Kind == Link
 			}
 		}
 	}
@@ -78,8 +82,8 @@ func (h *history) removeOriginals(c *change) error {
 	return h.installed.FS.RemoveAll(c.originals())
 }
 
-func (h *history) hasOnlyCopy(c *change, copied map[Copy]bool) bool {
-	return slices.ContainsFunc(c.Steps, func(st step) bool { return st.Edit && st.displaces() && !copied[st.Before] }) ||
+func (h *history) hasOnlyCopy(c *change, copied map[hooks.Sum]bool) bool {
+	return slices.ContainsFunc(c.Steps, func(st step) bool { return st.Edit && st.displaces() && !copied[st.Before.Sum] }) ||
 		len(h.writtenLate(c)) > 0
 }
 

@@ -39,17 +39,44 @@ type record struct {
 	// Pinned is set by an undo: while this copy is shipped, no sync changes the
 	// file. The zero sum stands for "not shipped".
 	Pinned *hooks.Sum `json:"held,omitempty"`
-	// SavedEdit is the edit that Watch saw last. Overwritten is the history entry
-	// of an edit that another program replaced.
-	SavedEdit   savedEdit `json:"seen,omitzero"`
-	Overwritten ID        `json:"overwritten,omitempty"`
+
+	// The other fields are set only where edits are recorded. See Options.RecordEdits.
+
+	// Modified is the installed file's mtime when it was last seen, in nanoseconds
+	// since 1970. It is noFile if there was none, and 0 if that is not known. Any
+	// other mtime counts as a change, so it does not matter if the clock is set back.
+	Modified int64 `json:"modified,omitempty"`
+	// SavedEdit is that file, unless it was the recorded or the shipped copy.
+	SavedEdit savedEdit `json:"seen,omitzero"`
+	// Overwritten is the history entry of an edit that another program replaced.
+	// Restore is set if the next sync is to put that edit back.
+	Overwritten ID   `json:"overwritten,omitempty"`
+	Restore     bool `json:"restore,omitempty"`
 }
+
+const noFile = -1
 
 // savedEdit is an edit whose content is in the objects folder, and the recorded
 // copy that it was made from.
 type savedEdit struct {
 	Edit     Copy `json:"edit"`
 	Recorded Copy `json:"recorded"`
+	// Linked is set if the hook is a link, and Edit the file that it leads to.
+	Linked bool `json:"linked,omitempty"`
+}
+
+// newSavedEdit returns the zero value if installed is no edited file.
+func newSavedEdit(installed, recorded, shipped Copy) savedEdit {
+	if installed.Kind != File || installed == recorded || installed == shipped {
+		return savedEdit{}
+	}
+	return savedEdit{Edit: installed, Recorded: recorded}
+}
+
+// withoutFile returns the record with nothing of what was seen of the installed file.
+func (r record) withoutFile() record {
+	r.Modified, r.SavedEdit, r.Overwritten, r.Restore = 0, savedEdit{}, 0, false
+	return r
 }
 
 func (r record) exists() bool { return r.Sum != hooks.Sum{} }
@@ -85,7 +112,7 @@ func (r record) objects() []hooks.Sum {
 func (r record) equal(o record) bool {
 	return r.copy() == o.copy() && r.Retired == o.Retired && r.LastShipped == o.LastShipped && slices.Equal(r.Aliases, o.Aliases) &&
 		(r.Pinned == o.Pinned || r.Pinned != nil && o.Pinned != nil && *r.Pinned == *o.Pinned) &&
-		r.SavedEdit == o.SavedEdit && r.Overwritten == o.Overwritten
+		r.Modified == o.Modified && r.SavedEdit == o.SavedEdit && r.Overwritten == o.Overwritten && r.Restore == o.Restore
 }
 
 func (r record) check() error {

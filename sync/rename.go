@@ -99,7 +99,7 @@ func (pl *planner) followRenames(all []*copies, sources map[string]*copies) (tak
 // inherit gives c the record and the installed copy of source.
 func (c *copies) inherit(source *copies) {
 	c.from, c.installed, c.unreadable, c.adopted = source.path, source.installed, source.unreadable, source.adopted
-	c.recorded = source.recorded
+	c.recorded, c.inTheWay, c.reversal = source.recorded, c.reversal, source.reversal
 	c.recorded.Aliases = withAliases(c.path, source.recorded.Aliases, source.path)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/sync/internal/merge"
 )
@@ -25,7 +26,7 @@ const (
 // Resolve resolves the named hooks in one change: all of them, or with an error
 // none. What it replaces moves to the history.
 func Resolve(ctx context.Context, o Options, how Resolution, names ...string) (*Plan, error) {
-	return o.resolve(ctx, names, func(pl *planner, h *hookPlan) error {
+	return o.resolve(ctx, names, how, func(pl *planner, h *hookPlan) error {
 		switch how {
 		case KeepEdit:
 			pl.keepEdit(h)
@@ -44,7 +45,7 @@ func Resolve(ctx context.Context, o Options, how Resolution, names ...string) (*
 // Comparison's copies. It refuses content with conflict markers or that does
 // not parse, and a hook that has changed since the comparison.
 func ResolveWith(ctx context.Context, o Options, from Comparison, content []byte) (*Plan, error) {
-	return o.resolve(ctx, []string{from.Path}, func(_ *planner, h *hookPlan) error {
+	return o.resolve(ctx, []string{from.Path}, MergeEdit, func(_ *planner, h *hookPlan) error {
 		switch {
 		case h.shipped.Kind == Absent:
 			return errors.New("it is no longer shipped, so it is yours to edit in place")
@@ -63,12 +64,13 @@ func ResolveWith(ctx context.Context, o Options, from Comparison, content []byte
 	})
 }
 
-func (o Options) resolve(ctx context.Context, names []string, choose func(*planner, *hookPlan) error) (*Plan, error) {
+func (o Options) resolve(ctx context.Context, names []string, how Resolution, choose func(*planner, *hookPlan) error) (*Plan, error) {
 	if len(names) == 0 {
 		return nil, errors.New("no hook is named")
 	}
 	o.Merge = false
 	return o.change(ctx, func(pl *planner) (*Plan, error) {
+		pl.wantsOverwritten = how != TakeDefault
 		picked, err := pl.pick(names)
 		if err != nil {
 			return nil, err
@@ -79,8 +81,9 @@ func (o Options) resolve(ctx context.Context, names []string, choose func(*plann
 				return nil, fmt.Errorf("cannot resolve %q: %w", h.path, err)
 			}
 			pl.recordNames(h)
+			pl.recordFile(p, h)
 			if !h.moves() && h.record.equal(pl.store.state.records[h.path]) {
-				p.Items = append(p.Items, h.item())
+				p.Items = append(p.Items, pl.item(h))
 			} else {
 				pl.add(p, h)
 			}
@@ -93,6 +96,9 @@ func (o Options) resolve(ctx context.Context, names []string, choose func(*plann
 var errNoConflict = errors.New("there is nothing to merge")
 
 func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) error) error {
+	if errors.Is(h.unreadable, files.ErrOpenForWriting) {
+		return hint.With(hint.Mark(ErrBusy, h.unreadable), "try again when that program has closed the file")
+	}
 	if h.from != "" {
 		return hint.With(hint.Mark(ErrSyncFirst, fmt.Errorf("it is still to be renamed from %q", h.from)), `run "hook-sync sync" first`)
 	}
@@ -101,7 +107,7 @@ func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) erro
 	} else if err != nil {
 		return err
 	}
-	h.record.Pinned, h.record.SavedEdit, h.record.Overwritten, h.warn = nil, savedEdit{}, 0, false
+	h.record.Pinned, h.record.Overwritten, h.warn = nil, 0, false
 	switch {
 	case !h.moves():
 		return nil
@@ -131,6 +137,7 @@ func (pl *planner) keepEdit(h *hookPlan) {
 }
 
 func (h *hookPlan) takeDefault() {
+	h.cancelReversal()
 	h.after, h.record, h.reason = h.shipped, h.recorded.withCopy(h.shipped), "the shipped copy"
 	switch {
 	case h.shipped.Kind == Absent:
@@ -150,6 +157,9 @@ func (h *hookPlan) takeDefault() {
 }
 
 func (pl *planner) mergeEdit(h *hookPlan) error {
+	if h.action != Conflict && h.reversal != nil {
+		return nil // The package has not changed the hook, so the edit just comes back.
+	}
 	if h.action != Conflict {
 		if h.moves() {
 			return hint.With(hint.Mark(ErrSyncFirst, fmt.Errorf("it has no conflict: %s", h.reason)), `run "hook-sync sync"`)

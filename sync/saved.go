@@ -25,10 +25,10 @@ func (h *history) saved(c *change, st *step) location {
 	if kept, _ := h.installed.Has(original); kept {
 		return location{h.installed.FS, original}
 	}
-	if c != h.unarchived {
+	if c != h.unarchived[c.ID] {
 		return location{h.store.fs, st.savedIn(entryFolder(c.ID))}
 	}
-	if c.Command == Overwriting {
+	if c.Command.savesEdits() {
 		return location{h.store.fs, objectFile(st.Before.Sum)}
 	}
 	if staged, _ := h.installed.Has(transaction.SlotName(st.Slot)); staged {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"syscall"
+	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -17,7 +18,7 @@ import (
 var errChanged = errors.New("it changed while it was read")
 
 // writeSlot writes the new file of a step, and returns the names to flush.
-func (w *writer) writeSlot(st *step) (written []string, err error) {
+func (w *writer) writeSlot(st *step, modified time.Time) (written []string, err error) {
 	slot := transaction.SlotName(st.Slot)
 	if st.After.Kind != File {
 		return files.Clone(st.saved.fs, st.saved.name, w.installed.FS, slot)
@@ -37,8 +38,22 @@ func (w *writer) writeSlot(st *step) (written []string, err error) {
 		w.notes.add("%s: its attribute %s could not be kept: %v", st.Path, attribute, why)
 	}
 
-	var content io.ReadCloser
-	mismatch := transaction.ErrRaced
+	content, mismatch, err := w.openAfter(st)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	err = writeChecked(w.installed.FS, slot, content, attrs, st.After.Sum, mismatch)
+	if err == nil && !modified.IsZero() {
+		err = w.installed.FS.Chtimes(slot, modified, modified)
+	}
+	return []string{slot}, err
+}
+
+// openAfter opens the content of a step's new file. mismatch is the error for
+// content that turns out to have another checksum.
+func (w *writer) openAfter(st *step) (content io.ReadCloser, mismatch, err error) {
+	mismatch = transaction.ErrRaced
 	switch {
 	case st.content != nil:
 		content = io.NopCloser(bytes.NewReader(st.content))
@@ -52,11 +67,7 @@ func (w *writer) writeSlot(st *step) (written []string, err error) {
 		content, err = w.tree.Content(string(st.Path))
 		mismatch = errChanged
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
-	return []string{slot}, writeChecked(w.installed.FS, slot, content, attrs, st.After.Sum, mismatch)
+	return content, mismatch, err
 }
 
 // writeChecked writes a file, and returns mismatch unless it has the sum.
@@ -71,13 +82,16 @@ func writeChecked(fsys files.FS, name string, content io.Reader, attrs files.Att
 	return nil
 }
 
-// saveOverwritten puts the edits that Watch saved into the new history entry.
-func (w *writer) saveOverwritten(c *change) ([]string, error) {
+// saveEdits copies replaced edits from the objects folder into the new history entry.
+func (w *writer) saveEdits(c *change) ([]string, error) {
 	written := []string{path.Join(transaction.JournalFolder, transaction.SavedFolder)}
 	if err := w.store.fs.Mkdir(written[0], 0o700); err != nil {
 		return nil, err
 	}
 	for _, st := range c.Steps {
+		if !st.displaces() {
+			continue
+		}
 		names, err := files.Clone(w.store.fs, objectFile(st.Before.Sum), w.store.fs, st.savedIn(transaction.JournalFolder))
 		if err != nil {
 			return nil, err

@@ -72,15 +72,6 @@ func readState(store files.FS, name string) (state, error) {
 	return s, nil
 }
 
-func readLabels(store files.FS, name string) (state, error) {
-	var file struct {
-		stored.Header
-		labels
-	}
-	err := stored.Read(store, name, &file)
-	return state{file.labels, map[string]record{}}, err
-}
-
 func (s state) encode() ([]byte, error) {
 	file := storedState{labels: s.labels, Hooks: make([]storedRecord, 0, len(s.records))}
 	for _, name := range slices.Sorted(maps.Keys(s.records)) {
@@ -98,6 +89,16 @@ func (s state) with(changed map[string]record) state {
 		}
 	}
 	return s
+}
+
+// recordsEdits reports whether some call has recorded the installed files.
+func (s state) recordsEdits() bool {
+	for _, r := range s.records {
+		if r.Modified != 0 || r.SavedEdit != (savedEdit{}) {
+			return true
+		}
+	}
+	return false
 }
 
 // blank returns the state with no record.

@@ -25,15 +25,11 @@ type store struct {
 	notes  *notes
 }
 
-func (s *store) load(labelsOnly bool) error {
+func (s *store) load() error {
 	if s.fs == nil {
 		return nil
 	}
-	read := readState
-	if labelsOnly {
-		read = readLabels
-	}
-	loaded, err := read(s.fs, stateFile)
+	loaded, err := readState(s.fs, stateFile)
 	s.existed = !errors.Is(err, fs.ErrNotExist)
 	switch {
 	case err == nil:

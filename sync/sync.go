@@ -33,14 +33,28 @@ type Options struct {
 	Earlier map[string][]Copy
 	// Merge lets Run merge an edit with a shipped change that it does not touch.
 	Merge bool
+	// RecordEdits is for a hooks folder that another program may overwrite with
+	// the shipped tree. Each call then records the edits that it sees, and saves to
+	// the history those that have been replaced. Once a state has such records,
+	// every call keeps them up to date.
+	RecordEdits bool
+	// RestoreEdits is RecordEdits, and also makes Run reverse an overwrite and then
+	// sync as usual. Without it, an overwritten edit is only reported.
+	RestoreEdits bool
+	// Reinstalled lists the hooks that the other program installs again, one by
+	// one, if they are missing. That counts as an overwrite too.
+	Reinstalled []string
+	// OtherWriter, if set, is that program. A call that has to change a hook waits
+	// up to three minutes for it to end, and then returns ErrBusy.
+	OtherWriter OtherWriter
 	// DryRun returns the same plan, and writes nothing at all.
 	DryRun bool
 	// Waiting, if set, is told who holds the lock during a long wait.
 	Waiting func(holder string)
 
 	open files.Opener
-	// labelsOnly skips the records when the state is read.
-	labelsOnly bool
+	// neverWait makes a call return at once if OtherWriter is in the way.
+	neverWait bool
 }
 
 // Run syncs the installed hooks with the shipped ones. A conflict is no error.
@@ -62,12 +76,16 @@ func Recover(ctx context.Context, o Options, then func() error) (notes []string,
 		return nil, then()
 	}
 	release()
-	w, err := o.openWorkspace(ctx)
-	defer w.close()
-	if err != nil && !errors.Is(err, transaction.ErrNotArchived) {
-		return nil, err
-	}
-	return w.allNotes(), then()
+	err = o.whenAlone(ctx, func() error {
+		w, err := o.openWorkspace(ctx)
+		defer w.close()
+		if err != nil && !errors.Is(err, transaction.ErrNotArchived) {
+			return err
+		}
+		notes = w.allNotes()
+		return then()
+	})
+	return notes, err
 }
 
 // List returns the entries of an event as they are once an interrupted change
@@ -93,7 +111,7 @@ type Synced struct {
 
 // Last describes the last sync. It writes nothing.
 func Last(ctx context.Context, o Options) (Synced, error) {
-	o.DryRun, o.labelsOnly = true, true
+	o.DryRun = true
 	w, err := o.openWorkspace(ctx)
 	defer w.close()
 	if err != nil {
@@ -106,26 +124,34 @@ func Last(ctx context.Context, o Options) (Synced, error) {
 	}, nil
 }
 
-// change plans and applies, and plans anew if a hook was saved in between.
-func (o Options) change(ctx context.Context, plan func(*planner) (*Plan, error)) (*Plan, error) {
-	const attempts = 5
+// change makes one change to the hooks, as plan describes it.
+func (o Options) change(ctx context.Context, plan func(*planner) (*Plan, error)) (p *Plan, err error) {
 	if o.Shipped == nil {
 		return nil, errors.New("sync: Options.Shipped is nil")
 	}
-	w, err := o.openWorkspace(ctx)
-	defer w.close()
-	if err == nil {
-		err = w.saveOverwrites(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for attempt := 1; ; attempt++ {
-		p, err := plan(w.planner)
-		if err != nil {
-			return nil, err
+	err = o.whenAlone(ctx, func() error {
+		w, err := o.openWorkspace(ctx)
+		defer w.close()
+		if err == nil {
+			p, err = w.planAndApply(ctx, o, plan)
 		}
-		err = w.applier.apply(ctx, p)
+		return err
+	})
+	return p, err
+}
+
+// planAndApply plans anew if a hook was saved between the plan and its step.
+func (w *workspace) planAndApply(ctx context.Context, o Options, plan func(*planner) (*Plan, error)) (*Plan, error) {
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		var p *Plan
+		err := w.recordEdits(ctx, o)
+		if err == nil {
+			if p, err = plan(w.planner); err != nil {
+				return nil, err
+			}
+			err = w.applier.apply(ctx, p)
+		}
 		if errors.Is(err, transaction.ErrRaced) && attempt < attempts {
 			continue
 		} else if err != nil {

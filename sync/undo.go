@@ -12,8 +12,9 @@ import (
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
-// Undo reverses the change that id names, or the last one for "". A hook that
-// was edited since is kept, and if that leaves nothing to do it is an error.
+// Undo reverses the change that id names, or for "" the last one that is not the
+// operator's own edit. A hook that was
+// edited since is kept, and if that leaves nothing to do it is an error.
 // The undo is a change itself. No sync redoes it for a hook until the shipped
 // copy changes again.
 func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
@@ -28,7 +29,10 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 		}
 		p := pl.newPlan(Undoing)
 		p.undoes = c.ID
-		for _, st := range c.Steps {
+		for i, st := range c.Steps {
+			if i+1 < len(c.Steps) && c.Steps[i+1].Path == st.Path {
+				continue // It only cleared the way for the rename that follows.
+			}
 			if err := pl.planUndo(p, c, &st); err != nil {
 				p.Items = append(p.Items, Item{Path: string(st.Path), Action: Keep, Reason: err.Error(), Warning: !errors.Is(err, errUndone)})
 			}
@@ -72,7 +76,8 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	if !done.replaces() && f.installed != done.After && f.installed.hasContent(f.recorded.Sum) {
 		h.record = f.recorded // under the old record, this shipped copy would look edited
 	}
-	h.record.Pinned, h.record.SavedEdit, h.record.Overwritten = &f.shipped.Sum, savedEdit{}, 0
+	h.record = h.record.withoutFile()
+	h.record.Pinned = &f.shipped.Sum
 	if done.From != "" {
 		if taken, _ := pl.installed.Has(target); taken {
 			return fmt.Errorf("its former name %s is taken", target)
@@ -100,6 +105,11 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	}
 	pl.add(p, h)
 	p.steps[len(p.steps)-1].saved = saved
+	if decide(f.shipped, h.record, h.after).action == Conflict {
+		item := &p.Items[len(p.Items)-1]
+		item.Conflict, item.Warning = true, true
+		item.Reason += "; it lacks the package's change, and is in conflict"
+	}
 	if f.from != "" {
 		// The pin on the new name keeps the next sync from renaming again.
 		shipped, former := shippedCopy(pl.tree, name), p.records[name]

@@ -1,105 +1,79 @@
 package sync
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 )
 
-const overwritten = "another program overwrote your edit"
-
 // Watch guards edits against a package that overwrites its installed hooks
-// itself. It saves each edit that it sees. Once a shipped copy has taken such an
-// edit's place, the next call of any kind makes a history entry from which Undo
-// restores it; if that call is Watch, its plan lists the hook. Watch changes no
-// hook, and with no news writes nothing.
+// itself. It records the edits that it sees, as every call does with
+// Options.RecordEdits. The plan lists each edit that this call found overwritten.
+//
+// Watch changes no hook, unless Options.RestoreEdits is set and there is an
+// overwrite to reverse. It then does what Run does, but never waits for
+// Options.OtherWriter: it sets Plan.Retry instead. With no news it writes nothing.
 func Watch(ctx context.Context, o Options) (*Plan, error) {
-	var saved *Plan
+	o.RecordEdits, o.neverWait = true, true
+	var found *Plan
 	p, err := o.change(ctx, func(pl *planner) (*Plan, error) {
-		saved = pl.overwrites
-		p := pl.newPlan(Syncing)
-		for _, f := range pl.readCopies() {
-			r := pl.store.state.records[f.path]
-			if f.shipped.Kind == File && f.installed.Kind == File && !pl.everShipped(f) && r.SavedEdit.Edit != f.installed && !pl.beingOverwritten(f) {
-				r.SavedEdit, r.Overwritten = savedEdit{f.installed, r.copy()}, 0
-				p.records[f.path] = r
-			}
+		found = pl.newPlan(Syncing)
+		found.Items, found.Change, found.Retry = pl.edits.reported, pl.edits.entry, len(pl.edits.unfinished) > 0
+		if !pl.hasEditsToRestore() {
+			return found, nil
 		}
-		return p, nil
+		p, err := pl.planSync()
+		p.Retry = found.Retry
+		return p, err
 	})
-	if err == nil && saved != nil {
-		p.Items, p.Change = saved.Items, saved.Change
+	if errors.Is(err, errOtherWriter) && found != nil {
+		found.Retry = true
+		return found, nil
+	} else if errors.Is(err, errOtherWriter) {
+		return &Plan{Items: []Item{}, Retry: true}, nil
 	}
 	return p, err
 }
 
-// everShipped also knows other revisions' copies, which a refresh that is
-// rolled back leaves behind.
-func (pl *planner) everShipped(f *copies) bool {
-	return f.unedited() || slices.ContainsFunc(pl.earlierCopies(f, ""), func(c Copy) bool { return f.installed.hasContent(c.Sum) })
-}
-
-// beingOverwritten reports whether cp has got only part of the way through a
-// file. Saving that as the latest edit would drop the real one.
-func (pl *planner) beingOverwritten(f *copies) bool {
-	const longestCopy = 10 * time.Second
-	if pl.store.state.records[f.path].SavedEdit.Edit.Kind == Absent {
-		return false
-	}
-	info, err := pl.installed.FS.Stat(pl.installed.Locate(f.path))
-	c := pl.compare(f)
-	return err != nil || time.Since(info.ModTime()) < longestCopy && bytes.HasPrefix(c.Shipped.Data, c.Installed.Data)
-}
-
-// saveOverwrites makes the history entry for saved edits that are no longer installed.
-func (w *workspace) saveOverwrites(ctx context.Context) error {
-	p := w.planner.planOverwrites()
-	if p == nil {
+// recordEdits brings the records up to date with the installed files, and saves
+// the edits that were replaced. It comes before every plan, and the plan sees
+// the same files. Otherwise a sync could accept an overwrite that came in
+// between, and forget the edit.
+func (w *workspace) recordEdits(ctx context.Context, o Options) error {
+	if !w.planner.recordsEdits {
 		return nil
 	}
-	w.planner.overwrites = p
-	*w.notes = append(*w.notes, p.Notes...)
-	return w.applier.apply(ctx, p)
+	const attempts = 4
+	look := w.planner.lookAtHooks()
+	for attempt := 1; attempt < attempts && look.copyMayBeUnderWay() && look.otherWriter() == ""; attempt++ {
+		if err := sleep(ctx, copyPause); err != nil {
+			return err
+		}
+		look = w.planner.lookAtHooks()
+	}
+	overwrites, edits := w.planner.planRecords(look)
+	if len(w.planner.edits.unfinished) > 0 && look.otherWriter() != "" && o.waits() {
+		return otherWriterError(look.otherWriter())
+	}
+	for _, p := range []*Plan{overwrites, edits} {
+		if err := w.applier.apply(ctx, p); err != nil {
+			return err
+		}
+		*w.notes = append(*w.notes, p.Notes...)
+	}
+	if overwrites.Change != 0 {
+		w.planner.edits.entry = overwrites.Change
+	}
+	w.planner.edits.reported = slices.Concat([]Item{}, w.planner.edits.reported, overwrites.Items)
+	return nil
 }
 
-// planOverwrites returns nil if there is no saved edit to look at.
-func (pl *planner) planOverwrites() *Plan {
-	watched := false
-	for _, r := range pl.store.state.records {
-		watched = watched || r.SavedEdit != savedEdit{}
-	}
-	if !watched || pl.history.unarchived != nil {
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
 		return nil
 	}
-	id, err := pl.history.nextID()
-	if err != nil {
-		return nil // A user who may not read the history cannot undo anything either.
-	}
-	p := pl.newPlan(Overwriting)
-	for _, f := range pl.readCopies() {
-		r := pl.store.state.records[f.path]
-		edit := r.SavedEdit.Edit
-		if edit.Kind == Absent || !pl.everShipped(f) {
-			continue
-		}
-		switch kept, err := inspect(pl.store.fs, objectFile(edit.Sum)); {
-		case err != nil:
-			continue
-		case edit.Sum == f.installed.Sum: // the package has taken the edit in
-		case !kept.hasContent(edit.Sum):
-			p.Notes = append(p.Notes, fmt.Sprintf("%s: %s, and its saved copy is gone", f.path, overwritten))
-		default:
-			r.Overwritten = id
-			p.Items = append(p.Items, Item{Path: f.path, Action: None, Reason: overwritten, Warning: true, Overwritten: id})
-			p.steps = append(p.steps, step{
-				Path: text(f.path), Action: Update, Reason: overwritten, Before: edit, After: f.installed, Edit: true,
-				Recorded: record{Aliases: r.Aliases}.withCopy(r.SavedEdit.Recorded),
-			})
-		}
-		r.SavedEdit = savedEdit{}
-		p.records[f.path] = r
-	}
-	return p
 }

@@ -47,15 +47,22 @@ func (o Options) openWorkspace(ctx context.Context) (w *workspace, err error) {
 	if o.open == nil {
 		o.open = files.Open
 	}
+	if o.OtherWriter == nil {
+		o.OtherWriter = noOtherWriter{}
+	}
 	w = &workspace{installed: &transaction.Dir{Path: o.Hooks}, notes: new(notes)}
 	w.store = &store{path: o.State, state: state{records: map[string]record{}}, notes: w.notes}
-	w.history = &history{store: w.store, installed: w.installed}
+	w.history = &history{store: w.store, installed: w.installed, unarchived: map[ID]*change{}}
 	w.planner = &planner{
 		tree: o.Shipped, earlier: o.Earlier, revision: o.Revision, mayMerge: o.Merge,
+		restoresEdits: o.RestoreEdits, reinstalled: o.Reinstalled, otherWriter: o.OtherWriter,
 		installed: w.installed, store: w.store, history: w.history,
 	}
 	lock := o.lock().Take
-	w.applier = &writer{open: o.open, tree: o.Shipped, installed: w.installed, store: w.store, history: w.history, notes: w.notes}
+	w.applier = &writer{
+		open: o.open, tree: o.Shipped, otherWriter: o.OtherWriter,
+		installed: w.installed, store: w.store, history: w.history, notes: w.notes,
+	}
 	if o.DryRun {
 		lock = o.lock().Share
 		w.applier = &dryRun{installed: w.installed, tree: o.Shipped, store: w.store, history: w.history, notes: w.notes}
@@ -73,12 +80,13 @@ func (o Options) openWorkspace(ctx context.Context) (w *workspace, err error) {
 	if w.installed.FS, err = o.openFolder("hooks", o.Hooks); err != nil {
 		return w, err
 	}
-	if err := w.store.load(o.labelsOnly); err != nil {
+	if err := w.store.load(); err != nil {
 		return w, err
 	}
 	if err := w.store.checkHooksFolder(o.Hooks); err != nil {
 		return w, err
 	}
+	w.planner.recordsEdits = o.RecordEdits || o.RestoreEdits || w.store.state.recordsEdits()
 	if err := w.applier.recover(); err != nil {
 		return w, withHint(fmt.Errorf("cannot settle the interrupted change in %q: %w", o.Hooks, err))
 	}

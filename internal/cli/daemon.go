@@ -17,7 +17,8 @@ func (a *app) daemonCommand() *cobra.Command {
 		Short: "Refresh, then run the reconcile hooks for ever",
 		Long: `Refresh, then run reconcile.d again and again. A hook that keeps failing is
 logged once, and then summed up. With --snap it also refreshes when that snap's
-revision changes, and saves each edit in case the snap overwrites it.
+revision changes, saves each edit within a second, and with sync.restoreEdits
+puts edits back after the snap has overwritten them.
 
 It also reports stale mounts, and with "restart.stale" restarts their pods.
 

@@ -31,8 +31,10 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			if err != nil {
 				return err
 			}
-			checks := doctor.Run(c.Context(), doctor.Options{Node: s.StatusNode(), ConfigFile: s.ConfigFile, RestartsWithoutHook: s.RestartsWithoutHook(),
-				Cordon: s.Restart.Cordon, Command: a.command, ClusterCommand: a.clusterCommand})
+			checks := doctor.Run(c.Context(), doctor.Options{
+				Node: s.StatusNode(), NotAdopted: s.NotAdopted(), ConfigFile: s.ConfigFile, Cordon: s.Restart.Cordon,
+				RestartsWithoutHook: s.RestartsWithoutHook(), Command: a.command, ClusterCommand: a.clusterCommand,
+			})
 			for i := range checks {
 				checks[i].Message = a.withFlags(checks[i].Message)
 				for j, f := range checks[i].Findings {

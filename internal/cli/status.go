@@ -59,6 +59,9 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			if err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
+			for _, finding := range s.NotAdopted() {
+				r.Notes = append(r.Notes, finding.String())
+			}
 			a.warn(r.Notes)
 			if check && (r.NeedsAttention() || r.RefreshUnfinished) {
 				return a.printAndExit(r, exitAttention)
@@ -125,7 +128,7 @@ func lastRefreshText(page *report.Page, last *refresh.LastReport) {
 		revision = ", revision " + last.Revision
 	}
 	page.Line("Last refresh (%s%s):", last.Time.Format(time.RFC3339), revision)
-	changes := slices.DeleteFunc(slices.Clone(last.Hooks), func(item sync.Item) bool { return !item.Action.Changes() && !item.Warning })
+	changes := slices.DeleteFunc(slices.Clone(last.Hooks), func(item sync.Item) bool { return !item.Action.Changes() && !item.Warning && !item.Restored })
 	const most = 10
 	for _, item := range changes[:min(len(changes), most)] {
 		page.Line("  %s %s: %s", item.Action, item.Path, item.Reason)

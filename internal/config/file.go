@@ -31,6 +31,8 @@ type Config struct {
 // Sync holds the settings of the file sync.
 type Sync struct {
 	Merge bool `yaml:"merge"`
+	// RestoreEdits is nil unless it is set. See Settings.RestoresEdits.
+	RestoreEdits *bool `yaml:"restoreEdits"`
 }
 
 // Restart holds the settings of the pod restart.

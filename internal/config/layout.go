@@ -39,8 +39,7 @@ func (s *Settings) findPaths() (err error) {
 		s.State = cmp.Or(s.given.State, filepath.Join(snap.Common, "hook-sync"))
 		s.ConfigFile = cmp.Or(s.given.Config, filepath.Join(snap.Common, "hook-sync.yaml"))
 		s.Revision = cmp.Or(s.given.Revision, snap.Revision)
-		habits := s.Machine().SnapProfile().Hooks
-		s.Marker, s.OptOut = habits.Marker, habits.RestartOptOut
+		s.Marker, s.OptOut = s.Machine().Marker(), s.Machine().SnapProfile().Hooks.RestartOptOut
 		return nil
 	}
 	if s.given.Package != "hook-sync" {

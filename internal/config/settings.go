@@ -159,6 +159,9 @@ func (s *Settings) RestartOff() string {
 	case s.OptOut != "" && files.Present(s.OptOut):
 		return s.OptOut + " exists"
 	}
+	if hook := s.Machine().DisabledRestartHook(s.Defaults, s.Hooks); hook != "" {
+		return hook + " is disabled or deleted"
+	}
 	return ""
 }
 

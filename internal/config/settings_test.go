@@ -128,7 +128,7 @@ func schema1(t testing.TB) string {
 
 func TestConfigOpensAsPeopleSaveIt(t *testing.T) {
 	clean := schema1(t)
-	want := Config{1, "/etc/kubernetes/kubelet.conf", "worker-1", "/run/hook-sync.prom", Sync{true}, Restart{false, []string{"/opt/agent"}, false, true, 4, time.Minute}, Publish{false}}
+	want := Config{1, "/etc/kubernetes/kubelet.conf", "worker-1", "/run/hook-sync.prom", Sync{Merge: true}, Restart{false, []string{"/opt/agent"}, false, true, 4, time.Minute}, Publish{false}}
 	for _, saved := range []string{
 		clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "  ", "\t"),
 		strings.ReplaceAll(clean, "\n", " # why\n"), strings.TrimSpace(clean), strings.NewReplacer("true", `"yes"`, " 4", ` "4"`).Replace(clean),

@@ -19,7 +19,14 @@ import (
 
 // SyncFolders returns the options for the calls that need no shipped tree.
 func (s *Settings) SyncFolders(waiting func(holder string)) sync.Options {
-	return sync.Options{Hooks: s.Hooks, State: s.State, Revision: s.Revision, Merge: s.Sync.Merge, Waiting: waiting}
+	o := sync.Options{
+		Hooks: s.Hooks, State: s.State, Revision: s.Revision, Merge: s.Sync.Merge, Waiting: waiting,
+		RecordEdits: s.RecordsEdits(), RestoreEdits: s.RestoresEdits(),
+	}
+	if s.isOutsideSnap() {
+		o.OtherWriter, o.Reinstalled = s.Snap.Hooks(), s.Machine().SnapProfile().Hooks.Reinstalled
+	}
+	return o
 }
 
 // OpenShipped returns the options for a sync of the layout. The caller closes their

@@ -102,6 +102,7 @@ func (c *Config) applyVariables(p Process) error {
 	const yesOrNo = "true or false"
 	err := cmp.Or(
 		variable(p, "HOOK_SYNC_MERGE", &c.Sync.Merge, strconv.ParseBool, yesOrNo),
+		variable(p, "HOOK_SYNC_RESTORE_EDITS", &c.Sync.RestoreEdits, parseOptionalBool, yesOrNo),
 		variable(p, "HOOK_SYNC_RESTART", &c.Restart.Enabled, strconv.ParseBool, yesOrNo),
 		variable(p, "HOOK_SYNC_RESTART_STALE", &c.Restart.Stale, strconv.ParseBool, yesOrNo),
 		variable(p, "HOOK_SYNC_CORDON", &c.Restart.Cordon, strconv.ParseBool, yesOrNo),
@@ -109,6 +110,11 @@ func (c *Config) applyVariables(p Process) error {
 		variable(p, "HOOK_SYNC_TIMEOUT", &c.Restart.Timeout, time.ParseDuration, "a duration such as 90s"),
 		variable(p, "HOOK_SYNC_PUBLISH", &c.Publish.Enabled, strconv.ParseBool, yesOrNo))
 	return hint.With(cmp.Or(err, c.check()), "mend or unset the HOOK_SYNC_ variable")
+}
+
+func parseOptionalBool(text string) (*bool, error) {
+	value, err := strconv.ParseBool(text)
+	return &value, err
 }
 
 func variable[T any](p Process, name string, into *T, parse func(string) (T, error), want string) (err error) {

@@ -1,16 +1,23 @@
 package distro
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
 // HookHabits describes what a distribution does with its hooks and its pods.
 type HookHabits struct {
 	// Marker is the file that asks for a restart.
 	Marker string
+	// OldMarker is the name that earlier releases gave to the marker.
+	OldMarker string
+	// RestartHooks are the hooks that act on the marker, in one release or another.
+	RestartHooks []string
 	// RestartOptOut is a file that switches the restart off by existing.
 	RestartOptOut string
 	// Runner is the distribution's own program for running hooks.
@@ -21,6 +28,9 @@ type HookHabits struct {
 	RestartScript string
 	// Overwrites is set if it copies its shipped hooks over the installed ones.
 	Overwrites bool
+	// Reinstalled are the hooks that it installs again if they are missing, even
+	// in releases that overwrite nothing.
+	Reinstalled []string
 
 	// checksums is a table of every hook that it has shipped, for a
 	// distribution that has no manifest. See Shipped.
@@ -37,6 +47,50 @@ func (m Machine) RunsOwnHooks() bool {
 // IsWorker reports whether the snap's own runner leaves reconcile.d out on this
 // node, so that nothing but hook-sync acts on the marker.
 func (m Machine) IsWorker() bool { return files.Present(m.SnapProfile().Hooks.WorkerFile) }
+
+// RestartsForSnap reports whether hook-sync does the restart in place of the
+// snap's own hook, which never runs on a worker node.
+func (m Machine) RestartsForSnap() bool { return m.RunsOwnHooks() && m.IsWorker() }
+
+// Marker returns the snap's marker. The old one counts only on a worker, where
+// we are the ones to remove it. Elsewhere a later release may leave it for ever.
+func (m Machine) Marker() string {
+	habits := m.SnapProfile().Hooks
+	if files.Present(habits.OldMarker) && m.RestartsForSnap() {
+		return habits.OldMarker
+	}
+	return habits.Marker
+}
+
+// DisabledRestartHook returns a shipped restart hook that the operator has
+// disabled or deleted, or "". Where we restart pods in that hook's place, we
+// must not do what it would not.
+func (m Machine) DisabledRestartHook(shipped, installed string) string {
+	if !m.RestartsForSnap() {
+		return ""
+	}
+	for _, hook := range m.SnapProfile().Hooks.RestartHooks {
+		info, err := os.Stat(filepath.Join(installed, hook))
+		if files.Present(filepath.Join(shipped, hook)) && (err != nil || !info.Mode().IsRegular() || info.Mode()&0o100 == 0) {
+			return hook
+		}
+	}
+	return ""
+}
+
+// OtherSnapsWithHooks returns the profiles of the distributions that are
+// installed as snaps and overwrite their hooks, apart from the machine's own snap.
+func (m Machine) OtherSnapsWithHooks() (found []Profile) {
+	for _, p := range profiles {
+		if !p.Hooks.Overwrites || m.Snap != nil && m.Snap.Name() == p.Snap {
+			continue
+		}
+		if _, err := snap.Named(m.Root, p.Snap); err == nil {
+			found = append(found, p)
+		}
+	}
+	return found
+}
 
 // ShippedHook is one copy of a hook that some release of a distribution had.
 type ShippedHook struct {

@@ -69,6 +69,8 @@ func newCheck(id ID, findings ...report.Finding) Check {
 // Options describes what to check.
 type Options struct {
 	Node status.Node
+	// NotAdopted tells of other hooks on this machine that we could look after.
+	NotAdopted []report.Finding
 	// ConfigFile is the config file, which need not exist.
 	ConfigFile string
 	// RestartsWithoutHook is set if the restart needs no reconcile hook.

@@ -43,7 +43,7 @@ func (d *doctor) hooks(ctx context.Context) []report.Finding {
 	go func() { compared = d.compare(ctx); close(done) }()
 	installed := d.installed(ctx)
 	<-done
-	return append(compared, installed...)
+	return slices.Concat(compared, installed, d.NotAdopted)
 }
 
 func (d *doctor) compare(ctx context.Context) []report.Finding {
@@ -61,7 +61,10 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 		if item.Conflict {
 			conflicts = append(conflicts, d.conflict(item))
 		}
-		if item.Overwritten != 0 {
+		if item.Saved != "" {
+			overwritten = append(overwritten, report.Warn.Because("another program overwrote your edit of %s, through your link", item.Path).
+				Then("copy it back").Run("cp "+report.ShellWord(item.Saved)+" "+report.ShellWord(plan.Installed(item))))
+		} else if item.Overwritten != 0 {
 			overwritten = append(overwritten, report.Warn.Because("another program overwrote your edit of %s", item.Path).
 				Then("bring it back").Run(d.Command("undo", strconv.Itoa(int(item.Overwritten)))))
 		}

@@ -17,7 +17,9 @@ type Probed struct {
 	Mode fs.FileMode
 	// Sum is of a regular file's content, or of a link's target.
 	Sum [sha256.Size]byte
-	Err error
+	// Modified is the mtime, in nanoseconds since 1970.
+	Modified int64
+	Err      error
 }
 
 // Probe hashes many files of at most limit bytes, following no link and opening
@@ -68,7 +70,7 @@ func (p prober) probe(folder int, name string, into *Probed) error {
 	if err := uninterrupted(func() error { return unix.Fstatat(folder, name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
 		return err
 	}
-	into.Mode = typeOf(&st) | fs.FileMode(st.Mode).Perm()
+	into.Mode, into.Modified = typeOf(&st)|fs.FileMode(st.Mode).Perm(), st.Mtim.Nano()
 	switch {
 	case into.Mode.Type() == fs.ModeSymlink:
 		n, err := unix.Readlinkat(folder, name, p.buffer[:])

@@ -9,7 +9,6 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/sync"
 )
 
 // retryRefresh is the pause before a refresh that did not finish is tried again.
@@ -26,13 +25,14 @@ type DaemonOptions struct {
 	// AfterPass, if set, is called after each refresh and each pass, and when the
 	// stale mounts change. Its error is logged like a hook's failure.
 	AfterPass func(context.Context, *config.Settings) error
-	// Log writes one line.
+	// Log writes one line. Log and Settings are called from more than one goroutine.
 	Log func(format string, args ...any)
 }
 
 type daemon struct {
 	DaemonOptions
-	log *quietLog
+	log     *quietLog
+	watcher *watcher
 	// mount is the snap revision that was last refreshed.
 	mount string
 	// retry is when to refresh again; zero if there is no need.
@@ -45,12 +45,13 @@ type daemon struct {
 // start are an error: later on, the hooks must go on running.
 func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	o.AfterPass = oneAtATime(o.AfterPass)
-	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now)}
+	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), watcher: newWatcher(o)}
 	defer d.log.close()
 	s, err := o.Settings()
 	if err != nil {
 		return err
 	}
+	defer d.watcher.start(ctx)()
 	if err := d.refresh(ctx, s); errors.Is(err, ErrBrokenPackage) {
 		return err
 	} else if ctx.Err() == nil {
@@ -116,36 +117,14 @@ func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
 	return err
 }
 
-// afterPass saves edits and reports on the node, after each refresh and each pass.
+// afterPass has the watcher look for edits, and reports on the node, after each refresh and each pass.
 func (d *daemon) afterPass(ctx context.Context, s *config.Settings) {
-	if s.Snap != nil && s.Snap.Outside {
-		if err := d.watch(ctx, s); ctx.Err() == nil {
-			d.log.outcome("the watch for edits", err)
-		}
-	}
+	d.watcher.afterPass()
 	if d.AfterPass != nil {
 		if err := d.AfterPass(ctx, s); ctx.Err() == nil {
 			d.log.outcome("the report on this node", err)
 		}
 	}
-}
-
-// watch guards edits against a snap that copies its defaults over them.
-func (d *daemon) watch(ctx context.Context, s *config.Settings) error {
-	o, err := s.OpenShipped(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer o.Shipped.Close()
-	plan, err := sync.Watch(ctx, o)
-	if err != nil {
-		return err
-	}
-	for _, item := range plan.Items {
-		d.Log(`warning: %s: %s; bring it back with "hook-sync undo %d"`, item.Path, item.Reason, item.Overwritten)
-	}
-	d.log.printed("the watch for edits", strings.Join(plan.Notes, "\n"))
-	return nil
 }
 
 func mountOf(s *config.Settings) string {

@@ -20,6 +20,7 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	machine := j.Settings.Machine()
 	_, j.report.RestartPending = j.tracker.Pending()
 	if machine.RunsOwnHooks() {
+		j.report.RestartPending = j.report.RestartPending || j.report.RevisionChanged && machine.IsWorker()
 		if machine.IsWorker() || j.Settings.RestartOff() != "" {
 			j.previewPods(ctx, s, restartCall{options: j.Settings.RestartOptions()})
 		}

@@ -28,7 +28,7 @@ type restartHook struct {
 func (j *job) restartHooks(ctx context.Context) (found []restartHook) {
 	changing := map[string]bool{}
 	for _, item := range j.report.Items {
-		changing[item.Path] = item.Action.Changes()
+		changing[item.Path] = item.Action.Changes() || item.Restored
 	}
 	for _, run := range j.report.Runs {
 		if run.Outcome != events.WouldRun {

@@ -11,6 +11,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 // Reconcile runs one reconcile pass: the hooks, unless the snap runs them
@@ -51,10 +52,24 @@ func restartWithoutHook(ctx context.Context, s *config.Settings) (warnings []str
 	if err != nil || !s.RestartsWithoutHook() || s.RestartOff() != "" {
 		return nil, err
 	}
+	if s.Machine().RestartsForSnap() && isBeingOverwritten(ctx, s) {
+		return nil, nil
+	}
 	o := s.RestartOptions()
 	o.IfPending = true
 	result, err := pods.Restart(ctx, s.PodNode(), o)
 	return result.Warnings, err
+}
+
+// isBeingOverwritten reports whether the restart has to wait for a later pass.
+// The snap's hook that sets the marker also switches a disabled restart hook back
+// on, and until that is reversed the hook does not show what the operator wants.
+func isBeingOverwritten(ctx context.Context, s *config.Settings) bool {
+	if s.Snap.Hooks().Running() != "" {
+		return true
+	}
+	plan, err := s.PlanSync(ctx, nil)
+	return err == nil && slices.ContainsFunc(plan.Items, func(item sync.Item) bool { return item.Restored })
 }
 
 func (j *job) reconcile(ctx context.Context) {

@@ -240,7 +240,7 @@ func (j *job) sync(ctx context.Context, now revision.Record) error {
 	}
 	plan.Notes = append(j.report.Notes, plan.Notes...)
 	j.report.Plan = *plan
-	if j.Settings.Machine().RunsOwnHooks() {
+	if machine := j.Settings.Machine(); machine.RunsOwnHooks() && !machine.IsWorker() {
 		j.report.Notes = append(j.report.Notes, j.Settings.Snap.Instance+" sets the marker and runs its hooks itself, so that is left to it")
 	}
 	return nil

@@ -75,12 +75,15 @@ func (j *job) mark(s revisionState) (revision.Record, error) {
 		}
 	case revision.Installing:
 	}
-	restarts := record.Step == revision.Marking && !j.Settings.Machine().RunsOwnHooks()
+	changed, machine := record.Step == revision.Marking, j.Settings.Machine()
 	record.Step = revision.Done
-	if restarts {
+	// On a worker the restart is ours to do, and the snap does not always ask for it.
+	if changed && (!machine.RunsOwnHooks() || machine.IsWorker()) {
 		if err := j.tracker.SetMarker(); err != nil {
 			return revision.Record{}, err
 		}
+	}
+	if changed && !machine.RunsOwnHooks() {
 		if entries, err := hooks.List(j.Settings.Hooks, events.PostRefresh); err != nil || len(entries) > 0 {
 			record.Step = revision.Running
 		}

@@ -18,6 +18,8 @@ var waitTimeout = kube.FixedTimeout(3 * time.Second)
 type Reporter struct {
 	observer  observer
 	publisher Publisher
+	// healthSet is when the snap's health was last set although it had not changed.
+	healthSet time.Time
 }
 
 // Report brings the metrics file, the snap's health and the Node up to date, and
@@ -40,7 +42,7 @@ func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now
 	} else if err != nil {
 		return []error{err}
 	}
-	for _, err := range []error{writeMetrics(ctx, n, o), updateHealth(ctx, n, o.snapHealth(), false), r.publisher.Publish(ctx, n, o.Report, now)} {
+	for _, err := range []error{writeMetrics(ctx, n, o), r.updateHealth(ctx, n, o.snapHealth(), now), r.publisher.Publish(ctx, n, o.Report, now)} {
 		if err != nil {
 			failures = append(failures, err)
 		}

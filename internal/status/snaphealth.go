@@ -64,6 +64,24 @@ func CheckHealth(ctx context.Context, n Node) error {
 	return updateHealth(ctx, n, o.snapHealth(), true)
 }
 
+// updateHealth sets the health if it has changed. A health that is not okay is
+// also set again by each refresh, and by the daemon once a minute. The snap's own
+// configure hook may have erased it, as MicroK8s's does, and snapd lets no snap
+// read its health.
+func (r *Reporter) updateHealth(ctx context.Context, n Node, health snapHealth, now time.Time) error {
+	again := health.Code != "" && now.Sub(r.healthSet).Abs() >= time.Minute
+	if n.Snapd == nil {
+		return nil
+	}
+	if _, err := exec.LookPath("snapctl"); err != nil {
+		return nil //nolint:nilerr // There is no snapd to tell.
+	}
+	if again {
+		r.healthSet = now
+	}
+	return updateHealth(ctx, n, health, again)
+}
+
 // savedHealth is the health that was last set, and by which revision.
 type savedHealth struct {
 	stored.Header
@@ -72,16 +90,13 @@ type savedHealth struct {
 }
 
 func updateHealth(ctx context.Context, n Node, health snapHealth, always bool) error {
-	if n.Snapd == nil {
-		return nil
-	}
 	file := filepath.Join(n.Tracker.State, "health.json")
 	next := savedHealth{stored.Header{Schema: stored.Schema}, n.Snapd.Revision, health}
 	var last savedHealth
 	err := stored.ReadFile(file, &last)
 	unchanged := err == nil && last == next
-	switch _, lookErr := exec.LookPath("snapctl"); {
-	case !always && (unchanged || lookErr != nil):
+	switch {
+	case !always && unchanged:
 		return nil
 	case unchanged || errors.Is(err, stored.ErrNewer):
 		return setHealth(ctx, n, health)

@@ -107,6 +107,21 @@ func TestTheSnapsHealthIsSetOnAChange(t *testing.T) {
 	n.wantSnapctl("set-health|okay")
 }
 
+func TestAHealthThatConfigureMayHaveErasedIsSetAgain(t *testing.T) {
+	const blocked = "set-health|blocked|1 hook conflict; see hook-sync status|--code=hook-conflict"
+	n := newNode(t)
+	n.conflict("x.d/10-a")
+	n.check(n.pass(0)...)
+	n.wantSnapctl(blocked)
+	n.check(new(status.Reporter).Report(t.Context(), n.StatusNode(), nil)...)
+	n.wantSnapctl(blocked)
+	later := time.Now().Add(time.Hour)
+	n.check(status.ReportAt(&n.Reporter, t.Context(), n.StatusNode(), nil, later)...)
+	n.wantSnapctl(blocked)
+	n.check(status.ReportAt(&n.Reporter, t.Context(), n.StatusNode(), nil, later)...)
+	n.wantSnapctl("")
+}
+
 func TestOnlyOurOwnSnapGetsAHealth(t *testing.T) {
 	n := newNode(t)
 	n.Snap.Outside = true

@@ -1,7 +1,7 @@
 // Command bench measures hook-sync beside the tools that it replaces, and exits
 // 1 if a target is missed. docs/explanation/benchmark.md gives the method.
 //
-//	bench BINARY [files|pods|idle|mounts|rollout]...
+//	bench BINARY [files|pods|idle|mounts|rollout|overwrites]...
 package main
 
 import (
@@ -51,7 +51,7 @@ func run() (status int) {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"files", b.files}, {"pods", b.pods}, {"idle", b.idle}, {"mounts", b.mounts}, {"rollout", b.rollout}} {
+	}{{"files", b.files}, {"pods", b.pods}, {"idle", b.idle}, {"mounts", b.mounts}, {"rollout", b.rollout}, {"overwrites", b.overwrites}} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			part.run()
 		}

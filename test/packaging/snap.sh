@@ -57,23 +57,24 @@ make_stand_ins() {
 	stand_in core core 'type: os'
 	stand_in core24 core24 'type: base'
 
+	# Releases 1 and 2 act as MicroK8s 1.32 does: no manifest, and a copy over everything.
 	for n in 1 2; do
-		mkdir -p "$work/microk8s-$n/meta/hooks"
+		install -D test/packaging/guest/overwrite "$work/microk8s-$n/meta/hooks/configure"
+		install -D /dev/null "$work/microk8s-$n/scripts/run-lifecycle-hooks.py"
 		cp -R "$work/shipped-$n" "$work/microk8s-$n/default-hooks"
+		rm "$work/microk8s-$n/default-hooks/manifest.yaml"
+		stand_in microk8s-$n microk8s "${classic[@]}"
 	done
-	# Release 1 acts as MicroK8s 1.32 does: no manifest, and a copy over everything.
-	rm "$work/microk8s-1/default-hooks/manifest.yaml"
-	install -D /dev/null "$work/microk8s-1/scripts/run-lifecycle-hooks.py"
-	install test/packaging/guest/overwrite "$work/microk8s-1/meta/hooks/configure"
-	stand_in microk8s-1 microk8s "${classic[@]}"
-	# Release 2 embeds hook-sync, with the very lines that the docs give.
-	install -D "$work/snap-1/bin/hook-sync" "$work/microk8s-2/bin/hook-sync"
-	go run ./cmd/hook-sync manifest generate "$work/microk8s-2/default-hooks" >/dev/null
+	# Release 3 embeds hook-sync, with the very lines that the docs give.
+	mkdir -p "$work/microk8s-3/meta/hooks"
+	cp -R "$work/shipped-3" "$work/microk8s-3/default-hooks"
+	install -D "$work/snap-1/bin/hook-sync" "$work/microk8s-3/bin/hook-sync"
+	go run ./cmd/hook-sync manifest generate "$work/microk8s-3/default-hooks" >/dev/null
 	for hook in install post-refresh configure; do
 		{ echo '#!/bin/sh' && sed -n "\|^+++ snap/hooks/$hook\$|,\|^\`\`\`|s/^+\([^+]\)/\1/p" docs/how-to/ship-hooks.md; } |
-			install /dev/stdin "$work/microk8s-2/meta/hooks/$hook"
+			install /dev/stdin "$work/microk8s-3/meta/hooks/$hook"
 	done
-	stand_in microk8s-2 microk8s "${classic[@]}"
+	stand_in microk8s-3 microk8s "${classic[@]}"
 }
 
 # The guest runs the lab's release of Kubernetes.

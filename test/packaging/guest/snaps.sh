@@ -119,27 +119,73 @@ test_settings() {
 
 daemon_environ() { tr '\0' '\n' <"/proc/$(daemon_pid)/environ"; }
 
+# operated N HOOKS: the hooks are release N's, with all of the operator's changes.
+operated() {
+	at_release "$1" "$2"
+	same "the disabled hook's mode" 660 "$(stat -c %a "$2/reconcile.d/10-pods-restart")"
+	[[ ! -e $2/post-refresh.d/10-log ]] || fail "the deleted hook is back"
+	has mine "$2/reconcile.d/50-local"
+}
+
+# restores N: the history has N changes that put the disabled hook back.
+restores() {
+	same "restores" "$1" "$(hook-sync history -o json |
+		jq '[.history[].hooks[] | select(.path == "reconcile.d/10-pods-restart" and (.reason | contains("restored")))] | length')"
+}
+
 test_outside() {
-	local theirs=/var/snap/microk8s/common/hooks
+	local theirs=/var/snap/microk8s/common/hooks state=/var/snap/microk8s/common/hook-sync/state.json
 	start_snapd
 	put microk8s-1
 	put hook-sync-1
-	edit $theirs
+	has "snap set hook-sync snap=microk8s" hook-sync status
 	snap set hook-sync snap=microk8s
-	eventually has "/" grep -rl "my edit" /var/snap/microk8s/common/hook-sync
-	passed "snap=microk8s: the daemon adopts a stand-in's hooks, and saves an edit"
+	eventually has modified cat $state
+	passed "status points to the stand-in, and snap=microk8s adopts it"
+
+	edit $theirs
+	chmod a-x $theirs/reconcile.d/10-pods-restart
+	rm $theirs/post-refresh.d/10-log
+	printf '#!/bin/sh\necho mine\n' | install /dev/stdin $theirs/reconcile.d/50-local
+	eventually has 50-local cat $state
+	passed "one hook edited, one disabled, one deleted, one added: the daemon records that"
 
 	snap set microk8s anything=1
-	same "the hook after their configure" "20-edited 1" "$($theirs/report.d/20-edited)"
-	eventually has overwr hook-sync status
-	hook-sync undo >/dev/null
-	at_release 1 $theirs
-	passed "their configure overwrites it; status says so, and undo brings it back"
+	eventually operated 1 $theirs
+	restores 1
+	quietly hook-sync status --check
+	passed "snap set: their configure overwrites the hooks, and the daemon restores them"
+
+	put microk8s-2
+	eventually operated 2 $theirs
+	restores 2
+	same "the edit's action" conflict "$(action report.d/20-edited)"
+	passed "refresh: restored, one hook updated, one retired, and the edit in conflict"
+
+	has reverted snap revert microk8s
+	eventually operated 1 $theirs
+	restores 3
+	quietly hook-sync status --check
+	passed "revert: restored, with release 1's hooks and no conflict"
 
 	snap stop hook-sync >/dev/null
-	put microk8s-2
-	at_release 2 $theirs
-	post_refresh_ran "2" $theirs
+	snap set microk8s anything=2
+	same "the hook after their configure" "20-edited 1" "$($theirs/report.d/20-edited)"
+	quietly hook-sync sync
+	operated 1 $theirs
+	passed "with the daemon stopped, the next sync restores"
+
+	snap set hook-sync sync.restore-edits=false
+	snap set microk8s anything=3
+	has "overwrote your edit" hook-sync sync
+	quietly hook-sync undo
+	operated 1 $theirs
+	passed "sync.restore-edits=false: the overwrite is reported, and undo reverses it"
+
+	quietly hook-sync resolve post-refresh.d/10-log --take-default
+	put microk8s-3
+	at_release 3 $theirs
+	post_refresh_ran "3" $theirs
 	passed "with the lines of docs/how-to/ship-hooks.md, their own refresh keeps the edit"
 
 	remove microk8s

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+func (s *Settings) isOutsideSnap() bool { return s.Snap != nil && s.Snap.Outside }
+
+// RecordsEdits reports whether edits are saved in case another program
+// overwrites them. Any snap that we look after from outside might.
+func (s *Settings) RecordsEdits() bool { return s.isOutsideSnap() || s.RestoresEdits() }
+
+// RestoresEdits reports whether an overwrite is reversed. Unless the config
+// says, it is for a distribution that is known to overwrite its hooks. With a bad
+// config we cannot know what the operator wants, and overwrites are only reported.
+func (s *Settings) RestoresEdits() bool {
+	if s.Sync.RestoreEdits != nil {
+		return *s.Sync.RestoreEdits
+	}
+	return s.ConfigErr == nil && s.isOutsideSnap() && s.Machine().SnapProfile().Hooks.Overwrites
+}
+
+// NotAdopted returns a finding for each distribution on this machine that ships
+// hooks, if no snap was named. It says how to look after those hooks.
+func (s *Settings) NotAdopted() (findings []report.Finding) {
+	if s.isOutsideSnap() {
+		return nil
+	}
+	for _, p := range s.Machine().OtherSnapsWithHooks() {
+		// A state folder shows that something else looks after it already.
+		status := report.Warn
+		if other, err := Resolve(Flags{Root: s.given.Root, Snap: p.Snap}, Process{}); err == nil && files.Present(other.State) {
+			status = report.OK
+		}
+		see := "hook-sync --snap " + p.Snap + " status"
+		if s.given.Root != "" {
+			see += " --root " + report.ShellWord(s.given.Root)
+		}
+		how := fmt.Sprintf("to adopt it, set HOOK_SYNC_SNAP=%s for the daemon's unit; to see its hooks, run", p.Snap)
+		if s.runsInSnap() {
+			how = fmt.Sprintf(`to adopt it, run "snap set %s snap=%s"; to see its hooks first, run`, s.Snap.Instance, p.Snap)
+		}
+		findings = append(findings, status.Because("%s is on this machine, and its hooks are not among these", p.Name).Then("%s", how).Run(see))
+	}
+	return findings
+}

@@ -1,0 +1,156 @@
+package snap
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/files"
+)
+
+const maxProcFile = 1 << 20
+
+// Hooks are the programs in a snap's meta/hooks, which snapd runs. MicroK8s's
+// configure hook runs cp -r and chmod -R over the installed hooks, and fails if a
+// file comes or goes meanwhile. snapd would then roll the whole refresh back.
+type Hooks struct {
+	snap *Snap
+	// lastRunning is checked first, which spares reading all of /proc during a wait.
+	lastRunning string
+}
+
+// Hooks returns the snap's own hooks, of all its mounted revisions.
+func (s *Snap) Hooks() *Hooks { return &Hooks{snap: s} }
+
+func (h *Hooks) files() (all []string) {
+	for _, mount := range append(h.snap.OtherMounts(), h.snap.Mount) {
+		entries, _ := os.ReadDir(filepath.Join(mount, "meta/hooks"))
+		for _, entry := range entries {
+			all = append(all, filepath.Join(mount, "meta/hooks", entry.Name()))
+		}
+	}
+	return all
+}
+
+// Exclude keeps the hooks from starting until release is called, and describes
+// one that is running already. Looking for a process is not enough, since a hook
+// could start just afterwards. So it first takes a lease on each hook's file,
+// which makes the kernel delay whoever opens or executes it. The kernel ends the
+// lease if we die, and after 45 seconds if we hang.
+func (h *Hooks) Exclude() (release func(), running string) {
+	// A file is open for an instant while it starts, before its process shows it.
+	// One that stays open, as in a pager, has to do without the lease.
+	const attempts, pause = 10, 10 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		release, inUse := h.lease()
+		running := h.Running()
+		if !inUse || running != "" || attempt == attempts {
+			return release, running
+		}
+		release()
+		<-time.After(pause)
+	}
+}
+
+func (h *Hooks) lease() (release func(), inUse bool) {
+	var (
+		releases []func()
+		leased   []os.FileInfo
+	)
+	for _, file := range h.files() {
+		// Opening a second name of a file would break our own lease on it.
+		info, err := os.Stat(file)
+		if err != nil || !info.Mode().IsRegular() || slices.ContainsFunc(leased, func(l os.FileInfo) bool { return os.SameFile(l, info) }) {
+			continue
+		}
+		f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			continue
+		}
+		endLease, err := files.LeaseAlone(f)
+		inUse = inUse || errors.Is(err, files.ErrOpenForWriting)
+		leased, releases = append(leased, info), append(releases, func() { endLease(); _ = f.Close() })
+	}
+	return func() {
+		for _, release := range releases {
+			release()
+		}
+	}, inUse
+}
+
+// Running describes a hook that is running, or returns "". A hook that has
+// started us does not count: it waits for us, and we would wait for it.
+func (h *Hooks) Running() string {
+	hookFiles := h.files()
+	if len(hookFiles) == 0 {
+		return ""
+	}
+	pids := []string{h.lastRunning}
+	if proc, err := os.Open("/proc"); err == nil {
+		names, _ := proc.Readdirnames(-1)
+		pids = append(pids, names...)
+		_ = proc.Close()
+	}
+	for _, pid := range pids {
+		if hook := h.hookOf(pid, hookFiles); hook != "" && !isAncestor(pid) {
+			h.lastRunning = pid
+			return fmt.Sprintf("the %s hook of snap %s (process %s)", hook, h.snap.Instance, pid)
+		}
+	}
+	return ""
+}
+
+// hookOf returns the name of the hook that a process runs, or "".
+func (h *Hooks) hookOf(pid string, hookFiles []string) string {
+	if _, err := strconv.Atoi(pid); err != nil {
+		return ""
+	}
+	cmdline, _ := files.ReadPath("/proc/"+pid+"/cmdline", maxProcFile)
+	args := strings.Split(string(cmdline), "\x00")
+	program := args[0]
+	// For a script, the interpreter's first file is what runs. A pager or an
+	// editor may name the file too, and does not run it.
+	for _, arg := range args[1:] {
+		if isInterpreter(filepath.Base(program)) && arg != "" && !strings.HasPrefix(arg, "-") {
+			program = arg
+		}
+	}
+	name := filepath.Base(program)
+	// Inside its mount namespace, a snap is always below /snap.
+	if inside, _ := filepath.Match("/snap/"+h.snap.Name()+"/*/meta/hooks/*", program); inside {
+		return name
+	}
+	if !filepath.IsAbs(program) {
+		program = "/proc/" + pid + "/cwd/" + program
+	}
+	// The name is compared first, so that nothing else is looked up: another
+	// process's path may lead to a network filesystem that hangs.
+	for _, file := range hookFiles {
+		if filepath.Base(file) == name && files.Same(file, program) {
+			return name
+		}
+	}
+	return ""
+}
+
+func isInterpreter(program string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "env", "busybox"}, program) || strings.HasPrefix(program, "python")
+}
+
+func isAncestor(pid string) bool {
+	for ancestor := strconv.Itoa(os.Getppid()); ancestor != "0" && ancestor != ""; {
+		if ancestor == pid {
+			return true
+		}
+		status, _ := files.ReadPath("/proc/"+ancestor+"/status", maxProcFile)
+		_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
+		ancestor, _, _ = strings.Cut(rest, "\n")
+	}
+	return false
+}

@@ -1,0 +1,63 @@
+package sync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// OtherWriter is a program that writes to the hooks folder and takes none of our
+// locks, such as a snap's configure hook. It could fail if a file came or went
+// while it works, so no hook is changed while it runs.
+type OtherWriter interface {
+	// Running describes the process if it is running, and is otherwise "".
+	Running() string
+	// Exclude is Running, and also keeps the program from starting until release
+	// is called.
+	Exclude() (release func(), running string)
+}
+
+// noOtherWriter stands in for a nil OtherWriter.
+type noOtherWriter struct{}
+
+func (noOtherWriter) Running() string           { return "" }
+func (noOtherWriter) Exclude() (func(), string) { return func() {}, "" }
+
+var errOtherWriter = errors.New("another program is at work in the hooks folder")
+
+func otherWriterError(running string) error {
+	return hint.With(hint.Mark(ErrBusy, fmt.Errorf("%w: %s", errOtherWriter, running)), "try again when that process has ended")
+}
+
+// waits reports whether the call waits for the other writer to end.
+func (o Options) waits() bool { return !o.DryRun && !o.neverWait }
+
+// whenAlone calls try until it does not meet the other writer. It waits between
+// the calls, when we have no lock, so that Watch can go on recording edits.
+func (o Options) whenAlone(ctx context.Context, try func() error) error {
+	// MicroK8s's configure hook can wait two minutes for its API server.
+	const timeout, poll = 3 * time.Minute, 50 * time.Millisecond
+	start, waiting := time.Now(), o.Waiting
+	for {
+		err := try()
+		if !errors.Is(err, errOtherWriter) || !o.waits() {
+			return err
+		}
+		for {
+			if time.Since(start) > timeout || sleep(ctx, poll) != nil {
+				return err
+			}
+			running := o.OtherWriter.Running()
+			if running == "" {
+				break
+			}
+			if waiting != nil && time.Since(start) > time.Second {
+				waiting(running)
+				waiting = nil
+			}
+		}
+	}
+}

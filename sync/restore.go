@@ -1,0 +1,127 @@
+package sync
+
+import (
+	"path/filepath"
+	"slices"
+)
+
+// An overwrite is reversed in the plan, and not by a change of its own. The
+// planner takes the overwritten edit from the history for the installed copy,
+// and decides as usual. The step then replaces whatever is really on disk.
+
+// reversal is what the planner has set aside to decide on an overwritten edit.
+type reversal struct {
+	// onDisk is the shipped copy that has taken the edit's place.
+	onDisk Copy
+	record record
+	// saved is where the history has the edit's content.
+	saved location
+}
+
+// savedStep is a step of a history entry, with the file that it saved.
+type savedStep struct {
+	step
+	file location
+}
+
+// overwrittenEdit returns the step that saved the edit which r says is overwritten.
+func (h *history) overwrittenEdit(name string, r record) (savedStep, bool) {
+	c, err := h.entry(r.Overwritten)
+	if err != nil || c.Command != Overwriting {
+		return savedStep{}, false
+	}
+	// The hook may have been renamed since.
+	for _, known := range append([]text{text(name)}, r.Aliases...) {
+		if i := slices.IndexFunc(c.Steps, func(st step) bool { return st.Path == known }); i >= 0 {
+			return savedStep{c.Steps[i], h.saved(c, &c.Steps[i])}, true
+		}
+	}
+	return savedStep{}, false
+}
+
+// findEdit returns an entry that has saved the same edit of the same hook, or 0.
+// With toRestore, it must be an overwrite of the edit under the same record.
+func (h *history) findEdit(edit step, toRestore bool) ID {
+	ids, _ := h.ids()
+	for _, id := range slices.Backward(ids) {
+		c, err := h.entry(id)
+		if err != nil || toRestore && c.Command != Overwriting {
+			continue
+		}
+		for _, st := range c.Steps {
+			if st.Path != edit.Path || st.Before.Sum != edit.Before.Sum || !st.replaces() || st.Edit != edit.Edit ||
+				toRestore && (st.Before != edit.Before || !st.Recorded.equal(edit.Recorded)) {
+				continue
+			}
+			saved := h.saved(c, &st)
+			if kept, _ := inspect(saved.fs, saved.name); kept.Sum == edit.Before.Sum {
+				return id
+			}
+		}
+	}
+	return 0
+}
+
+func (pl *planner) hasEditsToRestore() bool {
+	for _, r := range pl.store.state.records {
+		if r.Restore && pl.restoresEdits {
+			return true
+		}
+	}
+	return false
+}
+
+// reverseOverwrite makes c the hook as it was before it was overwritten, if that
+// is to be restored or the command asks for the edit.
+func (pl *planner) reverseOverwrite(c *copies) {
+	r := c.recorded
+	if r.Overwritten == 0 || c.installed.Kind != File || !pl.wantsOverwritten && (!r.Restore || !pl.restoresEdits) {
+		return
+	}
+	edit, ok := pl.history.overwrittenEdit(c.path, r)
+	if !ok {
+		return
+	}
+	c.reversal = &reversal{onDisk: c.installed, record: r, saved: edit.file}
+	// An overwrite sets the shipped execute bit. Any other is the operator's.
+	if edit.Before.Kind == File && c.installed.hasContent(c.shipped.Sum) && c.installed != c.shipped {
+		edit.Before.Executable = c.installed.Executable
+	}
+	c.installed, c.recorded = edit.Before, edit.Recorded.withoutFile()
+	c.recorded.Aliases = r.Aliases
+}
+
+// cancelReversal leaves an overwritten edit to be reported.
+func (c *copies) cancelReversal() {
+	if c.reversal != nil {
+		c.installed, c.recorded, c.reversal = c.reversal.onDisk, c.reversal.record, nil
+	}
+}
+
+// onDisk is the file that a step would replace.
+func (c *copies) onDisk() Copy {
+	if c.reversal != nil {
+		return c.reversal.onDisk
+	}
+	return c.installed
+}
+
+// describeOverwrite completes the item of a hook that was overwritten.
+func (pl *planner) describeOverwrite(h *hookPlan, item *Item) {
+	switch {
+	case h.reversal != nil && !h.moves() && h.from == "":
+		item.Action, item.Reason = None, "up to date"
+	case h.reversal != nil || h.inTheWay != nil:
+		item.Reason, item.Restored = item.Reason+"; restored after another program overwrote it", true
+		if item.Action == Keep || item.Action == None || item.Action == Install {
+			item.Action = actionFor(h.onDisk(), h.after)
+		}
+	case item.Overwritten != 0 && h.installed.Kind == Link:
+		item.Reason, item.Warning = item.Reason+"; "+overwrittenLink, true
+		if edit, ok := pl.history.overwrittenEdit(h.path, h.record); ok && edit.displaces() {
+			item.Saved = filepath.Join(pl.store.path, edit.savedIn(entryFolder(item.Overwritten)))
+		}
+	case item.Overwritten != 0:
+		item.Reason, item.Warning = item.Reason+"; "+overwritten, true
+	}
+}
