@@ -39,6 +39,13 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "ship": ship, "json": isJSON, "remember": remember, "unchanged": unchanged, "await": await,
 		},
+		// Only root can give a file to another user.
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return os.Geteuid() == 0, nil
+		},
 		RequireExplicitExec: true,
 	})
 }
