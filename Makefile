@@ -15,11 +15,13 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 .PHONY: build test lint apidiff install manifest clean help
 
 build: ## Build bin/hook-sync
+	@test/needs.sh build
 	go build -ldflags '-s -w $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
 
 # One package at a time, so that on a small machine the crash tests do not starve
 # an API server. The build before it uses every core.
 test: ## Run the tests, against a real API server
+	@test/needs.sh test
 	go build ./...
 	go test -p 1 -timeout 40m ./...
 

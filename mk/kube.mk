@@ -2,8 +2,8 @@
 
 .PHONY: demo test-1.31 test-automation
 
-demo: build ## Show a refresh from start to end, in a scratch folder
-	@go run ./test/demo bin/hook-sync default-hooks
+demo: build ## Tell hook-sync's story in three parts, in a scratch folder
+	@go run ./test/demo bin/hook-sync
 
 test-automation: ## Test the alert rules and the playbook, with promtool and Ansible
 	go test -tags automation -timeout 20m -run Automation ./test/e2e

@@ -6,10 +6,12 @@ package container
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,12 +26,14 @@ func OnOwnHost() bool { return os.Getpid() == 1 && os.Getenv(hostVariable) != ""
 
 const hostVariable = "LAB_OWN_HOST"
 
+// namespaces are the arguments with which unshare makes a host.
+var namespaces = []string{"--user", "--map-root-user", "--mount", "--pid", "--kill-child", "--mount-proc"}
+
 // HostCommand returns a command that runs this program again as process 1 of a
 // host of its own, with its own mounts and its own /proc. Whatever it starts or
 // mounts ends with it.
 func HostCommand(ctx context.Context, args ...string) *exec.Cmd {
-	unshare := []string{"--user", "--map-root-user", "--mount", "--pid", "--kill-child", "--mount-proc", os.Args[0]}
-	cmd := exec.CommandContext(ctx, "unshare", append(unshare, args...)...)
+	cmd := exec.CommandContext(ctx, "unshare", slices.Concat(namespaces, os.Args[:1], args)...)
 	cmd.Env = append(os.Environ(), hostVariable+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
@@ -53,4 +57,15 @@ func RunOnOwnHost(t *testing.T) bool {
 	}
 	t.Logf("%s", out)
 	return true
+}
+
+// Available says what this machine lacks for containers, or returns nil.
+func Available(ctx context.Context) error {
+	if _, err := exec.LookPath("busybox"); err != nil {
+		return errors.New("it needs busybox; install the package busybox-static")
+	}
+	if exec.CommandContext(ctx, "unshare", slices.Concat(namespaces, []string{"true"})...).Run() != nil {
+		return errors.New("it needs user namespaces, and this machine has none")
+	}
+	return nil
 }

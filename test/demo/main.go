@@ -1,7 +1,8 @@
-// Command demo plays one snap refresh against a real API server, in a scratch
-// folder. It checks each step, and fails if hook-sync does not do as it says.
+// Command demo tells hook-sync's story in three parts, against a real API server
+// in a scratch folder. It checks each step, and fails if hook-sync does not do as
+// the story says.
 //
-//	demo BINARY DEFAULT_HOOKS
+//	demo BINARY
 package main
 
 import (
@@ -9,59 +10,69 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"syscall"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/test/container"
+	"github.com/hook-sync/hook-sync/test/lab"
 )
 
 func main() {
 	if err := run(); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
+		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
 func run() error {
+	if len(os.Args) != 2 {
+		return errors.New(`it takes the path of the binary; run "make demo"`)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	if filepath.Base(os.Args[0]) == listPodsProgram {
-		return listEveryPod(ctx, os.Getenv("SNAP_DATA"))
-	}
-	if len(os.Args) != 3 {
-		return errors.New(`it takes the binary and the default hooks; run "make demo"`)
-	}
-	s, err := newStage(ctx, os.Args[1], os.Args[2])
-	if err != nil {
-		return err
-	}
-	defer s.lab.Close()
-	for _, scene := range []func(context.Context) error{s.install, s.oldHookFails, s.operatorEdits, s.dryRun, s.refresh, s.outcome} {
-		if err := scene(ctx); err != nil {
-			return err
+	var noContainers error
+	if !container.OnOwnHost() {
+		noContainers = container.Available(ctx)
+		if noContainers == nil {
+			return runOnOwnHost(ctx)
 		}
 	}
-	return nil
+	binary, err := filepath.Abs(os.Args[1])
+	if err != nil {
+		return err
+	}
+	fmt.Println("Starting etcd and an API server on loopback. The demo itself plays the")
+	fmt.Println("kubelets and the DaemonSets, and each node is a scratch folder.")
+	cluster, err := lab.Start(ctx, lab.Options{NoControllers: true})
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	d := &demo{ctx: ctx, binary: binary, lab: cluster}
+
+	d.part("An edit survives an overwrite", d.editSurvives)
+	d.part("A stale mount is found and fixed", func() {
+		if noContainers != nil {
+			d.say("This part is skipped: %v.", noContainers)
+			return
+		}
+		d.staleMountIsFixed()
+	})
+	d.part("A bad upgrade stops at one node", d.badUpgradeStops)
+	return d.err
 }
 
-// listPodsProgram is the name by which the old revision's hook calls us in
-// place of "kubectl get pods -A", which this machine may lack.
-const listPodsProgram = "list-pods"
-
-func listEveryPod(ctx context.Context, snapData string) error {
-	credentials, err := kube.FindCredentials(context.Background(), kube.Options{
-		Kubeconfig: kube.Choice{Value: filepath.Join(snapData, kubeletConfig), Source: "$SNAP_DATA"},
-	})
-	if err != nil {
-		return err
+// runOnOwnHost starts the demo again, in namespaces where it may mount things.
+func runOnOwnHost(ctx context.Context) error {
+	cmd := container.HostCommand(context.WithoutCancel(ctx), os.Args[1]) // It gets Ctrl-C too, and cleans up.
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	err := cmd.Run()
+	if _, ran := errors.AsType[*exec.ExitError](err); ran {
+		return errors.New("it did not reach its end")
 	}
-	client, err := kube.Connect(credentials)
-	if err != nil {
-		return err
-	}
-	_, err = client.ListPods(ctx, kube.PodQuery{AllNodes: true}, func() {}, func(p *corev1.Pod) { fmt.Println(p.Name) })
 	return err
 }
