@@ -62,5 +62,5 @@ func checkHostPaths(paths []string) error {
 }
 
 func errTooDeep(name string) error {
-	return hint.Mark(ErrLimit, fmt.Errorf("%q lies deeper than the limit of %d folders", name, maxDepth))
+	return hint.Mark(ErrLimit, fmt.Errorf("%q is nested deeper than the limit of %d folders", name, maxDepth))
 }

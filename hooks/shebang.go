@@ -36,7 +36,7 @@ func CheckShebang(file string) error {
 		return hint.With(errors.New("its shebang line ends in a carriage return (CRLF)"), "save it with Unix line ends")
 	}
 	if _, err := os.Stat(string(words[0])); errors.Is(err, fs.ErrNotExist) {
-		return hint.With(fmt.Errorf("its interpreter %q does not exist", words[0]), "install it, or mend the shebang line")
+		return hint.With(fmt.Errorf("its interpreter %q does not exist", words[0]), "install it, or fix the shebang line")
 	}
 	return nil
 }

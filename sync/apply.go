@@ -81,13 +81,13 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 	if err := w.commit(ctx, p, c, next); err != nil {
 		// What is on disk decides what to roll back, just as after a kill.
 		if _, recoverErr := w.transaction().Recover(w.journal()); recoverErr != nil {
-			err = fmt.Errorf("%s; the next command takes the change back, as this one cannot: %w", err.Error(), recoverErr)
+			err = fmt.Errorf("%s; the next command will roll the change back, because this one cannot: %w", err.Error(), recoverErr)
 		}
 		return withHint(err)
 	}
 	p.Change, w.store.state = c.ID, next
 	if err := w.transaction().Archive(c.forTransaction()); err != nil {
-		w.notes.add("the change is made, and the next command files it in the history: %v", err)
+		w.notes.add("the change was made, and the next command will add it to the history: %v", err)
 	} else if err := w.history.prune(); err != nil {
 		w.notes.add("cannot prune the history: %v", err)
 	}

@@ -12,7 +12,7 @@ func decideEdited(shipped Copy, recorded record, installed Copy) decision {
 	switch {
 	case !recorded.exists():
 		if installed.Kind == File {
-			how = "no record, and not a copy known to be shipped"
+			how = "differs from every version that the package has shipped"
 		}
 		return decision{action: Conflict, reason: how, after: installed, record: recorded}
 	case recorded.Sum != shipped.Sum:
@@ -22,7 +22,7 @@ func decideEdited(shipped Copy, recorded record, installed Copy) decision {
 	d := decision{action: Keep, reason: how, after: installed, record: recorded.withCopy(shipped)}
 	if installed.Kind == File && installed.Executable != mergeBit(shipped, recorded, installed.Executable) {
 		d.after.Executable = shipped.Executable
-		d.action, d.reason = Update, "the package changed its execute bit; the edit stays"
+		d.action, d.reason = Update, "the package changed its execute bit; your edit is kept"
 	}
 	return d
 }
@@ -56,7 +56,7 @@ func (pl *planner) merge(h *hookPlan) error {
 		err = merge.CheckScript(h.path, content)
 	}
 	if err == nil {
-		h.installMerged(content, "the edit and the package's change do not touch")
+		h.installMerged(content, "your edit and the package's change do not overlap")
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func decide(shipped Copy, recorded record, installed Copy) decision {
 	}
 	switch {
 	case recorded.Pinned != nil && d.after != installed:
-		return decision{action: Keep, reason: "undone; held until the package changes it", after: installed, record: recorded}
+		return decision{action: Keep, reason: "you undid the update; kept until the package changes it again", after: installed, record: recorded}
 	case d.action == None:
 		d.record.Pinned = nil
 	}
@@ -94,11 +94,11 @@ func decideRetired(recorded record, installed Copy) decision {
 	case !recorded.live() && (recorded.exists() || installed.Kind == Absent || installed.Kind == Blocked):
 		d.action = unlisted
 	case !recorded.exists():
-		d.reason = "not shipped, and not a copy that was; left alone"
+		d.reason = "no longer shipped, and differs from every shipped version; kept"
 	case installed.Kind == Absent:
 		d.action, d.reason, d.record.Retired = None, "no longer shipped; deleted here", leftToOperator
 	case !installed.hasContent(recorded.Sum):
-		d.reason, d.record.Retired, d.warn = describeEdit(installed)+"; no longer shipped, so now yours", leftToOperator, true
+		d.reason, d.record.Retired, d.warn = describeEdit(installed)+"; no longer shipped, and kept as your own hook", leftToOperator, true
 	default:
 		d.action, d.reason, d.after, d.record.Retired = Remove, "no longer shipped", Copy{}, removed
 		if installed.Executable != recorded.Executable {

@@ -69,7 +69,7 @@ func (h *history) describe(id ID) Entry {
 			saved := h.saved(c, &st)
 			past.Saved, past.Edit = filepath.Join(saved.fs.Name(), saved.name), st.Edit
 			if slices.ContainsFunc(late, func(l step) bool { return l.Slot == st.Slot }) {
-				past.Edit, past.Reason = true, past.Reason+"; an edit reached the old file afterwards"
+				past.Edit, past.Reason = true, past.Reason+"; a program wrote to the old file afterwards"
 			}
 		}
 		e.Hooks = append(e.Hooks, past)

@@ -17,7 +17,7 @@ var (
 	// ErrChanged means that someone else changed a hook meanwhile.
 	ErrChanged = transaction.ErrRaced
 	// ErrOtherHooksFolder means that the state belongs to another hooks folder.
-	ErrOtherHooksFolder = errors.New("the state is that of another hooks folder")
+	ErrOtherHooksFolder = errors.New("the state belongs to another hooks folder")
 	// ErrUnknownHook means that a name is not that of a shipped hook.
 	ErrUnknownHook = errors.New("there is no such hook")
 	// ErrUnknownEntry means that the history has no entry with that ID, or none at all.
@@ -29,7 +29,7 @@ var (
 	// ErrBadContent means that content has conflict markers, or is a script that does not parse.
 	ErrBadContent = errors.New("the content cannot be installed")
 	// ErrSyncFirst means that a hook cannot be resolved until a sync has changed it.
-	ErrSyncFirst = errors.New("a sync has to come first")
+	ErrSyncFirst = errors.New("a sync is needed first")
 	// ErrNotWritable means that a hook is immutable, a mount point, below a link or in a read-only folder.
 	ErrNotWritable = errors.New("the hook cannot be written")
 )

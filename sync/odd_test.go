@@ -103,7 +103,7 @@ func TestHooksFolderMayBeALink(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	must(t, os.Symlink("real", n.Hooks))
 	_, err := n.ship(tree{h: "v1"}).do(Run)
-	wantError(t, err, "link that leads nowhere")
+	wantError(t, err, "broken link")
 
 	must(t, os.Mkdir(filepath.Join(n.dir, "real"), 0o755))
 	n.sync()

@@ -26,7 +26,7 @@ type noOtherWriter struct{}
 func (noOtherWriter) Running() string           { return "" }
 func (noOtherWriter) Exclude() (func(), string) { return func() {}, "" }
 
-var errOtherWriter = errors.New("another program is at work in the hooks folder")
+var errOtherWriter = errors.New("another program is changing the hooks folder")
 
 func otherWriterError(running string) error {
 	return hint.With(hint.Mark(ErrBusy, fmt.Errorf("%w: %s", errOtherWriter, running)), "try again when that process has ended")

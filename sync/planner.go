@@ -49,7 +49,7 @@ func (pl *planner) planSync() (*Plan, error) {
 	p := pl.newPlan(Syncing)
 	pl.label(p)
 	if p.afresh {
-		p.Notes = append(p.Notes, fmt.Sprintf("the hooks folder %s is gone: every hook is installed afresh", pl.installed.Path))
+		p.Notes = append(p.Notes, fmt.Sprintf("the hooks folder %s is gone: every hook is installed again", pl.installed.Path))
 	}
 	for _, name := range pl.tree.Odd {
 		p.Notes = append(p.Notes, fmt.Sprintf("the package's %s is left out: it is neither a file nor a link to one in the tree", name))
@@ -100,7 +100,7 @@ func (pl *planner) decideAll() []*hookPlan {
 	for _, h := range plans {
 		pl.installIfCleared(h, removing)
 		if source := sources[h.path]; source != nil && !taken[source.path] && !removing[source.path] && source.installed.Kind != Absent {
-			h.reason, h.warn = h.reason+"; its former self "+source.path+" stays, and runs too", true
+			h.reason, h.warn = h.reason+"; the file with its old name "+source.path+" is kept, and also runs", true
 		}
 	}
 	return plans
@@ -191,7 +191,7 @@ func (pl *planner) add(p *Plan, h *hookPlan) {
 		st.saved = h.reversal.saved
 	}
 	if h.inTheWay != nil {
-		p.steps = append(p.steps, step{Path: st.Path, Action: Remove, Reason: "another program put it in the way of a rename", Before: h.inTheWay.onDisk})
+		p.steps = append(p.steps, step{Path: st.Path, Action: Remove, Reason: "another program created it, and a renamed hook needs its name", Before: h.inTheWay.onDisk})
 	}
 	p.outcome[h.path] = outcome{h.after, pl.installed.Locate(h.source())}
 	if h.from != "" {

@@ -124,7 +124,7 @@ func (pl *planner) recordNames(h *hookPlan) {
 		if shippedCopy(pl.tree, former).Kind == Absent {
 			h.record.Aliases = withAliases(h.path, h.record.Aliases, former)
 		} else if h.action == Install && pl.store.state.records[former].live() {
-			h.reason, h.warn = h.reason+"; nothing follows from "+former+", which is still shipped", true
+			h.reason, h.warn = h.reason+"; no edit is carried over from "+former+", which is still shipped", true
 		}
 	}
 }

@@ -19,7 +19,7 @@ const (
 	KeepEdit Resolution = iota + 1
 	// TakeDefault installs the shipped copy, also in place of a deleted one.
 	TakeDefault
-	// MergeEdit merges the two, if the changes do not touch.
+	// MergeEdit merges the two, if the changes do not overlap.
 	MergeEdit
 )
 
@@ -48,7 +48,7 @@ func ResolveWith(ctx context.Context, o Options, from Comparison, content []byte
 	return o.resolve(ctx, []string{from.Path}, MergeEdit, func(_ *planner, h *hookPlan) error {
 		switch {
 		case h.shipped.Kind == Absent:
-			return errors.New("it is no longer shipped, so it is yours to edit in place")
+			return errors.New("it is no longer shipped, so edit the installed file directly")
 		case h.installed != from.Installed.Copy || h.shipped != from.Shipped.Copy:
 			return hint.Mark(ErrChanged, errors.New("it has changed meanwhile"))
 		}
@@ -100,7 +100,7 @@ func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) erro
 		return hint.With(hint.Mark(ErrBusy, h.unreadable), "try again when that program has closed the file")
 	}
 	if h.from != "" {
-		return hint.With(hint.Mark(ErrSyncFirst, fmt.Errorf("it is still to be renamed from %q", h.from)), `run "hook-sync sync" first`)
+		return hint.With(hint.Mark(ErrSyncFirst, fmt.Errorf("it has not yet been renamed from %q", h.from)), `run "hook-sync sync" first`)
 	}
 	if err := choose(pl, h); errors.Is(err, errNoConflict) {
 		return nil
@@ -112,7 +112,7 @@ func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) erro
 	case !h.moves():
 		return nil
 	case h.installed.Kind == Blocked:
-		return hint.With(hint.Mark(ErrNotWritable, errors.New(describeEdit(h.installed))), "nothing is written through a link: put a real folder there")
+		return hint.With(hint.Mark(ErrNotWritable, errors.New(describeEdit(h.installed))), "hook-sync does not write through a link, so put a real folder there")
 	}
 	return hint.Mark(ErrNotWritable, pl.installed.CheckWritable(h.path))
 }

@@ -78,7 +78,7 @@ func TestResolveChangesAllOrNone(t *testing.T) {
 	n.write(edits)
 	n.ship(tree{h: script2, "a.d/touching": script2})
 	_, err := n.resolve(MergeEdit, h, "a.d/touching")
-	wantError(t, err, "a.d/touching", "touch the same lines")
+	wantError(t, err, "a.d/touching", "affect the same lines")
 	_, err = n.resolve(TakeDefault, h, "a.d/tuoching")
 	wantError(t, err, "the nearest: a.d/touching")
 	n.holds(edits)

@@ -253,7 +253,7 @@ func TestHooksFolderThatIsGoneIsInstalledAfresh(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	n.ship(tree{h: "v1"}).sync()
 	must(t, os.RemoveAll(n.Hooks))
-	if plan := n.sync(); len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], "afresh") {
+	if plan := n.sync(); len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], "installed again") {
 		t.Errorf("notes: %q", plan.Notes)
 	}
 	n.holds(tree{h: "v1"})

@@ -79,7 +79,7 @@ func (h *history) lateEdits() (notes []string) {
 			break
 		}
 		for _, st := range h.writtenLate(c) {
-			notes = append(notes, fmt.Sprintf("an edit reached %s after it was replaced; undo %d brings it back", st.Path, id))
+			notes = append(notes, fmt.Sprintf("a program wrote to %s after it was replaced; undo %d brings it back", st.Path, id))
 		}
 	}
 	return notes

@@ -143,7 +143,7 @@ func TestStateServesOneHooksFolder(t *testing.T) {
 	first := n.Hooks
 	n.Hooks += "-second"
 	_, err := n.ship(tree{h: "v2"}).do(Run)
-	wantError(t, err, "is that of the hooks in")
+	wantError(t, err, "belongs to the hooks in")
 
 	must(t, os.Rename(first, n.Hooks))
 	n.expect(n.sync(), h, Update)

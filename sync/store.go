@@ -54,7 +54,7 @@ func (s *store) checkHooksFolder(dir string) error {
 	if ours, err := os.Stat(dir); theirErr != nil || err == nil && os.SameFile(ours, theirs) {
 		return nil //nolint:nilerr // The folder has moved.
 	}
-	return hint.With(hint.Mark(ErrOtherHooksFolder, fmt.Errorf("the state in %q is that of the hooks in %q, not %q", s.path, recorded, dir)),
+	return hint.With(hint.Mark(ErrOtherHooksFolder, fmt.Errorf("the state in %q belongs to the hooks in %q, not %q", s.path, recorded, dir)),
 		"give these hooks a --state of their own; if they have moved, remove the old folder")
 }
 
@@ -93,7 +93,7 @@ func (s *store) setDamageAside() error {
 	}
 	aside, err := stored.SetAside(s.fs, stateFile)
 	if err == nil {
-		s.notes.add("%s counts as no record, and was set aside as %s: %v", stateFile, filepath.Join(s.path, aside), s.damage)
+		s.notes.add("%s is ignored, and was set aside as %s: %v", stateFile, filepath.Join(s.path, aside), s.damage)
 		s.damage = nil
 	}
 	return err

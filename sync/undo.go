@@ -62,7 +62,7 @@ func (c *change) fileAndFolder() (string, bool) {
 	return "", false
 }
 
-var errUndone = errors.New("it is as before the change already")
+var errUndone = errors.New("it is already as it was before the change")
 
 // planUndo adds the reverse of one step to p, or says why it cannot be.
 func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
@@ -80,7 +80,7 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	h.record.Pinned = &f.shipped.Sum
 	if done.From != "" {
 		if taken, _ := pl.installed.Has(target); taken {
-			return fmt.Errorf("its former name %s is taken", target)
+			return fmt.Errorf("another file has its old name, %s", target)
 		} else if f.recorded.Retired != stillShipped && f.installed.Kind == Absent {
 			return errors.New("renamed or retired since")
 		}

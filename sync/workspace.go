@@ -88,7 +88,7 @@ func (o Options) openWorkspace(ctx context.Context) (w *workspace, err error) {
 	}
 	w.planner.recordsEdits = o.RecordEdits || o.RestoreEdits || w.store.state.recordsEdits()
 	if err := w.applier.recover(); err != nil {
-		return w, withHint(fmt.Errorf("cannot settle the interrupted change in %q: %w", o.Hooks, err))
+		return w, withHint(fmt.Errorf("cannot recover the interrupted change in %q: %w", o.Hooks, err))
 	}
 	return w, nil
 }
@@ -102,17 +102,17 @@ func (o Options) openFolder(role, dir string) (files.FS, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		err = files.Cause(err)
 	case isLink(dir):
-		err = errors.New("it is a link that leads nowhere")
+		err = errors.New("it is a broken link")
 	default:
 		return nil, nil
 	}
-	return nil, hint.With(fmt.Errorf("cannot open the %s folder %q: %w", role, dir, err), "mend it, or name another with --%s", role)
+	return nil, hint.With(fmt.Errorf("cannot open the %s folder %q: %w", role, dir, err), "fix it, or name another with --%s", role)
 }
 
 // allNotes returns what the call has to tell its caller.
 func (w *workspace) allNotes() []string {
 	if w.store.damage != nil {
-		return append(*w.notes, fmt.Sprintf("%s counts as no record, and a sync sets it aside: %v", stateFile, w.store.damage))
+		return append(*w.notes, fmt.Sprintf("%s is ignored, and a sync sets it aside: %v", stateFile, w.store.damage))
 	}
 	return *w.notes
 }

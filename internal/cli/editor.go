@@ -35,7 +35,7 @@ func editorDraft(c sync.Comparison) ([]byte, error) {
 	case c.Installed.Kind == sync.Absent && c.Shipped.Data != nil:
 		return c.Shipped.Data, nil
 	case c.Installed.Kind != sync.File:
-		cause = errors.New("the installed copy is no file that can be read")
+		cause = errors.New("the installed copy is not a readable file")
 	case c.Installed.Data == nil || c.Shipped.Data == nil || c.Installed.Binary() || c.Shipped.Binary():
 		cause = errors.New("it is not text, or is over 4 MiB")
 	default:

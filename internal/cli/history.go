@@ -93,7 +93,7 @@ func (r historyReport) Text(page *report.Page) {
 		}
 		page.Gap()
 	}
-	page.Line("Take a change back: %s", r.app.command("undo", strconv.Itoa(int(last.ID))))
+	page.Line("Undo a change: %s", r.app.command("undo", strconv.Itoa(int(last.ID))))
 }
 
 func (r historyReport) rows(e sync.Entry) (rows [][]string) {

@@ -72,11 +72,11 @@ func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
 	for _, item := range plan.Items {
 		if item.Saved != "" {
 			page.Line("Copy the edit back: cp %s %s", report.ShellWord(item.Saved), report.ShellWord(plan.Installed(item)))
-			page.Line("Or let it go:       %s", a.resolveCommandFor([]string{item.Path}, "--keep"))
+			page.Line("Or discard it:      %s", a.resolveCommandFor([]string{item.Path}, "--keep"))
 		} else if !named[item.Overwritten] {
 			named[item.Overwritten] = true
 			page.Line("Bring the edit back: %s", a.command("undo", strconv.Itoa(int(item.Overwritten))))
-			page.Line("Or let it go:        %s", a.resolveCommandFor([]string{item.Path}, "--take-default"))
+			page.Line("Or discard the edit: %s", a.resolveCommandFor([]string{item.Path}, "--take-default"))
 		}
 	}
 }

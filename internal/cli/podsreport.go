@@ -57,7 +57,7 @@ func (r podsReport) Text(page *report.Page) {
 	case r.DryRun:
 		page.Line("Dry run: nothing was changed.")
 	case r.Cordon == pods.CordonSet:
-		page.Line("Lift the cordon with: %s", r.app.clusterCommand("node", "uncordon"))
+		page.Line("Uncordon it with: %s", r.app.clusterCommand("node", "uncordon"))
 	case r.Marker == pods.MarkerRemoved:
 		page.Line("The restart is complete.")
 	case r.Marker == pods.MarkerKept && r.failed:

@@ -91,7 +91,7 @@ func (r staleReport) Text(page *report.Page) {
 	}
 	switch {
 	case count == 0 && len(unknown) > 0:
-		page.Line("Of %s, none is known to hold a stale mount. %s could not be judged.", all, report.Count(len(unknown), "mount"))
+		page.Line("Of %s, none is known to hold a stale mount. %s could not be checked.", all, report.Count(len(unknown), "mount"))
 	case count == 0:
 		page.Line("Of %s, none holds a stale mount.", all)
 	case len(r.Manual) == 0:

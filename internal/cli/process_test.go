@@ -378,7 +378,7 @@ func TestPromptOnATerminal(t *testing.T) {
 		return string(out)
 	}
 	out := answer("what\nm\n\n")
-	if !strings.Contains(out, "\x1b[32m+mine \\x1b[2J") || !strings.Contains(out, "touch the same lines") || strings.Count(out, "Which?") != 3 || h.revisions()["v2"] != 0 {
+	if !strings.Contains(out, "\x1b[32m+mine \\x1b[2J") || !strings.Contains(out, "affect the same lines") || strings.Count(out, "Which?") != 3 || h.revisions()["v2"] != 0 {
 		t.Errorf("%q", out)
 	}
 	if out = answer("T\n"); h.revisions()["v2"] != 1 {

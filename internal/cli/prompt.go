@@ -14,7 +14,7 @@ import (
 
 const choices = `  k  keep your copy
   t  take the shipped copy; yours goes to the history
-  m  merge the two, if the changes do not touch
+  m  merge the two, if the changes do not overlap
   e  merge the two in your editor
   d  show the diff again
   s  skip: leave it as it is (default)
@@ -26,7 +26,7 @@ func (a *app) promptResolver() resolver {
 	answers := bufio.NewReader(a.stdin)
 	return func(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
 		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
-			return nil, hint.Mark(errChooseAnother, errors.New("there is no terminal to ask on"))
+			return nil, hint.Mark(errChooseAnother, errors.New("cannot ask what to do, because there is no terminal"))
 		}
 		unchanged := &sync.Plan{Items: []sync.Item{c.Item}}
 		text := unifiedDiff(c)

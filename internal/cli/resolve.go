@@ -53,7 +53,7 @@ Exit status: 0 done; 2 error.`,
 	}
 	c.Flags().BoolVar(&keep, "keep", false, "keep your copy, and accept it against today's")
 	c.Flags().BoolVar(&takeDefault, "take-default", false, "install the shipped copy")
-	c.Flags().BoolVar(&merge, "merge", false, "merge the two, if the changes do not touch")
+	c.Flags().BoolVar(&merge, "merge", false, "merge the two, if the changes do not overlap")
 	c.Flags().BoolVar(&edit, "edit", false, "merge the two in your editor")
 	dryRunFlag(c, &dryRun)
 	return c
@@ -73,7 +73,7 @@ func resolveEach(ctx context.Context, o sync.Options, names []string, resolve re
 	for i, c := range comparisons {
 		plan, err := resolve(ctx, o, c)
 		if err != nil && i > 0 {
-			return nil, hint.With(fmt.Errorf("%w; the hooks before it are settled", err), `see "hook-sync status"`)
+			return nil, hint.With(fmt.Errorf("%w; the hooks before it are resolved", err), `see "hook-sync status"`)
 		} else if err != nil {
 			return nil, err
 		}

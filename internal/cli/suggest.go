@@ -114,7 +114,7 @@ func (a *app) conflictSteps(page *report.Page, name string) {
 	page.Line("See the conflict: %s", a.command("diff", hookArgument(name)))
 	ways := a.resolutions(context.Background(), name)
 	if len(ways) > 0 && isTerminal(a.stdin) && isTerminal(a.stderr) {
-		page.Line("Settle it:        %s", a.resolveCommandFor([]string{name}))
+		page.Line("Resolve it:       %s", a.resolveCommandFor([]string{name}))
 		return
 	}
 	for _, way := range ways {

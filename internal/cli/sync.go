@@ -35,7 +35,7 @@ Exit status: 0 done, also with conflicts; 2 error, and nothing has changed.`,
 }
 
 func mergeFlag(c *cobra.Command, merge *bool) {
-	c.Flags().BoolVar(merge, "merge", false, "merge edits that the package's changes do not touch")
+	c.Flags().BoolVar(merge, "merge", false, "merge edits that the package's changes do not overlap")
 }
 
 // withHooks calls use with the options for this layout's hooks.

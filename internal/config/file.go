@@ -101,7 +101,7 @@ func readConfig(file string, required bool) (Config, error) {
 	}
 	if err != nil {
 		return Config{}, hint.With(fmt.Errorf("cannot use config %q: %w", file, files.Cause(err)),
-			"mend the file, or name another with --config")
+			"fix the file, or name another with --config")
 	}
 	// A relative path in the file must not depend on who runs us, and where.
 	for _, p := range []*string{&config.Kubeconfig, &config.MetricsFile} {

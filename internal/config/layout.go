@@ -64,7 +64,7 @@ func (s *Settings) checkPaths() error {
 		return hint.With(fmt.Errorf("the shipped hooks %q and the installed hooks %q overlap", s.Defaults, s.Hooks),
 			"give --defaults and --hooks separate folders")
 	case files.Inside(s.State, s.Hooks) || files.Inside(s.State, s.Defaults):
-		return hint.With(fmt.Errorf("the state folder %q lies among the hooks", s.State), "give --state a folder of its own")
+		return hint.With(fmt.Errorf("the state folder %q is inside a hooks folder", s.State), "give --state a folder of its own")
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (f Flags) checkPackage() error {
 		return nil
 	}
 	if f.Snap != "" {
-		return hint.With(fmt.Errorf("cannot look after both the package %q and the snap %q", f.Package, f.Snap),
+		return hint.With(fmt.Errorf("cannot manage both the package %q and the snap %q", f.Package, f.Snap),
 			"give only one of --package and --snap, or of their variables")
 	}
 	if valid, _ := regexp.MatchString(`^[A-Za-z0-9][A-Za-z0-9+._-]{0,127}$`, f.Package); !valid {

@@ -149,7 +149,7 @@ func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
 func (s *Settings) RestartOff() string {
 	switch {
 	case s.ConfigErr != nil:
-		return "the config is bad"
+		return "the config is not valid"
 	case !s.Restart.Enabled:
 		return "restart.enabled is false"
 	case s.manifestErr != nil:

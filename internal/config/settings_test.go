@@ -104,11 +104,11 @@ func TestFlagsBeatVariablesBeatTheConfig(t *testing.T) {
 func TestBadSettingsAreRefused(t *testing.T) {
 	root := t.TempDir()
 	for want, flags := range map[string]Flags{
-		"not a snap's name": {Snap: "../x"},
-		"cannot find snap":  {Snap: "missing"},
-		"overlap":           {Defaults: root + "/a", Hooks: root + "/a/b"},
-		"among the hooks":   {Hooks: root + "/a", State: root + "/a/x.d"},
-		"absolute":          {HostPaths: []string{"opt"}},
+		"not a snap's name":     {Snap: "../x"},
+		"cannot find snap":      {Snap: "missing"},
+		"overlap":               {Defaults: root + "/a", Hooks: root + "/a/b"},
+		"inside a hooks folder": {Hooks: root + "/a", State: root + "/a/x.d"},
+		"absolute":              {HostPaths: []string{"opt"}},
 	} {
 		flags.Root = root
 		if _, err := Resolve(flags, Process{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -109,7 +109,7 @@ func (c *Config) applyVariables(p Process) error {
 		variable(p, "HOOK_SYNC_CONCURRENCY", &c.Restart.Concurrency, strconv.Atoi, "a whole number"),
 		variable(p, "HOOK_SYNC_TIMEOUT", &c.Restart.Timeout, time.ParseDuration, "a duration such as 90s"),
 		variable(p, "HOOK_SYNC_PUBLISH", &c.Publish.Enabled, strconv.ParseBool, yesOrNo))
-	return hint.With(cmp.Or(err, c.check()), "mend or unset the HOOK_SYNC_ variable")
+	return hint.With(cmp.Or(err, c.check()), "fix or unset the HOOK_SYNC_ variable")
 }
 
 func parseOptionalBool(text string) (*bool, error) {

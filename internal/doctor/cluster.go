@@ -54,8 +54,8 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 		c.client, err = kube.Connect(credentials)
 	}
 	if err != nil {
-		d.record(Kubeconfig, report.Fail.Of(err, "mend that file, or name another with --kubeconfig"))
-		d.skip("there is no credential to ask with", APIServer, NodeName, Permissions, VersionSkew, Mounts, Rollout)
+		d.record(Kubeconfig, report.Fail.Of(err, "fix that file, or name another with --kubeconfig"))
+		d.skip("there is no credential for the API server", APIServer, NodeName, Permissions, VersionSkew, Mounts, Rollout)
 		return cluster{failed: Kubeconfig}
 	}
 	defer c.client.Close()

@@ -150,7 +150,7 @@ func unreachable(host string, err error) report.Finding {
 	case notTLS, errors.Is(err, http.ErrSchemeMismatch):
 		return report.Fail.Because("the server does not speak TLS at %s", host).Then("correct the port in the kubeconfig")
 	case operation != nil && operation.Op == "remote error":
-		return report.Fail.Because("the server broke off the TLS handshake at %s: %v", host, operation.Err).
+		return report.Fail.Because("the server ended the TLS handshake at %s: %v", host, operation.Err).
 			Then("check the client certificate, and any proxy in front of the API server")
 	}
 	return report.Fail.Because("cannot get a version from %s: %s", host, report.Clip(kube.Cause(err).Error(), 300)).

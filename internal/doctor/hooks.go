@@ -33,7 +33,7 @@ func firstFew(findings []report.Finding, noun string) []report.Finding {
 		return findings
 	}
 	rest := findings[maxFindings:]
-	return append(findings[:maxFindings:maxFindings], report.Worst(rest).Because("and %s like that", report.Count(len(rest), "more "+noun)).Then("mend these, and look again"))
+	return append(findings[:maxFindings:maxFindings], report.Worst(rest).Because("and %s like that", report.Count(len(rest), "more "+noun)).Then("fix these, and run doctor again"))
 }
 
 func (d *doctor) hooks(ctx context.Context) []report.Finding {
@@ -54,7 +54,7 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 	case errors.Is(err, fs.ErrPermission):
 		return []report.Finding{report.Skip.Because("%v", err).Then("run as root")}
 	case err != nil:
-		return []report.Finding{report.Fail.Of(err, "mend that, and sync again")}
+		return []report.Finding{report.Fail.Of(err, "fix that, and sync again")}
 	}
 	var conflicts, overwritten, findings []report.Finding
 	for _, item := range plan.Items {
@@ -73,7 +73,7 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 		findings = append(findings, report.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(d.ClusterCommand("refresh")))
 	}
 	for _, note := range plan.Notes {
-		findings = append(findings, report.Warn.Because("%s", note).Then("a sync settles that").Run(d.Command("sync")))
+		findings = append(findings, report.Warn.Because("%s", note).Then("a sync fixes that").Run(d.Command("sync")))
 	}
 	return slices.Concat(firstFew(conflicts, "hook"), firstFew(overwritten, "hook"), findings,
 		[]report.Finding{report.OK.Because("%s in sync", report.Count(len(plan.Items), "shipped hook"))})
@@ -82,7 +82,7 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 func (d *doctor) conflict(item sync.Item) report.Finding {
 	f := report.Warn.Because("%s is in conflict: %s", item.Path, item.Reason)
 	if item.From != "" { // It cannot be resolved before it has its new name.
-		return f.Then("it is still to be renamed, so first run").Run(d.Command("sync"))
+		return f.Then("it has not been renamed yet, so first run").Run(d.Command("sync"))
 	}
 	return f.Then(`see the difference with "%s", and the ways to resolve it with "hook-sync status"; to keep your copy, run`, d.Command("diff", item.Path)).
 		Run(d.Command("resolve", item.Path, "--keep"))
@@ -142,7 +142,7 @@ func (d *doctor) shebang(entry hooks.Entry, script []byte) []report.Finding {
 	}
 	if program := envInterpreter(script); program != "" && !d.hasProgram(program) {
 		return []report.Finding{report.Warn.Because("%s may not start: its interpreter %q is not in $PATH", entry.Path, program).
-			Then("install it, or mend the shebang line")}
+			Then("install it, or fix the shebang line")}
 	}
 	return nil
 }
@@ -171,7 +171,7 @@ func (d *doctor) leftover(entry hooks.Entry) []report.Finding {
 		return []report.Finding{report.Warn.Because("%s is world-writable: hook-sync skips it, but another runner would execute it", entry.Path).
 			Then("check its content, and then run").Run("chmod o-w " + report.ShellWord(d.file(entry)))}
 	}
-	return []report.Finding{report.Warn.Because("%s is a leftover that another runner would execute: %s", entry.Path, entry.Skip).
+	return []report.Finding{report.Warn.Because("%s is skipped by hook-sync, but another runner would execute it: %s", entry.Path, entry.Skip).
 		Then("move it out of the folder, or run").Run("chmod a-x " + report.ShellWord(d.file(entry)))}
 }
 

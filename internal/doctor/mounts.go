@@ -19,7 +19,7 @@ func (d *doctor) mounts(ctx context.Context) []report.Finding {
 	case len(stale) > 0:
 		return append(firstFew(d.staleMounts(stale, found.Manual), "mount"), d.stoppedRestarts()...)
 	case len(unknown) > 0 && len(unknown) == len(found.Mounts):
-		return []report.Finding{report.Skip.Because("no mount can be judged; for pod %s, %s", unknown[0].Pod(), unknown[0].Reason)}
+		return []report.Finding{report.Skip.Because("no mount can be checked; for pod %s, %s", unknown[0].Pod(), unknown[0].Reason)}
 	}
 	return []report.Finding{report.OK.Because("no mount is stale: %d fresh, %d unknown", len(found.Mounts)-len(unknown), len(unknown))}
 }

@@ -101,7 +101,7 @@ func (d *doctor) permissions(ctx context.Context, c cluster) (findings []report.
 		for _, a := range n.accesses {
 			switch answer, err := c.ask(ctx, a, ""); {
 			case err != nil:
-				return append(findings, report.Skip.Because("the server does not say what we may do: %v", kube.Cause(err)))
+				return append(findings, report.Skip.Because("the server does not say what these credentials may do: %v", kube.Cause(err)))
 			case !answer.Allowed:
 				denied = append(denied, a.String())
 			}
@@ -130,7 +130,7 @@ func (c cluster) isolation(ctx context.Context) []report.Finding {
 		case err != nil:
 			return []report.Finding{report.Skip.Because("cannot tell what nodes are allowed: %v", kube.Cause(err))}
 		case d.Allowed && byRBAC:
-			return []report.Finding{report.Warn.Because("node isolation is defeated by a broad role: a node may list all %s, through %s", resource, binding).
+			return []report.Finding{report.Warn.Because("a broad role breaks node isolation: a node may list all %s, through %s", resource, binding).
 				Then("remove that binding, since the Node authorizer grants all that a kubelet needs; " +
 					"if Forbidden errors come back, look for an older API server or a hook with no node selector")}
 		case d.Allowed && resource == "secrets":

@@ -36,7 +36,7 @@ func (d *doctor) pendingRestart(c cluster) []report.Finding {
 	if !r.Pending {
 		if c.node != nil && pods.CordonedByRestart(c.node) {
 			return []report.Finding{report.Warn.Because("a restart has left this node cordoned").
-				Then("unless it is still running, lift the cordon").Run(d.ClusterCommand("node", "uncordon"))}
+				Then("unless the restart is still running, uncordon the node").Run(d.ClusterCommand("node", "uncordon"))}
 		}
 		return []report.Finding{report.OK.Because("no restart is pending")}
 	}
@@ -57,7 +57,7 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 			Then("switch it on, or restart the pods yourself and remove %s", d.Node.Tracker.Marker)}
 	}
 	if c.failed != "" {
-		findings = append(findings, report.Warn.Because("it cannot go on while the %s check fails", c.failed).Then("mend that, and the next pass carries on"))
+		findings = append(findings, report.Warn.Because("it cannot go on while the %s check fails", c.failed).Then("fix that, and the next pass continues"))
 	}
 	if r.NoSlot != "" {
 		findings = append(findings, report.Warn.Because("it gets no slot: %s", r.NoSlot).Then("see the rollout check"))
@@ -67,10 +67,10 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 		switch pod := t.Namespace + "/" + t.Name; {
 		case t.State == pods.Failed:
 			blocked = append(blocked, report.Fail.Because("the server refuses to remove pod %s: %s", pod, t.Reason).
-				Then("lift that refusal, or annotate the pod with hook-sync/restart=false"))
+				Then("remove the cause of that refusal, or annotate the pod with hook-sync/restart=false"))
 		case status.Refused(t):
 			blocked = append(blocked, report.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
-				Then("make room in the budget, or override it").Run(finish+" --disable-eviction"))
+				Then("let the disruption budget allow an eviction, or override it").Run(finish+" --disable-eviction"))
 		case t.State == pods.Terminating:
 			blocked = append(blocked, report.Warn.Because("pod %s is still terminating", pod).
 				Then("if that lasts, look at its finalizers and the kubelet's log, or annotate the pod with hook-sync/restart=false"))

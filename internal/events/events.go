@@ -57,7 +57,7 @@ func (r Run) Bad() bool { return r.Outcome == Failed || r.Outcome == Unfinished 
 // Due reports whether the hook still has to run.
 func (r Run) Due() bool { return r.Outcome == Unfinished || r.Reason == busy }
 
-const busy = "a pass of this event is under way"
+const busy = "the hooks of this event are already running"
 
 // Result is one pass.
 type Result struct {
@@ -151,7 +151,7 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 		result.end(Skipped, busy)
 		return result, nil
 	} else if err != nil {
-		result.end(Unfinished, "it did not get its turn")
+		result.end(Unfinished, "it was not started")
 		return result, err
 	}
 	defer release()
@@ -161,7 +161,7 @@ func (p Pass) Run(ctx context.Context) (Result, error) {
 		}
 	}
 	if err := p.runHooks(ctx, &result); err != nil {
-		result.end(Unfinished, "it did not get its turn")
+		result.end(Unfinished, "it was not started")
 		return result, err
 	}
 	if err := p.recordFailures(result.Runs); err != nil {
@@ -213,7 +213,7 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 			return err
 		}
 		if !due {
-			run.Outcome, run.Reason = Skipped, "it has run for this refresh"
+			run.Outcome, run.Reason = Skipped, "it has already run for this refresh"
 			return nil
 		}
 	}

@@ -112,7 +112,7 @@ func loadKubeconfig(ctx context.Context, origin Origin, rules *clientcmd.ClientC
 	c := &Credentials{Origin: origin, Path: cmp.Or(rules.ExplicitPath, strings.Join(rules.Precedence, ":"))}
 	if err := c.load(ctx, rules); err != nil {
 		err = fmt.Errorf("cannot use the kubeconfig %q (%s): %w", c.Path, origin, err)
-		return nil, hint.With(err, "mend that file, run as a user who may read it, or name another with --kubeconfig")
+		return nil, hint.With(err, "fix that file, run as a user who may read it, or name another with --kubeconfig")
 	}
 	return c, nil
 }

@@ -94,7 +94,7 @@ func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
 		if r, ok := parse(text); ok {
 			known = append(known, r)
 		} else {
-			findings = append(findings, report.Skip.Because("cannot make sense of the API server's version %q", text))
+			findings = append(findings, report.Skip.Because("cannot parse the API server's version %q", text))
 		}
 	}
 	if len(known) == 0 {
@@ -102,7 +102,7 @@ func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
 	}
 	oldest, newest, all := slices.MinFunc(known, compare), slices.MaxFunc(known, compare), strings.Join(servers, ", ")
 	const advice = "upgrade the server at %s, or take it out of the load balancer. It can cause Forbidden errors that come and go: " +
-		"do not answer those by giving nodes more rights"
+		"do not fix those by giving nodes more rights"
 	switch {
 	case !oldest.within(1, newest):
 		findings = append(findings, report.Fail.Because("the API servers behind this address are more than 1 minor version apart: %s", all).Then(advice, oldest.text))
@@ -119,10 +119,10 @@ func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
 	case kubelet == "":
 		return append(findings, report.Skip.Because("the kubelet's version is not known (API server: %s)", all))
 	case !ok:
-		return append(findings, report.Skip.Because("cannot make sense of the kubelet's version %q", kubelet))
+		return append(findings, report.Skip.Because("cannot parse the kubelet's version %q", kubelet))
 	case compare(node, oldest) > 0:
 		return append(findings, report.Fail.Because("the kubelet is newer than an API server: %s against %s", kubelet, oldest.text).
-			Then("upgrade every API server first, or take this node back to %d.%d", oldest.major, oldest.minor))
+			Then("upgrade every API server first, or downgrade this node to %d.%d", oldest.major, oldest.minor))
 	case !node.within(lag, newest):
 		return append(findings, report.Fail.Because("the kubelet is more than %d minor versions older than an API server: %s against %s", lag, kubelet, newest.text).
 			Then("drain this node and upgrade its kubelet"))

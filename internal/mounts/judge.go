@@ -16,7 +16,7 @@ type result struct {
 	reason string
 }
 
-var holdsCurrent = result{Fresh, "holds what the path names"}
+var holdsCurrent = result{Fresh, "the mount matches the path on the host"}
 
 func unknownBecause(err error) result { return result{Unknown, fmt.Sprint(err)} }
 

@@ -17,8 +17,8 @@ type prerequisite interface {
 	held(context.Context) bool
 }
 
-// errTaken is acquire's answer if another node was faster, and it is worth checking again.
-var errTaken = errors.New("another node was faster")
+// errTaken is acquire's answer if another node took the slot first, and it is worth checking again.
+var errTaken = errors.New("another node took the slot first")
 
 // gate acquires the prerequisites just before the first eviction that the server
 // would accept. If it did so sooner, a node whose pods a budget blocks would keep

@@ -37,7 +37,7 @@ func (c *restartCordon) release(ctx context.Context) error {
 		c.result.Cordon = CordonKept
 	}
 	if err != nil {
-		c.result.warn(`the node may still be cordoned: the next restart or "hook-sync node uncordon" lifts that`)
+		c.result.warn(`the node may still be cordoned: the next restart or "hook-sync node uncordon" uncordons it`)
 	}
 	return err
 }

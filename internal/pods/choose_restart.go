@@ -44,7 +44,7 @@ func (r restartRule) choose(p *pod) choice {
 		case mount != "":
 			reason = "mounts " + mount
 		case target != nil && target.Action != Skip: // An earlier pass had other host paths.
-			reason = "a target of this round"
+			reason = "already chosen for this restart"
 		case r.paths.pinned(p) != "":
 			return skip("pinned to an old revision")
 		default:
@@ -65,11 +65,11 @@ func (r restartRule) choose(p *pod) choice {
 	case p.finished():
 		return skip(fmt.Sprintf("finished (%s)", p.phase))
 	case r.ownership == needController && p.controller.kind == "":
-		return skip("bare: nothing would replace it")
+		return skip("it has no controller, so nothing would replace it")
 	case r.ownership == needController && p.controller.kind == "Job":
 		return skip("belongs to a Job")
 	case r.ownership == needOwner && !p.hasOwner:
-		return skip("bare: it has no owner")
+		return skip("it has no owner")
 	case p.optedOut:
 		return skip(reasonOptedOut)
 	case p.startedAt.IsZero():

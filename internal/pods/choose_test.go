@@ -28,21 +28,21 @@ func TestTheRestartRule(t *testing.T) {
 		"mirror":               {byHand, testPod("a", mirror), "skip: a mirror pod"},
 		"terminating":          {byHand, testPod("a", terminating), "skip: already terminating"},
 		"finished":             {byHand, testPod("a", inPhase(corev1.PodFailed)), "skip: finished (Failed)"},
-		"bare":                 {byHand, testPod("a", bare), "skip: bare: nothing would replace it"},
+		"bare":                 {byHand, testPod("a", bare), "skip: it has no controller, so nothing would replace it"},
 		"of a Job":             {byHand, testPod("a", ownedBy("Job", "j")), "skip: belongs to a Job"},
 		"opted out":            {byHand, testPod("a", optedOut), `skip: annotated hook-sync/restart: "false"`},
 		"not started":          {byHand, testPod("a", startedAt(time.Time{})), "skip: has not started a container"},
 
 		"any owner: a Job": {withOwner, testPod("a", ownedBy("Job", "j")), "remove: runs on this node"},
-		"any owner: bare":  {withOwner, testPod("a", bare), "skip: bare: it has no owner"},
+		"any owner: bare":  {withOwner, testPod("a", bare), "skip: it has no owner"},
 		"any pod: bare":    {anyPod, testPod("a", bare), "remove: runs on this node"},
 		"any pod: mirror":  {anyPod, testPod("a", bare, mirror), "skip: a mirror pod"},
 
 		"a target":                   {inRound, testPod("target"), "remove: mounts /agent/bin"},
-		"a target of other paths":    {inRound, testPod("target", mounting("/opt")), "remove: a target of this round"},
+		"a target of other paths":    {inRound, testPod("target", mounting("/opt")), "remove: already chosen for this restart"},
 		"a target that is going":     {inRound, testPod("target", terminating), "remove: already terminating"},
 		"a target that started anew": {inRound, testPod("target", startedAt(refreshed.Add(time.Second))), "skip: fresh: started after the refresh"},
-		"a target's replacement":     {inRound, testPod("a"), "skip: fresh: came after the round began"},
+		"a target's replacement":     {inRound, testPod("a"), "skip: fresh: created after the restart began"},
 	} {
 		wantChoice(t, name, c.rule.choose(c.pod), c.want)
 	}

@@ -20,7 +20,7 @@ func plausible(at time.Time) bool { return at.Year() >= 2015 }
 // The texts hold nothing that changes from pass to pass, so a log shows each once.
 func clockWarnings(round *Round, matching []*pod, serverTime time.Time) (warnings []string) {
 	if serverTime.Sub(round.now).Abs() > clockTolerance {
-		warnings = append(warnings, "this node's clock differs from the API server's by more than a minute, so start times may mislead: set the clock")
+		warnings = append(warnings, "this node's clock differs from the API server's by more than a minute, so pods' start times may be misjudged: set the clock")
 	}
 	if inFuture(round.Since, round.now) {
 		warnings = append(warnings, fmt.Sprintf(

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const reasonNotYet = "its turn has not come"
+const reasonNotYet = "it has not been tried yet"
 
 // errFinished ends the background work of a run in which nothing went wrong.
 var errFinished = errors.New("every queue has ended")

@@ -137,7 +137,7 @@ func (e *evictor) awaitGone(ctx context.Context, t *task, makeRoom func()) remov
 		case p == nil:
 			return true
 		case len(p.finalizers) > 0:
-			e.set(t, Terminating, "held by the finalizer "+strings.Join(p.finalizers, ", "))
+			e.set(t, Terminating, "waiting for the finalizer "+strings.Join(p.finalizers, ", "))
 			if p.stopped {
 				makeRoom()
 			}

@@ -39,7 +39,7 @@ func classify(err error) (refusal, string) {
 	}
 	switch {
 	case strings.Contains(reason, "more than one PodDisruptionBudget"):
-		return budgetsOverlap, "more than one disruption budget covers it, so no eviction can pass"
+		return budgetsOverlap, "more than one disruption budget covers it, so it can never be evicted"
 	case apierrors.IsTooManyRequests(err) && strings.Contains(reason, "disruption budget"),
 		apierrors.IsForbidden(err) && strings.HasPrefix(reason, "poddisruptionbudget"),
 		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):

@@ -105,7 +105,7 @@ func TestRefusalsAreToldApart(t *testing.T) {
 		{status(429, "it would violate the pod's disruption budget"), budgetRefuses, "violate"},
 		{status(403, `poddisruptionbudget.policy "db" is forbidden`), budgetRefuses, `"db"`},
 		{status(403, "being terminated", metav1.StatusCause{Type: corev1.NamespaceTerminatingCause}), budgetRefuses, "terminated"},
-		{status(500, "This pod has more than one PodDisruptionBudget"), budgetsOverlap, "no eviction can pass"},
+		{status(500, "This pod has more than one PodDisruptionBudget"), budgetsOverlap, "can never be evicted"},
 		{status(404, "not found"), podMissing, "not found"},
 		{status(409, "another UID"), podMissing, "UID"},
 		{&net.OpError{Op: "dial", Err: errors.New("connection refused")}, serverDown, "refused"},

@@ -45,7 +45,7 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 			return r.pass(ctx)
 		}
 		if local.Tracker.Snap == nil {
-			c.result.warn("this is not running in a snap, so the mounts that count are %q", local.HostPaths)
+			c.result.warn("this is not running in a snap, so it looks for pods that mount %q", local.HostPaths)
 		}
 		r.onlyTargets = true
 		return r.inRound(ctx, func() error {

@@ -57,7 +57,7 @@ func TestAStaleMountDoesNotRestartAReplacement(t *testing.T) {
 		paths: newPathMatcher([]string{"/agent"}, nil, "/agent"), round: roundOf(testPod("web-a")),
 		mountsOf: func(*pod) []mounts.Finding { return []mounts.Finding{{HostPath: "/agent/bin", Status: mounts.Stale}} },
 	}
-	wantChoice(t, "the replacement", rule.choose(testPod("web-b")), "skip: fresh: came after the round began")
+	wantChoice(t, "the replacement", rule.choose(testPod("web-b")), "skip: fresh: created after the restart began")
 }
 
 func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {

@@ -67,7 +67,7 @@ func (o PruneOptions) rule() (*pruneRule, error) {
 	for name := range strings.SplitSeq(strings.Join(o.Phases, ","), ",") {
 		i := slices.IndexFunc(finished, func(phase corev1.PodPhase) bool { return strings.EqualFold(string(phase), name) })
 		if i < 0 {
-			return nil, hint.With(fmt.Errorf("cannot prune phase %q: it is not that of a finished pod", name),
+			return nil, hint.With(fmt.Errorf("cannot prune phase %q: a pod in that phase has not finished", name),
 				"use --phase Succeeded or --phase Failed")
 		}
 		rule.phases = append(rule.phases, finished[i])

@@ -142,9 +142,9 @@ func (r *Result) remainingError() error {
 	}
 	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(left, "pod"), o.Namespace, o.Name, o.Reason)
 	if o.State == Blocked && o.Action == Evict {
-		err = hint.With(err, "make room in the budget, or override it with --disable-eviction")
+		err = hint.With(err, "let the disruption budget allow an eviction, or override it with --disable-eviction")
 	} else if o.State == Terminating && r.Marker == MarkerKept {
-		err = hint.With(err, "if it never goes, end the wait with: kubectl annotate pod -n %s %s %s=false", o.Namespace, o.Name, optOutAnnotation)
+		err = hint.With(err, "if it never stops, skip it with: kubectl annotate pod -n %s %s %s=false", o.Namespace, o.Name, optOutAnnotation)
 	}
 	return tryAgainError{err}
 }

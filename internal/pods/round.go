@@ -65,7 +65,7 @@ func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
 		if t == nil && !chosen {
 			others = append(others, p)
 		} else if t == nil {
-			added = append(added, Target{Outcome: p.skipped("seen by a restart by hand"), Controller: p.controller.key(), At: time.Now().UTC()})
+			added = append(added, Target{Outcome: p.skipped("already handled by a manual restart"), Controller: p.controller.key(), At: time.Now().UTC()})
 			t = &added[len(added)-1]
 		}
 		if chosen && t.Action == Skip && action != Skip {

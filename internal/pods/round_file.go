@@ -14,7 +14,7 @@ import (
 // Validate refuses a round that could not keep a pod from being restarted twice.
 func (r *Round) Validate() error {
 	if r.Activation == "" || slices.ContainsFunc(r.Targets, func(t Target) bool { return t.UID == "" }) {
-		return errors.New("its epoch or a target's UID is missing")
+		return errors.New("the revision's activation or a pod's UID is missing")
 	}
 	return nil
 }
@@ -48,9 +48,9 @@ func (c *command) openRound(activation revision.Activation) (*Round, error) {
 	round, lost, err := stored.ReadOrCopy[Round](roundFile(c.local.Tracker.State))
 	switch {
 	case lost != nil:
-		c.result.warn("%v; its copy is used", lost)
+		c.result.warn("%v; its backup copy is used", lost)
 	case errors.Is(err, stored.ErrDamaged):
-		c.result.warn("%v; going by start times alone", err)
+		c.result.warn("%v; only the pods' start times are used", err)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}

@@ -21,7 +21,7 @@ const (
 func (r restartRule) staleness(p *pod) (freshness, string) {
 	state, why := r.byEvidence(p)
 	if state == stale && r.round.mayBeReplacement(p) {
-		return fresh, "came after the round began"
+		return fresh, "created after the restart began"
 	}
 	return state, why
 }

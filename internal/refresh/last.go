@@ -63,7 +63,7 @@ func (j *job) saveReport(ctx context.Context) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if err := j.writeLastReport(ctx, kept, changed); err != nil {
-		r.Notes = append(r.Notes, "this report is not kept: "+err.Error())
+		r.Notes = append(r.Notes, "cannot save this report: "+err.Error())
 	}
 }
 

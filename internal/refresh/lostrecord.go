@@ -44,11 +44,11 @@ func (j *job) noteLostRecord(s revisionState) {
 	switch {
 	case s.lost == nil:
 	case damaged && s.last.Step != "" && !s.rebuilt:
-		j.note("%v; its copy is used, and %s", s.lost, outcome)
+		j.note("%v; its backup copy is used, and %s", s.lost, outcome)
 	case damaged:
-		j.note("%v; it counts as no record, and %s", s.lost, outcome)
+		j.note("%v; it is ignored, and %s", s.lost, outcome)
 	default:
-		j.note("%v; its copy is used", s.lost)
+		j.note("%v; its backup copy is used", s.lost)
 	}
 	if s.rebuilt {
 		j.note(`the record of the last refresh is lost, and nothing shows a new revision, so no pod is restarted; if there is one, run "hook-sync pods restart"`)

@@ -113,7 +113,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if o.Strict {
 		limit += o.strictWait() // No package's script waits for a strict refresh.
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the refresh ran out of time; the next one carries on"))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the refresh ran out of time; the next one continues the work"))
 	defer cancel()
 	j := &job{
 		Options: o,

@@ -52,10 +52,10 @@ func (o observation) metrics(pkg string) []byte {
 
 	status := o.Summary
 	labelled("info", "The revision of the shipped hooks.", "revision", status.Revision)
-	gauge("error", "Whether the config is bad, or the hooks cannot be compared.", truth[o.badConfig || status.Error != ""])
+	gauge("error", "Whether the config is not valid, or the hooks cannot be compared.", truth[o.badConfig || status.Error != ""])
 	if status.Error == "" {
-		gauge("conflicts", "Edited hooks that miss a shipped change.", int64(status.ConflictCount))
-		gauge("changes_pending", "Hooks that a sync has still to change.", int64(status.Changes))
+		gauge("conflicts", "Edited hooks that lack a shipped change.", int64(status.ConflictCount))
+		gauge("changes_pending", "Hooks that the next sync will change.", int64(status.Changes))
 		gauge("edits_overwritten", "Edits that another program replaced.", int64(status.Overwritten))
 	}
 	if len(status.Conflicts) > 0 {
@@ -67,8 +67,8 @@ func (o observation) metrics(pkg string) []byte {
 	}
 	gauge("restart_pending", "Whether the restart marker is set.", truth[o.restart.Pending])
 	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.restart.stuck(o.now)])
-	gauge("restart_pods_remaining", "Stale pods that have still to go.", int64(len(o.restart.Remaining)))
-	gauge("restart_waiting_for_slot", "Whether the restart waits its turn in a rollout.", truth[o.restart.Waiting != ""])
+	gauge("restart_pods_remaining", "Stale pods that are not restarted yet.", int64(len(o.restart.Remaining)))
+	gauge("restart_waiting_for_slot", "Whether the restart waits for a rollout slot.", truth[o.restart.Waiting != ""])
 	gauge("replacements_not_ready", "Replacements of restarted pods that are not Ready.", int64(len(o.Replacements)))
 	if o.restart.Pending {
 		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.restart.Since.Unix())
@@ -130,11 +130,11 @@ func checkMetricsFile(n Node, old []byte) error {
 		return refuse(errors.New("it holds something else"))
 	}
 	if owner, ours := packageOfMetrics(old); ours && owner != n.Package {
-		return refuse(fmt.Errorf("it holds those of the package %q, which would be lost", cmp.Or(owner, OwnPackage)))
+		return refuse(fmt.Errorf("it holds the metrics of the package %q, which would be lost", cmp.Or(owner, OwnPackage)))
 	}
 	for _, folder := range []string{n.Hooks.Installed, n.Hooks.Shipped} {
 		if files.Inside(n.MetricsFile, folder) {
-			return refuse(errors.New("it lies among the hooks"))
+			return refuse(errors.New("it is inside a hooks folder"))
 		}
 	}
 	return nil

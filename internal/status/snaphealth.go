@@ -29,7 +29,7 @@ func blocked(code, what, command string) snapHealth {
 func (o observation) snapHealth() snapHealth {
 	switch status, stuck := o.Summary, o.restart.stuck(o.now); {
 	case o.badConfig:
-		return blocked("bad-config", "the config is bad", "status")
+		return blocked("bad-config", "the config is not valid", "status")
 	case status.Error != "":
 		return snapHealth{"error", "hooks-unreadable", "the hooks cannot be compared; see hook-sync status"}
 	case status.ConflictCount > 0 && stuck:

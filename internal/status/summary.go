@@ -50,7 +50,7 @@ type Summary struct {
 	RestartSince   time.Time `json:"restartSince,omitzero"`
 	// RestartBlocked says what holds a pending restart up, if that is known.
 	RestartBlocked string `json:"restartBlocked,omitempty"`
-	// RestartWaiting is set while the restart only waits its turn in a rollout. That is no trouble.
+	// RestartWaiting is set while the restart only waits for a rollout slot. That is no trouble.
 	RestartWaiting string `json:"restartWaiting,omitempty"`
 	// UnreadyReplacements are the first of UnreadyReplacementCount pods.
 	UnreadyReplacements     []string `json:"unreadyReplacements,omitempty"`

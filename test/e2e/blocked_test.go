@@ -46,7 +46,7 @@ func TestWhatBlocksOnePodHoldsUpNoOther(t *testing.T) {
 	w.wantMarker(true)
 	w.restart(0, "--dry-run", "-l", "app=a-slow").wantPods(map[string]string{"a-slow": "evict planned: already terminating"})
 	w.run(75, "pods", "restart", "--kubeconfig", w.lab.AdminKubeconfig, "--node", w.name, "-l", "app=a-two-budgets").
-		wantPrompt().wantSaid("can pass: one, two")
+		wantPrompt().wantSaid("never be evicted: one, two")
 
 	w.do(http.MethodPatch, lab.PodPath(held), `{"metadata":{"finalizers":null}}`, nil)
 	w.do(http.MethodDelete, lab.PodPath(w.newPod("a-slow"))+"?gracePeriodSeconds=0", nil, nil)

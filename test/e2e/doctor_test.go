@@ -152,7 +152,7 @@ func TestDoctorFindsWhatIsWrongWithHooks(t *testing.T) {
 	hook("30-lists", "#!/bin/sh\n\"$SNAP/scripts/kill-host-pods.py\" --with-owner -- -A\n")
 	hook("31-env", "#!/usr/bin/env no-such-shell\n")
 	w.write(w.mount("1/default-hooks/other.d/40-new"), "#!/bin/sh\n")
-	w.doctor(0).want("hooks", "warn", "10-edited is in conflict", "resolve other.d/10-edited", "20-old.dpkg-old is a leftover", "!21-harmless",
+	w.doctor(0).want("hooks", "warn", "10-edited is in conflict", "resolve other.d/10-edited", "20-old.dpkg-old is skipped by hook-sync", "!21-harmless",
 		"22-open is world-writable", "30-lists lists pods with no node selector, on line 2", "1 hook still to sync",
 		`31-env may not start: its interpreter "no-such-shell"`)
 

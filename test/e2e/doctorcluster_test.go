@@ -81,7 +81,7 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 		{"cannot be verified", w.serverWith(tls.NoClientCert, &x509.Certificate{
 			IPAddresses: loopback, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		}), w.ownUser(), "ok"},
-		{"broke off the TLS handshake", w.serverWith(tls.RequireAnyClientCert, &x509.Certificate{IPAddresses: loopback}), &clientcmdapi.AuthInfo{Token: "t"}, "ok"},
+		{"ended the TLS handshake", w.serverWith(tls.RequireAnyClientCert, &x509.Certificate{IPAddresses: loopback}), &clientcmdapi.AuthInfo{Token: "t"}, "ok"},
 		{"cannot get a version", w.serverWith(tls.NoClientCert, &x509.Certificate{IPAddresses: loopback}), w.ownUser(), "ok"},
 		{"does not resolve", "https://no..name", w.ownUser(), "ok"}, // Too malformed to be sent to a resolver.
 		{"plugin fails", api, plugin("exit 1"), "ok"},

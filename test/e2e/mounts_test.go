@@ -113,7 +113,7 @@ func aNodeWithNoHooksListsAndRestarts(w *world) {
 	w.withContainer("fresh", holding(inPlace))
 	w.withContainer("gone", holding(deleted))
 	w.pod("no-process", holding(certificate))
-	w.run(0, "pods", "stale", "--check").wantSaid("Of 6 pods, none is known to hold a stale mount. 1 mount could not be judged.")
+	w.run(0, "pods", "stale", "--check").wantSaid("Of 6 pods, none is known to hold a stale mount. 1 mount could not be checked.")
 
 	w.replace("cert \x1b[2J")
 	w.write(inPlace, "new text")

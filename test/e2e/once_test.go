@@ -42,7 +42,7 @@ func TestAfterTheClockIsSetBackARoundTakesInNoNewPod(t *testing.T) {
 	w.restart(0).wantSaid("clock")
 	w.pod("made-later", startedAgo(0))
 	w.setMarker()
-	w.restart(0).wantPods(map[string]string{"made-later": "skip: came after the round began"})
+	w.restart(0).wantPods(map[string]string{"made-later": "skip: created after the restart began"})
 }
 
 // onHost moves the world to the host layout, and returns the state folder.

@@ -43,7 +43,7 @@ func TestAPodThatAnEarlierCommandRemovedHoldsItsSiblingsBack(t *testing.T) {
 		slow   change
 		reason string
 	}{
-		"by hand":           {"pods restart", finalized, "held by the finalizer"},
+		"by hand":           {"pods restart", finalized, "waiting for the finalizer"},
 		"in the next round": {"pods restart --if-pending", annotated(lab.StopAfter, "1h"), "the kubelet has not"},
 		"deleted":           {"kill-host-pods -A", annotated(lab.StopAfter, "1h"), "the kubelet has not"},
 	} {

@@ -171,7 +171,7 @@ func TestNoPackageHidesAnothersTrouble(t *testing.T) {
 	if text := w.read(metrics); !strings.Contains(text, `hook_sync_conflicts{package="libdriver++"} 0`) {
 		t.Error(text)
 	}
-	agent.refreshTo("2", "--metrics-file", metrics).wantSaid(`it holds those of the package "libdriver++"`, "hook-sync --package agent resolve")
+	agent.refreshTo("2", "--metrics-file", metrics).wantSaid(`it holds the metrics of the package "libdriver++"`, "hook-sync --package agent resolve")
 
 	w.run(0, "--package", "agent", "resolve", "setup.d/10-x", "--keep")
 	agent.refreshTo("2")

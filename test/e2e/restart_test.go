@@ -48,7 +48,7 @@ func TestRestartPicksStalePodsAndSaysWhyNotTheOthers(t *testing.T) {
 	w.setMarker()
 
 	skipped := map[string]string{
-		"fresh": "fresh", "pending": "not started", "bare": "bare", "job": "Job", "mirror": "mirror", "finished": "finished",
+		"fresh": "fresh", "pending": "not started", "bare": "no controller", "job": "Job", "mirror": "mirror", "finished": "finished",
 		"opted-out": "annotated", "pinned": "old revision", "myself": "runs in it", "terminating": "terminating",
 	}
 	report := func(state string) map[string]string {
@@ -185,7 +185,7 @@ func TestARoundKeepsItsTargetsUnderOtherHostPaths(t *testing.T) {
 	w.run(0, "pods", "restart", "--host-path", "/opt/agent", "-l", "app=none")
 	w.restart(0, "--host-path", "/opt/agent", "-l", "app=none")
 	w.wantMarker(true)
-	w.restart(0).wantPods(map[string]string{"agent": "evict done: a target of this round"})
+	w.restart(0).wantPods(map[string]string{"agent": "evict done: already chosen for this restart"})
 }
 
 func TestARevisionChangeDuringTheRoundKeepsTheMarker(t *testing.T) {

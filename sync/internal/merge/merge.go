@@ -15,7 +15,7 @@ import (
 
 // The reasons for which a merge is refused, besides a script that does not parse.
 var (
-	ErrTouching = errors.New("the edits touch the same lines")
+	ErrTouching = errors.New("both changes affect the same lines")
 	ErrBinary   = errors.New("it is not text")
 	ErrMarkers  = errors.New("it still has conflict markers")
 )

@@ -77,7 +77,7 @@ func (r recovery) run() (note string, err error) {
 		return "", err
 	}
 	if uncommitted && !c.RolledBack {
-		return fmt.Sprintf("an interrupted %s is taken back first", c.Command), r.rollBack(c)
+		return fmt.Sprintf("an interrupted %s is rolled back first", c.Command), r.rollBack(c)
 	}
 	if err := r.writer.Archive(c); err != nil {
 		return "", fmt.Errorf("%w: %w", ErrNotArchived, err)

@@ -48,7 +48,7 @@ const (
 )
 
 // ErrRaced means that someone changed a hook between the plan and its step.
-var ErrRaced = errors.New("a hook keeps changing under us")
+var ErrRaced = errors.New("another program keeps changing a hook")
 
 // Raced turns the errors of a name that has come or gone into ErrRaced.
 func Raced(err error) error {
