@@ -66,8 +66,10 @@ func (b *bench) overwrites() {
 	b.target("an edit, until the daemon has recorded it", recorded <= time.Second, "at most 1 s", "%.2f s at worst", recorded.Seconds())
 	b.target("the end of configure, until the edits are back", restored <= time.Second, "at most 1 s", "%.2f s at worst", restored.Seconds())
 
-	b.run(s.binary, "refresh", "--root", s.root, "--snap", "microk8s")
-	writes, _ := b.effects(append([]string{"timeout", "--preserve-status", "3"}, s.daemon("--every", "20ms")...)...)
+	// The first run stores what a daemon stores only once.
+	idle := append([]string{"timeout", "--preserve-status", "3"}, s.daemon("--every", "20ms")...)
+	b.run(idle...)
+	writes, _ := b.effects(idle...)
 	b.target("the idle daemon, with edits to guard", writes == 0, "no write", "%d writes", writes)
 }
 
