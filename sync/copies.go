@@ -122,7 +122,7 @@ func (pl *planner) knownPaths(names ...string) []string {
 	// A path that the package has in a form that cannot be installed, such as a
 	// broken link, is left out. Otherwise it would look retired, and be removed.
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return slices.ContainsFunc(append(transaction.FoldersAbove(name), name), func(at string) bool {
+		return len(pl.tree.Odd) > 0 && slices.ContainsFunc(append(transaction.FoldersAbove(name), name), func(at string) bool {
 			_, odd := slices.BinarySearch(pl.tree.Odd, at)
 			return odd
 		})

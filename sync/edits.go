@@ -12,7 +12,7 @@ const (
 	overwrittenLink = overwritten + ", through your link"
 )
 
-// editNews is what the records of one call have found.
+// editNews is what one call has found out while it recorded edits.
 type editNews struct {
 	// unfinished has the hooks that another program is still working on. Nothing
 	// is recorded of them, and no plan changes them.
@@ -108,32 +108,6 @@ func (s *seenHook) losesSomething(lost step, restore bool, renamedFrom *copies) 
 	return without != with && (restore || without != s.shipped)
 }
 
-// nextRecord returns the record that describes the file as it is.
-func (pl *planner) nextRecord(s *seenHook, why cause) record {
-	next, last := s.last, s.last.SavedEdit.Edit
-	next.Modified, next.SavedEdit = s.modified, newSavedEdit(s.file, s.recorded.copy(), s.shipped)
-	if next.SavedEdit.Edit.Kind == File {
-		next.SavedEdit.Linked = s.linked
-	}
-	next.forgetTimeIfAdded(s.shipped)
-	// A refresh that snapd rolls back leaves another revision's copies behind.
-	// They are edits only if the operator has put them there.
-	otherRevision := s.shippedOnce && s.shipped.Kind == File && !s.file.hasContent(s.shipped.Sum) && !s.file.hasContent(s.recorded.Sum)
-	if otherRevision && (s.touched() && why != byOperator && (s.last.Modified != 0 || last.Kind == File) || !s.touched() && last.Kind == Absent) {
-		next.SavedEdit = savedEdit{}
-	}
-	if s.rewritten() && s.file.hasContent(s.shipped.Sum) {
-		next.Pinned = nil
-	}
-	// An overwritten edit is out of date once the operator has made it again, or another.
-	if next.Overwritten != 0 && !s.rewritten() && (s.touched() || next.SavedEdit.Edit != last) {
-		if edit, ok := pl.history.overwrittenEdit(s.path, s.last); !s.shippedOnce || ok && edit.Before == s.file {
-			next.Overwritten, next.Restore = 0, false
-		}
-	}
-	return next
-}
-
 // saveOverwritten returns the history entry that has an overwritten edit, which
 // is the new entry id if the step had to be added to p. An edit that is only
 // reported gets a new entry each time, so that a plain undo finds it.
@@ -161,34 +135,4 @@ func (pl *planner) hasContentOf(p *Plan, lost step) bool {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s: %s, and its saved copy is gone", lost.Path, lost.Reason))
 	}
 	return kept.hasContent(lost.Before.Sum)
-}
-
-// recordFile makes a hook's new record describe the file that the plan leaves.
-func (pl *planner) recordFile(p *Plan, h *hookPlan) {
-	if !pl.recordsEdits || h.installed.Kind == Unreadable {
-		return
-	}
-	now := pl.store.state.records[h.source()]
-	h.record.Modified, h.record.SavedEdit, h.record.Restore = now.Modified, now.SavedEdit, false
-	switch {
-	case h.after.Kind == Absent && (h.record.exists() || h.record.Pinned != nil):
-		h.record.Modified, h.record.SavedEdit = noFile, savedEdit{}
-	case h.after != h.onDisk() && h.after.Kind == File:
-		h.record.Modified, h.record.SavedEdit = p.modified.UnixNano(), newSavedEdit(h.after, h.record.copy(), h.shipped)
-	case h.after != h.onDisk():
-		h.record.Modified, h.record.SavedEdit = 0, savedEdit{}
-	case now.SavedEdit.Edit == h.record.copy():
-		h.record.SavedEdit = savedEdit{}
-	case now.SavedEdit.Edit.Kind == File:
-		h.record.SavedEdit.Recorded = h.record.copy()
-	}
-	h.record.forgetTimeIfAdded(h.shipped)
-}
-
-// forgetTimeIfAdded drops the mtime of a hook that the package has no part in.
-// If the package ships that name one day, the file counts as new.
-func (r *record) forgetTimeIfAdded(shipped Copy) {
-	if shipped.Kind == Absent && !r.exists() && r.Pinned == nil {
-		r.Modified = 0
-	}
 }

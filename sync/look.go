@@ -3,7 +3,6 @@ package sync
 import (
 	"bytes"
 	"errors"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,10 +40,11 @@ type seenHook struct {
 // touched reports whether the file was written, created or deleted since the last look.
 func (s *seenHook) touched() bool {
 	// The content counts too, because a write may come after the mtime was read.
-	if edit := s.last.SavedEdit.Edit; edit.Kind == File && !s.file.hasContent(edit.Sum) || edit.Kind != File && s.file.Kind == File && !s.shippedOnce {
-		return true
+	otherContent := s.file.Kind == File && !s.shippedOnce
+	if edit := s.last.SavedEdit.Edit; edit.Kind == File {
+		otherContent = !s.file.hasContent(edit.Sum)
 	}
-	return s.modified != s.last.Modified
+	return otherContent || s.modified != s.last.Modified
 }
 
 // rewritten reports whether a shipped copy was put here since the last look.
@@ -103,7 +103,7 @@ func (pl *planner) addedHooks() (names []string) {
 		}
 		entries, _ := hooks.List(pl.installed.Path, event)
 		for _, entry := range entries {
-			if entry.Skip == "" && hooks.CheckPath(path.Clean(entry.Path)) == nil {
+			if entry.Skip == "" && hooks.CheckPath(entry.Path) == nil {
 				names = append(names, entry.Path)
 			}
 		}

@@ -28,7 +28,7 @@ const (
 	byEither
 )
 
-// cause judges the rewritten hooks as a whole.
+// cause says who has rewritten the hooks, going by all of them together.
 func (l look) cause() cause {
 	var (
 		times []int64
@@ -82,8 +82,8 @@ func (s *seenHook) wasDeleted() bool {
 	return s.rewritten() && s.last.Modified == noFile && (s.last.live() || s.last.Pinned != nil)
 }
 
-// causeOfReinstall judges a deleted hook that is back, and that the other writer
-// is known to install again by itself (see Options.Reinstalled). If that program
+// causeOfReinstall is cause for a deleted hook that is back, and that the other
+// writer is known to install again by itself (see Options.Reinstalled). If that program
 // is not running any more, its chmod -R shows that it ran just afterwards.
 func (pl *planner) causeOfReinstall(l look, s *seenHook) cause {
 	// snapd ends a configure hook after five minutes.

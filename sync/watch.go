@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -62,9 +63,7 @@ func (w *workspace) recordEdits(ctx context.Context, o Options) error {
 		}
 		*w.notes = append(*w.notes, p.Notes...)
 	}
-	if overwrites.Change != 0 {
-		w.planner.edits.entry = overwrites.Change
-	}
+	w.planner.edits.entry = cmp.Or(overwrites.Change, w.planner.edits.entry)
 	w.planner.edits.reported = slices.Concat([]Item{}, w.planner.edits.reported, overwrites.Items)
 	return nil
 }

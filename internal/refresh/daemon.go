@@ -119,7 +119,9 @@ func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
 
 // afterPass has the watcher look for edits, and reports on the node, after each refresh and each pass.
 func (d *daemon) afterPass(ctx context.Context, s *config.Settings) {
-	d.watcher.afterPass()
+	if s.RecordsEdits() {
+		d.watcher.afterPass()
+	}
 	if d.AfterPass != nil {
 		if err := d.AfterPass(ctx, s); ctx.Err() == nil {
 			d.log.outcome("the report on this node", err)
