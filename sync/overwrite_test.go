@@ -331,6 +331,18 @@ func TestRefreshThatWasRolledBackIsReversedToo(t *testing.T) {
 	n.holds(operated)
 }
 
+// The refresh fails after its copy, and is rolled back before any sync has run.
+func TestCopyOfARevisionThatWasNeverSyncedIsNoEdit(t *testing.T) {
+	n := operatedNode(t, t.TempDir(), true)
+	other := &fakeWriter{"configure"}
+	n.OtherWriter = other
+	n.ship(shipped2).overwrite()
+	n.watch()
+	other.name = ""
+	n.ship(shipped1).sync()
+	n.holds(operated)
+}
+
 func TestEditBehindALinkIsSavedAndReported(t *testing.T) {
 	n := operatedNode(t, t.TempDir(), true)
 	writeTree(t, n.dir, tree{"mine": "linked edit"})

@@ -1,5 +1,7 @@
 package sync
 
+import "github.com/hook-sync/hook-sync/hooks"
+
 // Where edits are recorded, each record also describes the installed file. This
 // file keeps that part true: after a look, and after a plan's own steps.
 
@@ -22,6 +24,12 @@ func (pl *planner) nextRecord(s *seenHook, why cause) record {
 	}
 	if s.rewritten() && s.file.hasContent(s.shipped.Sum) {
 		next.Pinned = nil
+	}
+	// The shipped copy is recorded at once, as a sync would. If snapd rolls this
+	// revision back before any sync has run, the copy must not look like an edit.
+	if s.rewritten() && s.installed == s.shipped && s.last.live() {
+		next = next.withCopy(s.shipped)
+		next.LastShipped = hooks.Sum{}
 	}
 	// An overwritten edit is out of date once the operator has made it again, or another.
 	if next.Overwritten != 0 && !s.rewritten() && (s.touched() || next.SavedEdit.Edit != last) {
