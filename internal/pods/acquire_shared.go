@@ -39,11 +39,17 @@ func (u *sharedUse) join(ctx context.Context) (err error) {
 	return markTemporary(err)
 }
 
-// ifLast stops using the prerequisite. Unless another restart still uses it, it then calls release.
-func (u *sharedUse) ifLast(ctx context.Context, release func() error) (last bool, err error) {
+// stop stops using the prerequisite. It is safe to repeat.
+func (u *sharedUse) stop() {
 	if u.leave != nil {
 		u.leave()
+		u.leave = nil
 	}
+}
+
+// ifLast stops using the prerequisite. Unless another restart still uses it, it then calls release.
+func (u *sharedUse) ifLast(ctx context.Context, release func() error) (last bool, err error) {
+	u.stop()
 	unlock, err := u.lock.Take(ctx)
 	if errors.Is(err, stored.ErrBusy) {
 		return false, nil

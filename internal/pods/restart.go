@@ -151,6 +151,7 @@ func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon
 }
 
 func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordon) error {
+	defer r.running.stop() // The daemon's next pass must not take this one for a restart that still runs.
 	// The targets are saved before any of them is touched.
 	if err := cmp.Or(r.saveRound(e.cache.pods), r.expectReplacements(ctx, e)); err != nil {
 		return err

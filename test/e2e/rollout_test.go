@@ -32,6 +32,7 @@ func TestRollout(t *testing.T) {
 		"released in mid-pass":   rolloutNoticesAReleaseBeforeTheNextEviction,
 		"two packages":           rolloutSharesANodesSlotBetweenPackages,
 		"race for the last slot": rolloutGivesTheLastSlotToOneNode,
+		"passes in one process":  rolloutReleasesInALaterPassOfOneProcess,
 		"expiry":                 rolloutFreesOnlyDeadSlots,
 		"least rights":           rolloutGrantsTheLeast,
 		"faults at any request":  rolloutOutlastsFaults,

@@ -1,0 +1,30 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/hook-sync/hook-sync/test/lab"
+)
+
+func rolloutReleasesInALaterPassOfOneProcess(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	agent := f.hostPackage("agent")
+	agent.unpack("1")
+	agent.refreshTo("1")
+	f.breakReplacements()
+	f.env = []string{"GOGC=off"} // The garbage collector would close a forgotten lock file.
+	daemon := f.command("--package", "agent", "daemon", "--revision", "2", "--every", "200ms", "--host-path", f.data("current")).start()
+	daemon.awaitSaid("keeps its rollout slot")
+	f.start(f.awaitPending())
+	f.eventually(func() error {
+		if _, err := os.Lstat(f.root + "/var/lib/agent/hook-sync/restart-pending"); err == nil {
+			return fmt.Errorf("the marker is still set")
+		}
+		return nil
+	})
+	f.wantHolders()
+	f.check(daemon.Process.Kill())
+	daemon.wait()
+}
