@@ -17,7 +17,6 @@ import (
 // Reconcile runs one reconcile pass: the hooks, unless the snap runs them
 // itself, and then the restart, unless that is a hook's job.
 func Reconcile(ctx context.Context, o Options) (result events.Result, err error) {
-	defer followUp(ctx, o.Settings)
 	if !o.Settings.Machine().RunsOwnHooks() {
 		result, err = o.pass(events.Reconcile).Run(ctx)
 	}
@@ -26,16 +25,34 @@ func Reconcile(ctx context.Context, o Options) (result events.Result, err error)
 	if restartErr != nil {
 		restartErr = fmt.Errorf("cannot finish the restart: %w", restartErr)
 	}
-	return result, errors.Join(err, restartErr)
+	err = errors.Join(err, restartErr)
+	if !restartContinues(o.Settings, result, err) {
+		followUp(ctx, o.Settings)
+	}
+	return result, err
+}
+
+// restartContinues reports whether the marker is set after a pass, and something will
+// act on it. Nothing does if the restart is switched off, or its hook is disabled.
+func restartContinues(s *config.Settings, result events.Result, err error) bool {
+	if _, pending := s.Tracker().Pending(); !pending || s.RestartOff() != "" {
+		return false
+	}
+	return snapRestartsPods(s) || errors.Is(err, pods.ErrTryAgain) ||
+		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
+}
+
+func snapRestartsPods(s *config.Settings) bool {
+	return s.Machine().RunsOwnHooks() && !s.RestartsWithoutHook()
 }
 
 // followUpTimeout is all that a hanging server may cost a pass that has no restart to do.
 var followUpTimeout = kube.FixedTimeout(3 * time.Second)
 
-// followUp looks at the replacements of a restart that has no further pass. While
-// the marker is set, the restart's own passes do that.
+// followUp looks at the replacements of a restart that has no further pass, so
+// that its slot is renewed and given back.
 func followUp(ctx context.Context, s *config.Settings) {
-	if _, pending := s.Tracker().Pending(); pending || s.ConfigErr != nil {
+	if s.ConfigErr != nil {
 		return
 	}
 	o := s.RestartOptions()

@@ -3,7 +3,6 @@ package refresh
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -35,7 +34,7 @@ func (o Options) strictWait() time.Duration {
 func (j *job) reconcileUntilRestarted(ctx context.Context, deadline time.Time) (events.Result, error) {
 	for {
 		result, err := Reconcile(ctx, j.Options)
-		j.report.tryAgain = j.restartContinues(result, err)
+		j.report.tryAgain = restartContinues(j.Settings, result, err)
 		if !j.report.tryAgain || !j.worthWaiting() || time.Until(deadline) < strictPause {
 			return result, err
 		}
@@ -47,26 +46,12 @@ func (j *job) reconcileUntilRestarted(ctx context.Context, deadline time.Time) (
 	}
 }
 
-// restartContinues reports whether the marker is set and something will act on
-// it. Nothing does if the restart is switched off, or its hook is disabled.
-func (j *job) restartContinues(result events.Result, err error) bool {
-	if _, pending := j.tracker.Pending(); !pending || j.Settings.RestartOff() != "" {
-		return false
-	}
-	return j.snapRestartsPods() || errors.Is(err, pods.ErrTryAgain) ||
-		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
-}
-
-func (j *job) snapRestartsPods() bool {
-	return j.Settings.Machine().RunsOwnHooks() && !j.Settings.RestartsWithoutHook()
-}
-
 // worthWaiting is false if the restart could not even list its pods. The API
 // server is then down, and like "pods restart --wait" we say so at once.
 func (j *job) worthWaiting() bool {
 	round, _ := pods.ReadRound(j.Settings.State)
 	activation, _ := j.tracker.Activation()
-	return j.snapRestartsPods() || round != nil && round.Activation == activation.Key
+	return snapRestartsPods(j.Settings) || round != nil && round.Activation == activation.Key
 }
 
 // awaitReplacements waits for the replacements of this or an earlier restart.

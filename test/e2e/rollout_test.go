@@ -33,6 +33,7 @@ func TestRollout(t *testing.T) {
 		"two packages":           rolloutSharesANodesSlotBetweenPackages,
 		"race for the last slot": rolloutGivesTheLastSlotToOneNode,
 		"passes in one process":  rolloutReleasesInALaterPassOfOneProcess,
+		"switched off midway":    rolloutReleasesWhenTheRestartIsSwitchedOff,
 		"expiry":                 rolloutFreesOnlyDeadSlots,
 		"least rights":           rolloutGrantsTheLeast,
 		"faults at any request":  rolloutOutlastsFaults,

@@ -28,3 +28,18 @@ func rolloutReleasesInALaterPassOfOneProcess(t *testing.T, l *lab.Lab) {
 	f.check(daemon.Process.Kill())
 	daemon.wait()
 }
+
+func rolloutReleasesWhenTheRestartIsSwitchedOff(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.write(f.mount("1/default-hooks", restartHook), f.read("../../default-hooks/"+restartHook))
+	f.breakReplacements()
+	f.restart(75)
+	replacement := f.awaitPending()
+	f.write(f.data("current/var/lock/no-cni-reload"), "")
+	f.refresh()
+	f.wantHolders(f.world)
+	f.start(replacement)
+	f.refresh()
+	f.wantHolders()
+	f.wantMarker(true)
+}
