@@ -39,20 +39,16 @@ func (e *evictor) removePod(ctx context.Context, t *task) removal {
 	defer makeRoom()
 
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		p := e.cache.latest(t.pod)
-		if p == nil {
-			return e.foundGone(t)
+		if end, final := e.lookAgain(ctx, t, makeRoom); final {
+			return end
 		}
-		if p.terminating {
-			return e.awaitGone(ctx, t, makeRoom)
-		}
-		if c := e.rule(p); !c.remove {
-			e.skip(t, cmp.Or(c.reason, "no longer needs a restart"))
-			return podStays
-		}
-		err := e.gate.enter(ctx, e.abort, func() error { return e.send(ctx, p, true) })
+		err := e.gate.enter(ctx, e.abort, func() error { return e.send(ctx, t.pod, true) })
 		if err == nil {
-			err = e.send(ctx, p, e.DryRun == ServerDryRun)
+			// The wait for a slot can take hours, and the pod may have changed meanwhile.
+			if end, final := e.lookAgain(ctx, t, makeRoom); final {
+				return end
+			}
+			err = e.send(ctx, t.pod, e.DryRun == ServerDryRun)
 			t.sent = t.sent || ctx.Err() != nil
 		}
 		if err == nil {
@@ -66,6 +62,23 @@ func (e *evictor) removePod(ctx context.Context, t *task) removal {
 		}
 	}
 	return podMayBeGoing
+}
+
+// lookAgain deals with a pod that needs no request any more, because it is gone,
+// is going, or is no longer chosen. For any other pod, the answer is not final.
+func (e *evictor) lookAgain(ctx context.Context, t *task, makeRoom func()) (end removal, final bool) {
+	p := e.cache.latest(t.pod)
+	if p == nil {
+		return e.foundGone(t), true
+	}
+	if p.terminating {
+		return e.awaitGone(ctx, t, makeRoom), true
+	}
+	if c := e.rule(p); !c.remove {
+		e.skip(t, cmp.Or(c.reason, "no longer needs a restart"))
+		return podStays, true
+	}
+	return 0, false
 }
 
 func (e *evictor) send(ctx context.Context, p *pod, dryRun bool) error {

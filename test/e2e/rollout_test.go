@@ -22,21 +22,22 @@ import (
 func TestRollout(t *testing.T) {
 	l := ownLab(t, lab.Options{})
 	for name, test := range map[string]func(*testing.T, *lab.Lab){
-		"keeps the limit":        rolloutKeepsTheLimit,
-		"stops a bad upgrade":    rolloutStopsABadUpgrade,
-		"takes no idle slot":     rolloutTakesNoIdleSlot,
-		"pause":                  rolloutPauses,
-		"bad policy":             rolloutWaitsForABadPolicy,
-		"second refresh":         rolloutKeepsItsSlotForASecondRefresh,
-		"by hand":                rolloutLimitsARestartByHand,
-		"released in mid-pass":   rolloutNoticesAReleaseBeforeTheNextEviction,
-		"two packages":           rolloutSharesANodesSlotBetweenPackages,
-		"race for the last slot": rolloutGivesTheLastSlotToOneNode,
-		"passes in one process":  rolloutReleasesInALaterPassOfOneProcess,
-		"switched off midway":    rolloutReleasesWhenTheRestartIsSwitchedOff,
-		"expiry":                 rolloutFreesOnlyDeadSlots,
-		"least rights":           rolloutGrantsTheLeast,
-		"faults at any request":  rolloutOutlastsFaults,
+		"keeps the limit":         rolloutKeepsTheLimit,
+		"stops a bad upgrade":     rolloutStopsABadUpgrade,
+		"takes no idle slot":      rolloutTakesNoIdleSlot,
+		"pause":                   rolloutPauses,
+		"bad policy":              rolloutWaitsForABadPolicy,
+		"second refresh":          rolloutKeepsItsSlotForASecondRefresh,
+		"by hand":                 rolloutLimitsARestartByHand,
+		"released in mid-pass":    rolloutNoticesAReleaseBeforeTheNextEviction,
+		"two packages":            rolloutSharesANodesSlotBetweenPackages,
+		"race for the last slot":  rolloutGivesTheLastSlotToOneNode,
+		"passes in one process":   rolloutReleasesInALaterPassOfOneProcess,
+		"switched off midway":     rolloutReleasesWhenTheRestartIsSwitchedOff,
+		"opted out while waiting": rolloutChoosesAgainAfterTheWait,
+		"expiry":                  rolloutFreesOnlyDeadSlots,
+		"least rights":            rolloutGrantsTheLeast,
+		"faults at any request":   rolloutOutlastsFaults,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, l) })
 	}

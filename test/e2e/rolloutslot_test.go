@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 
@@ -42,4 +43,17 @@ func rolloutReleasesWhenTheRestartIsSwitchedOff(t *testing.T, l *lab.Lab) {
 	f.refresh()
 	f.wantHolders()
 	f.wantMarker(true)
+}
+
+func rolloutChoosesAgainAfterTheWait(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.admin(0, "rollout", "pause")
+	waiting := f.command("pods", "restart", "--timeout", "1h").start()
+	waiting.awaitSaid("the rollout is paused")
+	pod := &f.stale[f.world][0]
+	f.do(http.MethodPatch, lab.PodPath(pod), `{"metadata":{"annotations":{"hook-sync/restart":"false"}}}`, nil)
+	f.admin(0, "rollout", "resume")
+	waiting.wantExit(0).wantSaid("1 pod skipped")
+	f.wantLeft(f.name, pod.Name)
+	f.wantHolders()
 }
