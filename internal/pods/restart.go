@@ -3,11 +3,14 @@ package pods
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // cleanupTime is what lifting the cordon and clearing the marker get, even after
@@ -102,6 +105,10 @@ func (r *restart) hasNextPass() bool { return r.onlyTargets || r.only != nil }
 
 // pass makes the plan, which changes nothing. Then it carries the plan out, or previews it.
 func (r *restart) pass(ctx context.Context) error {
+	workloads, err := readWorkloads(r.local.Tracker.State)
+	if errors.Is(err, stored.ErrNewer) { // Any other error passes, since a restart by hand may have no access to the state folder.
+		return err
+	}
 	if err := r.stillWaiting(ctx); err != nil {
 		return err
 	}
@@ -109,14 +116,11 @@ func (r *restart) pass(ctx context.Context) error {
 		return err
 	}
 	r.rule.self = r.self
-	namespace := r.Namespace
-	if r.activation != nil {
-		namespace = "" // Selectors narrow the work, never the round.
-	}
-	cache, selected, err := r.load(ctx, namespace)
+	cache, selected, err := r.load(ctx, r.namespaceToFollow(workloads))
 	if err != nil {
 		return err
 	}
+	r.replacements = &replacements{state: r.local.Tracker.State, cache: cache, workloads: workloads}
 	if err := r.joinRound(cache.pods); err != nil {
 		return err
 	}
@@ -133,14 +137,20 @@ func (r *restart) pass(ctx context.Context) error {
 	if r.wantsCordon {
 		e.gate.needs = append(e.gate.needs, cordon)
 	}
-	if err := r.loadReplacements(cache); err != nil {
-		return err
-	}
 	r.findSlot(ctx, e)
 	if r.DryRun != RealRun {
 		return r.preview(ctx, e, cordon)
 	}
 	return r.carryOut(ctx, e, cordon)
+}
+
+// namespaceToFollow gives the namespace whose pods the pass must see, or "" for all.
+// Selectors narrow the work, but never the round or what the node's slot waits for.
+func (r *restart) namespaceToFollow(workloads []*workload) string {
+	if r.activation != nil || slices.ContainsFunc(workloads, func(w *workload) bool { return w.Namespace != r.Namespace }) {
+		return ""
+	}
+	return r.Namespace
 }
 
 func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon) error {

@@ -8,17 +8,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
-
-func (r *restart) loadReplacements(cache *podCache) (err error) {
-	r.replacements = &replacements{state: r.local.Tracker.State, cache: cache}
-	r.replacements.workloads, err = readWorkloads(r.local.Tracker.State)
-	if errors.Is(err, stored.ErrNewer) {
-		return err
-	}
-	return nil // A restart by hand may have no access to the state folder.
-}
 
 // expectReplacements stores the plan's workloads before any pod is touched. That
 // must succeed if there is a limit, or the slot could be given back too early.

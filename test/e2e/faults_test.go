@@ -218,3 +218,22 @@ func TestAServerThatKeepsFailingGivesTryAgain(t *testing.T) {
 	w.restart(2).wantSaid("the proxy says Forbidden")
 	w.wantMarker(true)
 }
+
+// killAfterRemoval runs a command, and kills it once the server has removed a pod for it.
+func (w *world) killAfterRemoval(args ...string) {
+	w.Helper()
+	c, started := w.command(args...), make(chan struct{})
+	w.proxy.Reset(func(_ int, reply http.ResponseWriter, r *http.Request, server http.Handler) {
+		if !isRemoval(r.Method, r.URL.Path) || r.URL.Query().Has("dryRun") {
+			server.ServeHTTP(reply, r)
+			return
+		}
+		exchange{Request: r, w: w, reply: reply, server: server}.loseReply()
+		<-started
+		_ = c.Process.Kill()
+	})
+	c.start()
+	close(started)
+	c.wantExit(-1)
+	w.proxy.Reset(nil)
+}

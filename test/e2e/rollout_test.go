@@ -35,6 +35,7 @@ func TestRollout(t *testing.T) {
 		"passes in one process":   rolloutReleasesInALaterPassOfOneProcess,
 		"switched off midway":     rolloutReleasesWhenTheRestartIsSwitchedOff,
 		"opted out while waiting": rolloutChoosesAgainAfterTheWait,
+		"another namespace":       rolloutKeepsItsSlotForAnotherNamespace,
 		"expiry":                  rolloutFreesOnlyDeadSlots,
 		"least rights":            rolloutGrantsTheLeast,
 		"faults at any request":   rolloutOutlastsFaults,

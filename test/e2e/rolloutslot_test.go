@@ -57,3 +57,16 @@ func rolloutChoosesAgainAfterTheWait(t *testing.T, l *lab.Lab) {
 	f.wantLeft(f.name, pod.Name)
 	f.wantHolders()
 }
+
+func rolloutKeepsItsSlotForAnotherNamespace(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.check(os.Remove(f.marker()))
+	f.breakReplacements()
+	f.killAfterRemoval("pods", "restart")
+	replacement := f.awaitPending()
+	f.run(75, "pods", "restart", "-n", "default").wantSaid(replacement)
+	f.wantHolders(f.world)
+	f.start(replacement)
+	f.run(0, "pods", "restart", "-n", "default")
+	f.wantHolders()
+}
