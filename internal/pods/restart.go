@@ -109,7 +109,7 @@ func (r *restart) pass(ctx context.Context) error {
 	if errors.Is(err, stored.ErrNewer) { // Any other error passes, since a restart by hand may have no access to the state folder.
 		return err
 	}
-	if err := r.stillWaiting(ctx); err != nil {
+	if err := r.stillWaiting(ctx, workloads); err != nil {
 		return err
 	}
 	if err := r.connectToNode(ctx); err != nil {

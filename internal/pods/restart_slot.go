@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/rollout"
 )
@@ -11,9 +12,14 @@ import (
 // stillWaiting is the whole pass of a node that got no slot at the last one. Most
 // nodes of a large cluster are in that state, so it sends at most two requests and
 // lists no pods. It returns nil if the pass has to go on as usual.
-func (r *restart) stillWaiting(ctx context.Context) error {
+func (r *restart) stillWaiting(ctx context.Context, workloads []*workload) error {
 	memory := rollout.ReadMemory(r.local.Tracker.State)
 	if memory.Waiting == "" || r.DryRun != RealRun {
+		return nil
+	}
+	// A node with a pod down may hold a slot although it was refused, as under a
+	// policy that is not valid. Only the usual pass renews that slot and gives it back.
+	if slices.ContainsFunc(workloads, func(w *workload) bool { return w.waitsFor(time.Now()) != "" }) {
 		return nil
 	}
 	left := r.targetsLeft()

@@ -36,6 +36,7 @@ func TestRollout(t *testing.T) {
 		"switched off midway":     rolloutReleasesWhenTheRestartIsSwitchedOff,
 		"opted out while waiting": rolloutChoosesAgainAfterTheWait,
 		"another namespace":       rolloutKeepsItsSlotForAnotherNamespace,
+		"bad policy for a holder": rolloutLooksAfterItsSlotUnderABadPolicy,
 		"expiry":                  rolloutFreesOnlyDeadSlots,
 		"least rights":            rolloutGrantsTheLeast,
 		"faults at any request":   rolloutOutlastsFaults,

@@ -70,3 +70,15 @@ func rolloutKeepsItsSlotForAnotherNamespace(t *testing.T, l *lab.Lab) {
 	f.run(0, "pods", "restart", "-n", "default")
 	f.wantHolders()
 }
+
+func rolloutLooksAfterItsSlotUnderABadPolicy(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.pod("db")
+	f.budget("db", "db")
+	f.breakReplacements()
+	f.restart(75).wantSaid(`"slot": "held"`)
+	f.do(http.MethodPatch, policyPath, `{"data":{"maxNodes":"two"}}`, nil)
+	f.restart(75).wantSaid("maxNodes", `"slot": "held"`)
+	f.start(f.awaitPending())
+	f.restart(75).wantSaid("maxNodes", `"slot": "released"`)
+}

@@ -118,11 +118,11 @@ func (w *world) breakReplacements() {
 	})
 }
 
-// awaitPending gives the name of the node's only pod, once that is a Pending one.
+// awaitPending gives the name of the DaemonSet's only pod, once that is a Pending one.
 func (w *world) awaitPending() (name string) {
 	w.Helper()
 	w.eventually(func() error {
-		pods := w.podsOn(w.name)
+		pods := slices.DeleteFunc(w.podsOn(w.name), func(p corev1.Pod) bool { return p.Labels["app"] != "cni" })
 		if len(pods) != 1 || pods[0].Status.Phase != corev1.PodPending {
 			return fmt.Errorf("want one Pending pod among %d", len(pods))
 		}
