@@ -10,6 +10,10 @@ type restartCordon struct {
 	tried bool
 }
 
+func (c *command) newCordon() *restartCordon {
+	return &restartCordon{command: c, use: c.newSharedUse("cordon")}
+}
+
 func (c *restartCordon) check(ctx context.Context) error {
 	_, err := c.cordon(ctx, ServerDryRun, byRestart)
 	return err

@@ -7,8 +7,9 @@ import (
 
 // FollowUp looks at the replacements of earlier restarts, and removes no pod. It
 // records which are Ready, and renews or gives back a slot that a restart by hand has
-// left. With o.Wait it waits for them, and gives ErrTryAgain at the timeout. It opens
-// no connection if there is no replacement to look at.
+// left. It lifts the cordon of one that was killed. With o.Wait it waits for the
+// replacements, and gives ErrTryAgain at the timeout. It opens no connection if there
+// is no replacement to look at.
 func FollowUp(ctx context.Context, local Node, o RestartOptions) (*Result, error) {
 	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
 		r := newRestart(c)
@@ -36,6 +37,11 @@ func (r *restart) followUp(ctx context.Context) error {
 		return nil
 	}
 	e := &evictor{command: r.command, cache: cache}
+	// The workloads are the only trace of a killed restart that had no marker. They
+	// must not be forgotten while its cordon is there.
+	if err := r.newCordon().release(ctx); err != nil {
+		return err
+	}
 	r.findSlot(ctx, e)
 	stop := r.slot.keepRenewed(ctx)
 	r.awaitReady(ctx, e)

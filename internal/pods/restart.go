@@ -133,7 +133,7 @@ func (r *restart) pass(ctx context.Context) error {
 	}
 	e := &evictor{command: r.command, plan: newPlan(selected, r.rule.chooseWithFix, r.action()), cache: cache, retryRefused: !r.ifPending && r.only == nil}
 	e.leaveStuck = r.rule.round != nil
-	cordon := &restartCordon{command: r.command, use: r.newSharedUse("cordon")}
+	cordon := r.newCordon()
 	if r.wantsCordon {
 		e.gate.needs = append(e.gate.needs, cordon)
 	}

@@ -226,3 +226,13 @@ func TestDrainRefusesFirstAndThenEmptiesTheNode(t *testing.T) {
 		})
 	}
 }
+
+// The daemon's restart of stale pods has no marker, and may have no pod left to bring it back.
+func TestAPassLiftsTheCordonOfAKilledRestartThatHadNoMarker(t *testing.T) {
+	w := newWorld(t).settle()
+	w.pod("agent")
+	w.killAfterRemoval("pods", "restart", "--cordon")
+	w.wantCordon(true)
+	w.refresh()
+	w.wantCordon(false)
+}
