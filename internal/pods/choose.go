@@ -7,6 +7,8 @@ import "slices"
 type choice struct {
 	remove bool
 	reason string
+	// forStaleMount means that the pod mounts no watched path, so a stale mount is the only cause.
+	forStaleMount bool
 	// missingFlags are the flags without which this pod stops the whole command.
 	missingFlags string
 }

@@ -81,5 +81,7 @@ func (r restartRule) choose(p *pod) choice {
 	if state != stale {
 		return skip(string(state) + ": " + why)
 	}
-	return remove(cmp.Or(r.staleMount(p), reason))
+	chosen := remove(cmp.Or(r.staleMount(p), reason))
+	chosen.forStaleMount = r.anyStaleMount && r.paths.match(p) == ""
+	return chosen
 }

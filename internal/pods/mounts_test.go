@@ -83,3 +83,21 @@ func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {
 	step(601, nil)
 	step(602, []types.UID{"uid-g"}, testPod("g"))
 }
+
+func TestATargetThatWasChosenForAStaleMountIsNotJudgedByItsStart(t *testing.T) {
+	p, status := testPod("a", mounting("/run/socket")), mounts.Stale
+	rule := restartRule{
+		paths: newPathMatcher([]string{"/agent"}, nil, "/agent"), round: &Round{Since: refreshed, now: refreshed}, anyStaleMount: true,
+		mountsOf: func(*pod) []mounts.Finding {
+			return []mounts.Finding{{HostPath: "/run/socket", Volume: "/run/socket", Status: status}}
+		},
+	}
+	rule.round.addTargets([]*pod{p}, Evict, rule.choose)
+	for _, rule.anyStaleMount = range []bool{true, false} {
+		for _, status = range []mounts.Status{mounts.Stale, mounts.Unknown, mounts.Fresh} {
+			if got := rule.choose(p); got.remove != (status == mounts.Stale) {
+				t.Errorf("the mount is %s, and --stale is %t: got %+v", status, rule.anyStaleMount, got)
+			}
+		}
+	}
+}

@@ -38,6 +38,8 @@ type Target struct {
 	Outcome
 	// Controller is equal for the targets of one controller.
 	Controller string `json:"controller,omitempty"`
+	// ForStaleMount is set if a stale mount was the only cause to choose the pod.
+	ForStaleMount bool `json:"forStaleMount,omitempty"`
 	// At is when the State last changed.
 	At time.Time `json:"at"`
 }
@@ -60,15 +62,16 @@ func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
 	var added []Target
 	var others []*pod
 	for _, p := range pods {
-		chosen := slices.ContainsFunc(rules, func(choose rule) bool { return choose(p).remove })
+		chosen := firstRemoval(p, rules)
 		t := r.target(p.uid)
-		if t == nil && !chosen {
+		if t == nil && !chosen.remove {
 			others = append(others, p)
 		} else if t == nil {
 			added = append(added, Target{Outcome: p.skipped("already handled by a manual restart"), Controller: p.controller.key(), At: time.Now().UTC()})
 			t = &added[len(added)-1]
 		}
-		if chosen && t.Action == Skip && action != Skip {
+		if chosen.remove && t.Action == Skip && action != Skip {
+			t.ForStaleMount = chosen.forStaleMount
 			t.update(action, Waiting, reasonNotYet)
 		}
 	}
@@ -78,6 +81,16 @@ func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
 		}
 	}
 	r.Targets = append(r.Targets, added...)
+}
+
+// firstRemoval gives the choice of the first rule that would remove the pod, if there is one.
+func firstRemoval(p *pod, rules []rule) choice {
+	for _, choose := range rules {
+		if c := choose(p); c.remove {
+			return c
+		}
+	}
+	return choice{}
 }
 
 // noteExisting fills in Existing, if the clock calls for that.

@@ -20,6 +20,10 @@ func (r restartRule) byEvidence(p *pod) (freshness, string) {
 		if len(mounts.With(mounts.Stale, r.findings(p))) > 0 {
 			return stale, "holds a stale mount"
 		}
+		// Its start time says nothing about a path that the refresh did not touch.
+		if t := r.round.target(p.uid); t != nil && t.ForStaleMount {
+			return unknown, "none of its mounts is known to be stale"
+		}
 		paths = p.hostPaths
 	}
 	undecided := slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
