@@ -57,6 +57,20 @@ func queuePerController(tasks []*task, present podSet, round *Round) []*queue {
 	return queues
 }
 
+// carryOn makes the queue wait for the replacements that an earlier command has left.
+// It is for a restart of stale mounts, which is tried again but has no round.
+func (q *queue) carryOn(workloads []*workload) {
+	i := slices.IndexFunc(workloads, func(w *workload) bool { return w.owns(q.tasks[0].pod) })
+	if i < 0 {
+		return
+	}
+	w := workloads[i]
+	q.gone, q.lastGone = w.Gone, w.GoneAt
+	for uid := range q.old {
+		q.old[uid] = slices.Contains(w.Before, uid) || slices.Contains(w.Chosen, uid)
+	}
+}
+
 // urgency puts first the pods whose loss costs nothing. Replacing one that is
 // not Ready may also be what makes room in the budget for the others.
 func urgency(p *pod) int {

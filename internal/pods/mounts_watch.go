@@ -107,9 +107,9 @@ func (w *MountWatch) staleAndDue(staleOnes []mounts.Finding, now time.Time) (sta
 	return stalePods, due
 }
 
-// narrowTo keeps the pods that the daemon has found due. The daemon tries again
-// after a timeout, and no round remembers what it was waiting for. So a Ready pod
-// is held back here while another of its controller, which may be a replacement, is not.
+// narrowTo keeps the pods that the daemon has found due. A Ready pod is held back
+// while another of its controller is not Ready. That may be the replacement of a pod
+// that someone else has restarted, such as another package's daemon.
 func (r *restart) narrowTo(due []types.UID, selected []*pod, present podSet) []*pod {
 	return slices.DeleteFunc(selected, func(p *pod) bool {
 		if !slices.Contains(due, p.uid) {

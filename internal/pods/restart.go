@@ -169,8 +169,14 @@ func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordo
 	if r.round == nil || !r.round.resumed { // Once a round is enough, however long a budget blocks.
 		r.warnOfSkew(ctx, e.plan)
 	}
+	queues := queuePerController(e.tasks, e.cache.pods, r.rule.round)
+	if r.rule.anyStaleMount && r.rule.round == nil {
+		for _, q := range queues {
+			q.carryOn(r.replacements.workloads)
+		}
+	}
 	stopRenewing := r.slot.keepRenewed(ctx)
-	err := e.run(ctx, queuePerController(e.tasks, e.cache.pods, r.rule.round))
+	err := e.run(ctx, queues)
 
 	// The cordon goes before the wait, since it keeps most replacements off the node.
 	cleanup, cancel := cleanupContext(ctx)

@@ -34,6 +34,7 @@ func TestStaleMounts(t *testing.T) {
 		"a host's revision":           startTimesDecideForListedPaths,
 		"our own sync":                aSyncMakesAMountedHookStale,
 		"fresh again before its turn": aPodThatIsFreshByItsTurnStays,
+		"--stale again":               aSecondTryWaitsForTheReplacement,
 		"--stale with --if-pending":   aRoundTakesEveryStalePodIfAsked,
 	} {
 		t.Run(name, func(t *testing.T) { test(newWorld(t)) })
@@ -226,4 +227,20 @@ func aRoundTakesEveryStalePodIfAsked(w *world) {
 	w.wantMarker(true)
 	w.restart(0, "--stale", "--disable-eviction").wantPods(map[string]string{"db": "delete done"})
 	w.wantMarker(false)
+}
+
+func aSecondTryWaitsForTheReplacement(w *world) {
+	file, web := w.replace("file"), ownedBy("Agent", "web")
+	w.withContainer("web-a", web, holding(file))
+	w.withContainer("web-b", web, holding(file))
+	w.replace("file")
+	w.killAfterRemoval("pods", "restart", "--stale")
+	w.pod("web-new", web, pending)
+	w.awaitRemovals(1)
+	second := w.command("pods", "restart", "--stale", "--timeout", "1h").start()
+	second.awaitSaid("waits for web-new to be Ready")
+	w.wantLeft(w.name, "web-b", "web-new")
+	w.start("web-new")
+	second.wantExit(0)
+	w.wantLeft(w.name, "web-new")
 }
