@@ -157,7 +157,7 @@ func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon
 	r.warnOfSkew(ctx, e.plan)
 	err := e.run(ctx, queuePerPod(e.tasks))
 	r.previewSlot(ctx)
-	return cmp.Or(err, cordon.preview(ctx, r.wantsCordon && e.removesPod()))
+	return cmp.Or(err, cordon.preview(ctx, r.wantsCordon && r.result.Changed))
 }
 
 func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordon) error {

@@ -91,7 +91,7 @@ func (r *restart) previewSlot(ctx context.Context) {
 		return
 	}
 	if err := r.slot.member.Check(ctx); err != nil {
-		r.result.Slot = SlotWaiting
+		r.result.Slot, r.result.Changed = SlotWaiting, false
 		r.result.warn("no pod would be restarted yet: %v", err)
 	}
 }

@@ -90,7 +90,7 @@ func (j *job) previewPods(ctx context.Context, s revisionState, call restartCall
 	result, err := j.planRestart(ctx, s, call)
 	j.report.Pods = append(j.report.Pods, result.Pods...)
 	j.report.Notes = append(j.report.Notes, result.Warnings...)
-	j.report.Changed, j.report.RestartPending = result.Changed, err != nil
+	j.report.Changed, j.report.RestartPending = result.Changed, err != nil || result.Slot == pods.SlotWaiting
 	if err != nil {
 		j.report.fail(fmt.Errorf("cannot tell which pods would restart: %w", err))
 	}

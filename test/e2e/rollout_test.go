@@ -37,6 +37,7 @@ func TestRollout(t *testing.T) {
 		"opted out while waiting": rolloutChoosesAgainAfterTheWait,
 		"another namespace":       rolloutKeepsItsSlotForAnotherNamespace,
 		"bad policy for a holder": rolloutLooksAfterItsSlotUnderABadPolicy,
+		"dry run with no slot":    rolloutDryRunSaysThatNothingWouldChange,
 		"expiry":                  rolloutFreesOnlyDeadSlots,
 		"least rights":            rolloutGrantsTheLeast,
 		"faults at any request":   rolloutOutlastsFaults,

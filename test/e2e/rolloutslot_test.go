@@ -82,3 +82,16 @@ func rolloutLooksAfterItsSlotUnderABadPolicy(t *testing.T, l *lab.Lab) {
 	f.start(f.awaitPending())
 	f.restart(75).wantSaid("maxNodes", `"slot": "released"`)
 }
+
+func rolloutDryRunSaysThatNothingWouldChange(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.write(f.mount("1/default-hooks", restartHook), f.read("../../default-hooks/"+restartHook))
+	f.admin(0, "rollout", "pause")
+	f.refresh()
+	f.restart(75, "--cordon").wantChanged(false)
+	if dry := f.restart(0, "--cordon", "--dry-run").wantChanged(false); dry.lacks(`"cordon"`) == nil {
+		dry.fatalf("a node with no slot sets no cordon")
+	}
+	f.run(0, "refresh", "-o", "json").wantChanged(false).wantSaid(`"restartPending": true`)
+	f.run(0, "refresh", "-o", "json", "--dry-run").wantChanged(false).wantSaid(`"restartPending": true`)
+}
