@@ -1,4 +1,4 @@
-# Targets that run against the lab's real API server. See docs/explanation/restarts.md.
+# Targets that run against the lab's real API server. See CONTRIBUTING.md.
 
 .PHONY: demo test-1.31 test-automation
 

@@ -1,4 +1,4 @@
-# Packages, and the files that go with the binary. See docs/how-to/ship-hooks.md.
+# Packages, and the files that go with the binary. See CONTRIBUTING.md.
 
 VERSION ?= $(shell packaging/version.sh)
 SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),$(shell date -r go.mod +%s))
@@ -26,9 +26,10 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 version: ## Print the version that packages get
 	@echo '$(VERSION)'
 
-docs: ## Rewrite docs/reference/commands.md from the commands' help
+docs: ## Rewrite the manual's list of commands, and the output that it shows
 	go run ./cmd/hook-sync docs markdown >docs/reference/commands.md.new
 	mv docs/reference/commands.md.new docs/reference/commands.md
+	go test ./docs -run 'Tutorial|Transcripts' -update
 
 install: install-extras
 

@@ -7,7 +7,7 @@
 // is stale if the two differ. This needs no runtime socket and no capability.
 //
 // A wrong "stale" gets a sound pod evicted, so any doubt gives "unknown".
-// docs/how-to/stale-pods.md lists the cases.
+// docs/explanation/mounts.md lists the cases.
 package mounts
 
 import (

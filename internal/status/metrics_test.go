@@ -19,12 +19,12 @@ func (n *node) parse(file io.Reader) map[string]float64 {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(file)
 	n.check(err)
-	manual, err := os.ReadFile("../../docs/reference/node-status.md")
+	manual, err := os.ReadFile("../../docs/reference/metrics.md")
 	n.check(err)
 	samples := map[string]float64{}
 	for name, family := range families {
 		if family.GetHelp() == "" || !strings.Contains(string(manual), "`"+name) {
-			n.Errorf("%s has no help, or is not in fleet.md", name)
+			n.Errorf("%s has no help, or is not in metrics.md", name)
 		}
 		for _, metric := range family.GetMetric() {
 			key := strings.TrimPrefix(name, "hook_sync_")

@@ -22,7 +22,7 @@ func TestAutomationAlertRules(t *testing.T) {
 	}
 	// Another test checks that each metric that we write is in the manual.
 	w := newWorld(t)
-	manual := w.read("../../docs/reference/node-status.md")
+	manual := w.read("../../docs/reference/metrics.md")
 	for _, metric := range regexp.MustCompile(`hook_sync_\w+`).FindAllString(w.read(rules+".yaml"), -1) {
 		if !regexp.MustCompile("`" + metric + "[`{]").MatchString(manual) {
 			t.Errorf("a rule uses %s, which is not a metric of ours", metric)

@@ -54,7 +54,7 @@ func (w *world) doctor(exit int, args ...string) diagnosis {
 			case f.Hint == "" || strings.Contains(f.Hint, "system:nodes"):
 				d.fatalf("%s gives no way forward, or speaks of rights for all nodes", c.ID)
 			case !documented:
-				d.fatalf("troubleshooting.md has no entry for %q", f.Message)
+				d.fatalf("checks.md has no entry for %q", f.Message)
 			}
 		}
 	}
