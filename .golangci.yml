@@ -1,8 +1,6 @@
 version: "2"
 run:
-  build-tags: [automation]
-run:
-  build-tags: [packages]
+  build-tags: [automation, packages]
 linters:
   default: standard
   enable:
