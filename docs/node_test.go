@@ -37,16 +37,19 @@ const microK8s = `
 		printf '#!/bin/sh\n# %s\n' $hook >$hook
 		chmod +x $hook
 	done
-	echo 'kill-host-pods.py --with-snap-data-mounts --with-owner -- -A' >>$new/reconcile.d/10-pods-restart
+	mkdir snap/microk8s/2/scripts
+	touch snap/microk8s/2/scripts/run-lifecycle-hooks.py
 	cp -R $old $data/common/hooks
 	echo '# An edit.' >>$data/common/hooks/reconcile.d/90-calico-apply
-	grep -v hostPaths etc/hook-sync/config.yaml >$data/common/hook-sync.yaml
+	cp etc/hook-sync/config.yaml $data/common/hook-sync.yaml
 	ln -s 2 snap/microk8s/current
 	ln -s 2 $data/current`
 
-// synced goes on to sync the upgrade, which leaves a conflict.
+// synced goes on to sync the upgrade, which leaves a conflict. It removes the
+// report of the first install, which "status" would repeat.
 const synced = `
-	hook-sync sync --revision 1.32.0`
+	hook-sync sync --revision 1.32.0
+	rm var/lib/hook-sync/last-refresh.json`
 
 // repository adds a packager's git repository.
 const repository = `
