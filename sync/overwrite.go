@@ -2,6 +2,7 @@ package sync
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -36,6 +37,8 @@ func (l look) cause() cause {
 		leftAlone int
 		// seenBefore counts the rewritten hooks of which an earlier mtime is known.
 		seenBefore int
+		// beingWritten counts the hooks of which nothing can be said yet.
+		beingWritten int
 	)
 	for _, s := range l.hooks {
 		switch {
@@ -46,6 +49,8 @@ func (l look) cause() cause {
 			if s.last.Modified != 0 {
 				seenBefore++
 			}
+		case s.isLeftAlone() && s.beingWritten:
+			beingWritten++
 		case s.isLeftAlone():
 			leftAlone++
 		}
@@ -53,16 +58,35 @@ func (l look) cause() cause {
 	switch {
 	case len(times) == 1 && leftAlone > 0:
 		return byOperator
-	case len(times) > 1 && leftAlone == 0 && seenBefore > 0 && time.Duration(slices.Max(times)-slices.Min(times)) <= longestCopy:
-		return byOverwrite
+	case len(times) < 2 || leftAlone > 0 || beingWritten > 0 || seenBefore == 0:
+		return byEither
 	}
-	return byEither
+	first, last := slices.Min(times), slices.Max(times)
+	if time.Duration(last-first) > longestCopy || l.hasEditFromBefore(first) {
+		return byEither
+	}
+	return byOverwrite
+}
+
+// hasEditFromBefore reports whether a shipped hook has an edit that an overwrite
+// at that time would have replaced. It is no proof that there was none, because
+// cp -p brings an old mtime along.
+func (l look) hasEditFromBefore(modified int64) bool {
+	return slices.ContainsFunc(l.hooks, func(s *seenHook) bool {
+		return s.isCopied() && s.file.Kind == File && !s.shippedOnce && s.modified < modified
+	})
+}
+
+// isCopied reports whether every overwrite rewrites the hook. One that copies
+// "default-hooks/*" leaves out the names that start with a dot.
+func (s *seenHook) isCopied() bool {
+	return s.shipped.Kind == File && !strings.HasPrefix(s.path, ".")
 }
 
 // isLeftAlone reports whether a shipped hook is known not to have been
 // overwritten yet. One that was edited or deleted since says nothing either way.
 func (s *seenHook) isLeftAlone() bool {
-	return s.shipped.Kind == File && (s.beingWritten || s.last.Modified != 0 && !s.touched())
+	return s.isCopied() && (s.beingWritten || s.last.Modified != 0 && !s.touched())
 }
 
 // looksPartial reports whether some hooks are rewritten and others are not.

@@ -265,7 +265,7 @@ func TestEachReplacedEditIsSavedOnce(t *testing.T) {
 	// A second edit follows the overwrite before anything has looked.
 	n := operatedNode(t, t.TempDir(), true)
 	n.overwrite()
-	n.write(tree{edited: "second edit"})
+	n.copyIn(tree{edited: "second edit"})
 	n.sync()
 	n.holds(tree{edited: "second edit", disabled: "-x disabled 1", plain: "plain 1", added: "added"})
 	if n.timesSaved(scriptEdited) != 1 {
