@@ -31,7 +31,8 @@ type seenHook struct {
 	linked bool
 	// modified is the file's mtime, as in record.Modified.
 	modified int64
-	// shippedOnce is set if some revision has shipped the file's content.
+	// shippedOnce is set if some revision has shipped the file's content, or if the
+	// file is a copy of the shipped one that was cut short. Neither is an edit.
 	shippedOnce bool
 	// beingWritten is set if a program has not finished writing the file.
 	beingWritten bool
@@ -81,6 +82,9 @@ func (pl *planner) lookAtHooks() look {
 		}
 		l.hooks = append(l.hooks, s)
 	}
+	for _, s := range l.hooks {
+		s.shippedOnce = s.shippedOnce || pl.isCutShort(l, s)
+	}
 	return l
 }
 
@@ -124,10 +128,33 @@ func (pl *planner) isBeingWritten(l look, s *seenHook, installed string) bool {
 	// A script may write the file in pieces, and close it in between. But the
 	// operator may have deleted the last lines, so the start of the shipped copy
 	// counts as unfinished only if there is some other sign.
+	isStart, endsEarly := pl.isStartOfShipped(s)
+	return isStart && (!again.Closed || endsEarly && s.last.SavedEdit.Edit.Kind == File || l.otherWriter() != "")
+}
+
+// isStartOfShipped reports whether the shipped copy begins with the installed
+// one. endsEarly is set if that is also empty, or stops in the middle of a line.
+func (pl *planner) isStartOfShipped(s *seenHook) (isStart, endsEarly bool) {
 	c := pl.compare(s.copies)
-	if c.Installed.Data == nil || len(c.Shipped.Data) == 0 || !bytes.HasPrefix(c.Shipped.Data, c.Installed.Data) {
+	isStart = c.Installed.Data != nil && len(c.Shipped.Data) > 0 && bytes.HasPrefix(c.Shipped.Data, c.Installed.Data)
+	return isStart, isStart && !bytes.HasSuffix(c.Installed.Data, []byte("\n"))
+}
+
+// isCutShort reports whether an overwrite was killed, or the disk was full, in
+// the middle of this file. The sign is a hook that was rewritten just before it.
+func (pl *planner) isCutShort(l look, s *seenHook) bool {
+	if s.installed.Kind != File || s.shippedOnce || s.beingWritten {
 		return false
 	}
-	endsEarly := !bytes.HasSuffix(c.Installed.Data, []byte("\n"))
-	return !again.Closed || endsEarly && s.last.SavedEdit.Edit.Kind == File || l.otherWriter() != ""
+	// An earlier look has judged the same file, and recorded no edit.
+	judged := s.modified == s.last.Modified && s.last.SavedEdit.Edit.Kind == Absent
+	followsACopy := s.modified != s.last.Modified && slices.ContainsFunc(l.hooks, func(other *seenHook) bool {
+		after := time.Duration(s.modified - other.modified)
+		return other.rewritten() && other.last.Modified != 0 && after >= 0 && after < copyPause
+	})
+	if !judged && !followsACopy {
+		return false
+	}
+	_, endsEarly := pl.isStartOfShipped(s)
+	return endsEarly
 }

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"os"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -50,4 +51,32 @@ func TestOverwriteThatSkipsADotfileIsReversed(t *testing.T) {
 	n.copyIn(tree{edited: script1, plain: "plain 1"})
 	n.sync()
 	n.holds(tree{".keep": "", edited: scriptEdited, plain: "plain 1", added: "added"})
+}
+
+func TestCopyThatWasKilledLeavesNoEditToRestore(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{edited, deleted, plain} {
+		n := operatedNode(at{t, name}, t.TempDir(), true)
+		n.copyIn(tree{disabled: "disabled 1", name: ""})
+		then := time.Now().Add(-time.Minute)
+		must(t, os.Chtimes(n.file(disabled), then, then))
+		must(t, os.Chtimes(n.file(name), then, then))
+		n.sync()
+		saved := n.history()[len(n.history())-1].ID
+		n.overwrite()
+		if n.sync(); n.installed()[name] != shipped1[name] {
+			n.t.Fatalf("the unfinished copy was restored: %q", n.installed())
+		}
+		n.mustWork(n.undo(strconv.Itoa(int(saved))))
+		n.holds(operated)
+	}
+}
+
+func TestHookThatTheOperatorEmptiedIsRestored(t *testing.T) {
+	n := operatedNode(t, t.TempDir(), true)
+	n.copyIn(tree{plain: ""})
+	n.sync()
+	n.overwrite()
+	n.sync()
+	n.holds(tree{edited: scriptEdited, disabled: "-x disabled 1", plain: "", added: "added"})
 }
