@@ -60,6 +60,24 @@ func ReplaceFile(file string, data []byte, mode fs.FileMode) error {
 	return nil
 }
 
+// CreateEmpty makes an empty file on the machine, durably, unless something has
+// that name already. It makes missing folders.
+func CreateEmpty(file string, mode fs.FileMode) error {
+	name := filepath.Base(file)
+	fsys, err := Make(Open, filepath.Dir(file))
+	if err == nil {
+		defer fsys.Close()
+		err = Write(fsys, name, bytes.NewReader(nil), Attrs{Mode: mode})
+	}
+	if err == nil {
+		err = Flush(fsys, name, ".")
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("cannot write %q: %w", file, Cause(err))
+	}
+	return nil
+}
+
 // Make opens dir, first creating it and its missing parents durably.
 func Make(open Opener, dir string) (FS, error) {
 	fsys, err := open(dir)

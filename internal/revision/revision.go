@@ -99,17 +99,20 @@ func (t Tracker) Pending() (touched time.Time, pending bool) {
 	return info.ModTime(), true
 }
 
-// SetMarker asks for a restart check, durably. The caller holds the Lock.
+// SetMarker asks for a restart check, durably. The caller holds the Lock. It
+// uses no temporary file: a snap's configure hook may be running chmod -R over the
+// marker's folder, and would fail if a file went away.
 func (t Tracker) SetMarker() error {
 	if _, pending := t.Pending(); pending {
 		return nil
 	}
-	return files.ReplaceFile(t.Marker, nil, 0o644)
+	return files.CreateEmpty(t.Marker, 0o644)
 }
 
 // ClearMarker removes the marker after the restart for an activation is done. If
 // another activation has begun meanwhile, the marker stays, because that one
-// needs a restart too.
+// needs a restart too. It also stays while a hook of a snap that we look after is
+// running, for the reason that SetMarker gives, and the next pass removes it.
 func (t Tracker) ClearMarker(ctx context.Context, done Activation) (cleared bool, err error) {
 	release, err := t.Lock(ctx)
 	if err != nil {
@@ -121,6 +124,13 @@ func (t Tracker) ClearMarker(ctx context.Context, done Activation) (cleared bool
 		return false, nil
 	case err != nil || now.Key != done.Key:
 		return false, err
+	}
+	if t.Snap != nil && t.Snap.Outside {
+		allow, running := t.Snap.Hooks().Exclude()
+		defer allow()
+		if running != "" {
+			return false, nil
+		}
 	}
 	if err := os.Remove(t.Marker); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, fmt.Errorf("cannot remove the restart marker %q: %w", t.Marker, files.Cause(err))

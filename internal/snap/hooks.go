@@ -71,6 +71,7 @@ func (h *Hooks) lease() (release func(), inUse bool) {
 		}
 		f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
+			inUse = inUse || errors.Is(err, syscall.EWOULDBLOCK) // Another call has a lease.
 			continue
 		}
 		endLease, err := files.LeaseAlone(f)
