@@ -88,7 +88,7 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 	p.Change, w.store.state = c.ID, next
 	if err := w.transaction().Archive(c.forTransaction()); err != nil {
 		w.notes.add("the change was made, and the next command will add it to the history: %v", err)
-	} else if err := w.history.prune(); err != nil {
+	} else if err := w.history.prune(c.changesHooks()); err != nil {
 		w.notes.add("cannot prune the history: %v", err)
 	}
 	return nil

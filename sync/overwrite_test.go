@@ -415,3 +415,19 @@ func TestAdoptionDoesNotCallAMissingHookNew(t *testing.T) {
 		t.Errorf("%+v", item)
 	}
 }
+
+// Across filesystems, an entry can have files in the hooks folder.
+func TestPruningRemovesNothingWhileTheOtherWriterRuns(t *testing.T) {
+	t.Parallel()
+	n := operatedNode(t, t.TempDir(), true)
+	first := change{ID: 1, Time: n.history()[0].Time}
+	n.write(tree{first.originals() + "/0": "original"})
+	n.OtherWriter = &fakeWriter{"configure"}
+	for i := range keptChanges + pruneEvery {
+		n.write(tree{edited: fmt.Sprintln("edit", i)})
+		n.watch()
+	}
+	if !exists(n.file(first.originals())) {
+		t.Error("a folder was removed from under the other writer")
+	}
+}

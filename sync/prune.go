@@ -18,7 +18,8 @@ const (
 // prune drops older entries, and the objects that only they needed. An entry
 // stays if it cannot be read, if it has the only copy of an operator's content,
 // if a record refers to it, or if a program has one of its files open for writing.
-func (h *history) prune() error {
+// Unless mayChangeHooks is set, so does one that has files in the hooks folder.
+func (h *history) prune(mayChangeHooks bool) error {
 	const trash = historyFolder + "/pruned"
 	ids, err := h.ids()
 	if err != nil || len(ids) <= keptChanges || ids[len(ids)-1]%pruneEvery != 0 {
@@ -35,7 +36,8 @@ func (h *history) prune() error {
 		if err != nil {
 			continue
 		}
-		if i < len(ids)-keptChanges && !reported[id] && !h.isOpen(c) && !h.hasOnlyCopy(c, copied) {
+		inHooksFolder, _ := h.installed.Has(c.originals())
+		if i < len(ids)-keptChanges && !reported[id] && (mayChangeHooks || !inHooksFolder) && !h.isOpen(c) && !h.hasOnlyCopy(c, copied) {
 			if err := h.removeOriginals(c); err != nil {
 				return err
 			}
