@@ -1,7 +1,9 @@
 package sync
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 )
@@ -31,7 +33,11 @@ func (pl *planner) planRecords(l look) (overwrites, edits *Plan) {
 	overwrites.afresh, edits.afresh = false, false
 	id, err := pl.history.nextID()
 	if err != nil {
-		return overwrites, edits // A user who may not read the history can only make dry runs.
+		// A user who may not read the history can only make dry runs.
+		if slices.ContainsFunc(l.hooks, (*seenHook).rewritten) {
+			edits.Notes = append(edits.Notes, fmt.Sprintf("edits may have been overwritten, and are not shown, because the history cannot be read: %v", err))
+		}
+		return overwrites, edits
 	}
 	wholeCause := l.cause()
 	tooEarly := l.looksPartial() && (l.copyMayBeUnderWay() || l.otherWriter() != "")
@@ -130,7 +136,10 @@ func (pl *planner) hasContentOf(p *Plan, lost step) bool {
 	if lost.Before.Kind == Absent {
 		return true
 	}
-	kept, _ := inspect(pl.store.fs, objectFile(lost.Before.Sum))
+	kept, err := inspect(pl.store.fs, objectFile(lost.Before.Sum))
+	if errors.Is(err, fs.ErrPermission) {
+		return true // This is the dry run of a user who is not root.
+	}
 	if !kept.hasContent(lost.Before.Sum) {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s: %s, and its saved copy is gone", lost.Path, lost.Reason))
 	}

@@ -47,6 +47,11 @@ func (w *workspace) recordEdits(ctx context.Context, o Options) error {
 	}
 	const attempts = 4
 	look := w.planner.lookAtHooks()
+	if look.looksPartial() {
+		// The hooks are read one by one. A whole overwrite may have come in between,
+		// and the one hook that was read after it would seem to be put back alone.
+		look = w.planner.lookAtHooks()
+	}
 	for attempt := 1; attempt < attempts && look.copyMayBeUnderWay() && look.otherWriter() == ""; attempt++ {
 		if err := sleep(ctx, copyPause); err != nil {
 			return err
