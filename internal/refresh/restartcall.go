@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/shlex"
 	"github.com/spf13/pflag"
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/hook-sync/hook-sync/internal/pods"
@@ -72,11 +72,11 @@ func plainWords(words []*syntax.Word) (args []string, err error) {
 		if err := syntax.NewPrinter().Print(&source, word); err != nil || strings.ContainsAny(source.String(), "$`*?[{~<\\") {
 			return nil, fmt.Errorf("the value of %s is known only when it runs", &source)
 		}
-		arg, err := expand.Literal(nil, word)
+		unquoted, err := shlex.Split(source.String())
 		if err != nil {
 			return nil, err
 		}
-		args = append(args, arg)
+		args = append(args, unquoted...)
 	}
 	return args, nil
 }
