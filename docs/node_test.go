@@ -76,7 +76,7 @@ func newMachine(t *testing.T) machine {
 func (m *machine) startCluster(t *testing.T) *lab.Lab {
 	l, err := lab.Start(t.Context(), lab.Options{NoControllers: true})
 	check(t, err)
-	t.Cleanup(func() { l.Close() })
+	t.Cleanup(l.Close)
 	node, err := l.AddNode(t.Context(), "worker-1")
 	check(t, err)
 	node.StartKubelet()
