@@ -58,7 +58,7 @@ func parseRestartCall(script []byte, options pods.RestartOptions) (restartCall, 
 	if words[0].Lit() == "exec" {
 		words = words[1:]
 	}
-	args, err := plainWords(words[1:]) // The first word names the program.
+	args, err := plainWords(script, words[1:]) // The first word names the program.
 	if err != nil {
 		return restartCall{}, err
 	}
@@ -66,13 +66,13 @@ func parseRestartCall(script []byte, options pods.RestartOptions) (restartCall, 
 }
 
 // plainWords removes the quotes from words that the shell would not expand.
-func plainWords(words []*syntax.Word) (args []string, err error) {
+func plainWords(script []byte, words []*syntax.Word) (args []string, err error) {
 	for _, word := range words {
-		var source strings.Builder
-		if err := syntax.NewPrinter().Print(&source, word); err != nil || strings.ContainsAny(source.String(), "$`*?[{~<\\") {
-			return nil, fmt.Errorf("the value of %s is known only when it runs", &source)
+		source := string(script[word.Pos().Offset():word.End().Offset()])
+		if strings.ContainsAny(source, "$`*?[{~<\\") {
+			return nil, fmt.Errorf("the value of %s is known only when it runs", source)
 		}
-		unquoted, err := shlex.Split(source.String())
+		unquoted, err := shlex.Split(source)
 		if err != nil {
 			return nil, err
 		}
