@@ -117,7 +117,7 @@ reading:
 				findings = append(findings, report.Skip.Because("there was no time to read every hook"))
 				break reading
 			}
-			trust.checkHook(d.Node.Hooks.Installed, entry)
+			trust.checkHook(d.Node.Hooks.Installed, d.Node.Hooks.Shipped, entry)
 			if entry.Skip != "" {
 				leftovers = append(leftovers, d.leftover(entry)...)
 				continue

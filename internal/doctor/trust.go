@@ -48,10 +48,14 @@ func (t *trust) check(what, name string) {
 }
 
 // checkHook looks at a hook that runs, or that would run if it could be trusted.
-func (t *trust) checkHook(hooksFolder string, entry hooks.Entry) {
+// Its shipped copy counts too, because a sync installs whatever is written there.
+func (t *trust) checkHook(hooksFolder, shippedFolder string, entry hooks.Entry) {
 	// A world-writable hook is reported as a file that another runner would execute.
 	if entry.Skip == "" || entry.Skip == hooks.Replaceable {
 		t.check(entry.Path, filepath.Join(hooksFolder, entry.Path))
+	}
+	if shipped := filepath.Join(shippedFolder, entry.Path); files.Present(shipped) {
+		t.check("the shipped copy of "+entry.Path, shipped)
 	}
 }
 
