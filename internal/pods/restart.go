@@ -90,6 +90,8 @@ type restart struct {
 	running sharedUse
 	// slot is nil if the cluster has no limit.
 	slot *restartSlot
+	// cordonLeft is set if the cordon could not be lifted.
+	cordonLeft bool
 }
 
 func newRestart(c *command) *restart {
@@ -181,7 +183,9 @@ func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordo
 	// The cordon goes before the wait, since it keeps most replacements off the node.
 	cleanup, cancel := cleanupContext(ctx)
 	defer cancel()
-	err = cmp.Or(err, cordon.release(cleanup), r.saveRound(e.cache.pods))
+	cordonErr := cordon.release(cleanup)
+	r.cordonLeft = cordonErr != nil
+	err = cmp.Or(err, cordonErr, r.saveRound(e.cache.pods))
 	if err == nil {
 		r.awaitReady(ctx, e)
 	}

@@ -114,6 +114,9 @@ func (r *restart) keepOrRelease(ctx context.Context, e *evictor) (err error) {
 				return err
 			}
 		}
+		if r.cordonLeft {
+			return nil // The workloads give the next pass a reason to look, and to lift it.
+		}
 		// While a round has pods left, its next pass would only store the same workloads again.
 		if left, _ := remaining(e.outcomes); left == 0 || r.round == nil && !inDoubt {
 			_ = r.replacements.update(ctx, withoutFinished) // A list that cannot be stored holds no slot.

@@ -236,3 +236,22 @@ func TestAPassLiftsTheCordonOfAKilledRestartThatHadNoMarker(t *testing.T) {
 	w.refresh()
 	w.wantCordon(false)
 }
+
+func TestAPassLiftsACordonThatARestartWithNoMarkerCouldNotLift(t *testing.T) {
+	w := newWorld(t).settle()
+	w.pod("old", ownedBy("Agent", "web"))
+	w.proxy.Reset(func(_ int, reply http.ResponseWriter, r *http.Request, server http.Handler) {
+		if isRemoval(r.Method, r.URL.Path) && !r.URL.Query().Has("dryRun") {
+			w.pod("new", ownedBy("Agent", "web")) // With this replacement, only the cordon is left to look after.
+		}
+		if r.Method == http.MethodPatch && w.nodeObject().Spec.Unschedulable {
+			refuse(reply, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable)
+			return
+		}
+		server.ServeHTTP(reply, r)
+	})
+	w.run(75, "pods", "restart", "--cordon").wantSaid("may still be cordoned")
+	w.proxy.Reset(nil)
+	w.refresh()
+	w.wantCordon(false)
+}
