@@ -44,20 +44,24 @@ func (j *job) nameOtherStalePods(ctx context.Context) {
 // yet so, and a pod that mounts a single hook would seem fresh.
 func (j *job) podNode(s *config.Settings) pods.Node {
 	n := s.PodNode()
-	if !j.DryRun {
-		return n
-	}
-	n.AfterSync = map[string]mounts.Status{}
-	folder := files.Resolve(s.Hooks)
-	for _, item := range j.report.Items {
-		switch item.Action {
-		case sync.Update, sync.Merge:
-			n.AfterSync[filepath.Join(folder, item.Path)] = mounts.Stale
-		case sync.Remove:
-			n.AfterSync[filepath.Join(folder, item.Path)] = mounts.Unknown
-		case sync.Rename:
-			n.AfterSync[filepath.Join(folder, item.From)] = mounts.Unknown
-		}
+	if j.DryRun {
+		n.AfterSync = mountsAfter(files.Resolve(s.Hooks), j.report.Items)
 	}
 	return n
+}
+
+// mountsAfter gives the status that a mount of each hook would have once the sync has changed that hook.
+func mountsAfter(folder string, items []sync.Item) map[string]mounts.Status {
+	after := map[string]mounts.Status{}
+	for _, item := range items {
+		switch {
+		case item.Action == sync.Remove:
+			after[filepath.Join(folder, item.Path)] = mounts.Unknown
+		case item.Action == sync.Rename:
+			after[filepath.Join(folder, item.From)] = mounts.Unknown
+		case item.Action == sync.Update, item.Action == sync.Merge, item.Restored:
+			after[filepath.Join(folder, item.Path)] = mounts.Stale
+		}
+	}
+	return after
 }
