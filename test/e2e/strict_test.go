@@ -31,7 +31,9 @@ func TestAStrictRefreshWaitsUntilTheReplacementIsReady(t *testing.T) {
 	w.wantMarker(false)
 
 	w.env = []string{"HOOK_SYNC_TIMEOUT=1s"}
+	w.slowdown = 5 // The last look at the replacement lasts until a fixed limit ends it.
 	w.strict(75).wantChanged(false).wantSaid("is not Ready")
+	w.slowdown = neverGivesUp
 	w.env = []string{"HOOK_SYNC_TIMEOUT=1h"}
 	waiting := w.command("refresh", "--strict").start()
 	waiting.awaitSaid("is not Ready")
