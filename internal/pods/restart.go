@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -118,7 +117,11 @@ func (r *restart) pass(ctx context.Context) error {
 		return err
 	}
 	r.rule.self = r.self
-	cache, selected, err := r.load(ctx, r.namespaceToFollow(workloads))
+	namespace := r.Namespace
+	if r.activation != nil {
+		namespace = "" // Selectors narrow the work, never the round.
+	}
+	cache, selected, err := r.load(ctx, namespace)
 	if err != nil {
 		return err
 	}
@@ -140,19 +143,17 @@ func (r *restart) pass(ctx context.Context) error {
 		e.gate.needs = append(e.gate.needs, cordon)
 	}
 	r.findSlot(ctx, e)
+	if r.slot != nil && namespace != "" {
+		// The slot also waits for the pods that other restarts have taken down.
+		cache.query.Namespace = ""
+		if err := cache.reload(ctx, r.command); err != nil {
+			return err
+		}
+	}
 	if r.DryRun != RealRun {
 		return r.preview(ctx, e, cordon)
 	}
 	return r.carryOut(ctx, e, cordon)
-}
-
-// namespaceToFollow gives the namespace whose pods the pass must see, or "" for all.
-// Selectors narrow the work, but never the round or what the node's slot waits for.
-func (r *restart) namespaceToFollow(workloads []*workload) string {
-	if r.activation != nil || slices.ContainsFunc(workloads, func(w *workload) bool { return w.Namespace != r.Namespace }) {
-		return ""
-	}
-	return r.Namespace
 }
 
 func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon) error {
