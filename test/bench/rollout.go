@@ -71,9 +71,9 @@ func (b *bench) pass(n fleetNode) (done, waiting bool, err error) {
 func (b *bench) rollout() {
 	l := must(lab.Start(b.ctx, lab.Options{}))
 	defer l.Close()
+	seen := watchRollout(b.ctx, l)
 	nodes := b.newFleet(l)
 	check(l.Apply(b.ctx, string(must(b.command(b.binary, "rollout", "init", "--max-nodes", fmt.Sprint(fleetLimit), "--back-off-after", "1h").Output()))))
-	seen := watchRollout(b.ctx, l)
 	seen.awaitAllReady(b.ctx)
 	for _, n := range nodes {
 		marker := filepath.Join(n.root, "var/lib/hook-sync/restart-pending")

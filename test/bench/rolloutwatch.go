@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
 	stdsync "sync"
 	"time"
@@ -41,11 +43,27 @@ func watchRollout(ctx context.Context, l *lab.Lab) *rolloutWatch {
 		defer w.mu.Unlock()
 		w.broken = err
 	}
-	go func() { ended(lab.Watch(ctx, l.Client, "/api/v1/pods?labelSelector=app=cni", w.notePod)) }()
-	go func() {
-		ended(lab.Watch(ctx, l.Client, "/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name=hook-sync-rollout-slots", w.noteSlots))
-	}()
+	const slots = "/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name=hook-sync-rollout-slots"
+	go func() { ended(follow(ctx, l, "/api/v1/pods?labelSelector=app=cni", w.notePod)) }()
+	go func() { ended(follow(ctx, l, slots, w.noteSlots)) }()
 	return w
+}
+
+// follow watches a list that is empty at first. The server closes a watch that falls
+// behind on a busy machine, so it carries on after the last change that it has seen.
+func follow[T any, P interface {
+	*T
+	GetResourceVersion() string
+}](ctx context.Context, l *lab.Lab, list string, handle func(watch.EventType, *T)) error {
+	for version := "0"; ; {
+		err := lab.Watch(ctx, l.Client, list, version, func(event watch.EventType, object *T) {
+			version = P(object).GetResourceVersion()
+			handle(event, object)
+		})
+		if !errors.Is(err, io.EOF) {
+			return fmt.Errorf("cannot watch %s: %w", list, err)
+		}
+	}
 }
 
 func (w *rolloutWatch) begin() {

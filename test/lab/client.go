@@ -155,7 +155,9 @@ func (c *Client) SetPodStatus(ctx context.Context, pod *corev1.Pod, status corev
 // ctx ends. It outlasts a restart of the API server.
 func (c *Client) followPods(ctx context.Context, node string, handle func(watch.EventType, *corev1.Pod)) {
 	for ctx.Err() == nil {
-		_ = Watch(ctx, c, podsOn(node), handle) // Whatever ended the watch, begin again.
+		// Any other version makes the server wait for its cache to catch up with
+		// etcd, which an etcd older than 3.4.31 never confirms.
+		_ = Watch(ctx, c, podsOn(node), "0", handle) // Whatever ended the watch, begin again.
 		select {
 		case <-ctx.Done():
 		case <-time.After(100 * time.Millisecond):

@@ -9,12 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// Watch calls handle for each object of a list and each later change, until the watch
-// ends. The list's path must have a query already, such as a selector.
-func Watch[T any](ctx context.Context, c *Client, list string, handle func(watch.EventType, *T)) error {
-	// Any other resourceVersion makes the server wait for its cache to catch
-	// up with etcd, which an etcd older than 3.4.31 never confirms.
-	reply, err := c.send(ctx, http.MethodGet, list+"&watch=true&resourceVersion=0", "", nil)
+// Watch calls handle for each change to a list after a version, until the watch ends.
+// With the version "0" it begins with each object that exists.
+// The list's path must have a query already, such as a selector.
+func Watch[T any](ctx context.Context, c *Client, list, version string, handle func(watch.EventType, *T)) error {
+	reply, err := c.send(ctx, http.MethodGet, list+"&watch=true&resourceVersion="+version, "", nil)
 	if err != nil {
 		return err
 	}
