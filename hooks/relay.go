@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"reflect"
 	"sync"
 	"time"
 
@@ -28,8 +29,10 @@ type relay struct {
 
 func relayOutput(cmd *exec.Cmd, stdout, stderr io.Writer) (*relay, error) {
 	r := new(relay)
+	// Two pipes to one writer would mix up the order of the hook's lines.
+	shared := reflect.ValueOf(stdout).Comparable() && stdout == stderr
 	for stream, to := range map[*io.Writer]io.Writer{&cmd.Stdout: stdout, &cmd.Stderr: stderr} {
-		if to == nil {
+		if to == nil || shared && stream == &cmd.Stderr {
 			continue
 		}
 		reader, writer, err := os.Pipe()
@@ -39,6 +42,9 @@ func relayOutput(cmd *exec.Cmd, stdout, stderr io.Writer) (*relay, error) {
 		}
 		*stream, r.readers, r.writers = writer, append(r.readers, reader), append(r.writers, writer)
 		r.copying.Go(func() { copyOutput(reader, to) })
+	}
+	if shared {
+		cmd.Stderr = cmd.Stdout
 	}
 	return r, nil
 }

@@ -26,7 +26,7 @@ type Runner struct {
 	Timeout time.Duration // for each hook; 0 means DefaultTimeout
 	Env     []string      // nil means this process's
 	// Stdout and Stderr receive the hook's output as it comes; nil drops it.
-	// Two goroutines write to them.
+	// Two goroutines write to them, unless they are the same writer.
 	Stdout, Stderr io.Writer
 }
 

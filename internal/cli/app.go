@@ -40,9 +40,11 @@ func (a *app) printAndExit(r report.Report, status exitStatus) error {
 	return status
 }
 
+const messagePrefix = "hook-sync: "
+
 // say writes one line to stderr.
 func (a *app) say(format string, args ...any) {
-	_, _ = io.WriteString(a.stderr, "hook-sync: "+report.Safe(a.withFlags(fmt.Sprintf(format, args...)))+"\n")
+	_, _ = io.WriteString(a.stderr, messagePrefix+report.Safe(a.withFlags(fmt.Sprintf(format, args...)))+"\n")
 }
 
 // printError writes an error or a warning to stderr, then its hint.

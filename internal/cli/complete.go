@@ -28,14 +28,20 @@ func (a *app) completeHooks(c *cobra.Command, given []string, prefix string) ([]
 func (a *app) completeEvents(_ *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []string
 	if s, err := a.settings(); err == nil && len(given) == 0 {
-		entries, _ := os.ReadDir(s.Hooks + "/")
-		for _, entry := range entries {
-			if event, ok := strings.CutSuffix(entry.Name(), ".d"); ok {
-				names = append(names, event)
-			}
-		}
+		names = eventsIn(s.Hooks)
 	}
 	return offer(names, prefix)
+}
+
+// eventsIn lists the events that have a folder among the hooks.
+func eventsIn(hooks string) (names []string) {
+	entries, _ := os.ReadDir(hooks + "/")
+	for _, entry := range entries {
+		if event, ok := strings.CutSuffix(entry.Name(), ".d"); ok {
+			names = append(names, event)
+		}
+	}
+	return names
 }
 
 func (a *app) completeIDs(c *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -11,12 +11,15 @@ import (
 func (a *app) daemonCommand() *cobra.Command {
 	var dryRun bool
 	o := refresh.DaemonOptions{Settings: a.unattendedSettings, Every: 5 * time.Second, Log: a.say, AfterPass: reportPasses()}
-	o.Refreshed = func(r *refresh.Report) { _ = a.printRefresh(r, false) }
+	printer := &refreshPrinter{app: a}
+	o.Synced, o.Refreshed = printer.synced, printer.finished
 	c := &cobra.Command{
 		Use:   "daemon",
-		Short: "Refresh, then run the reconcile hooks for ever",
-		Long: `Refresh, then run reconcile.d again and again. A hook that keeps failing is
-logged once, and then summed up. With --snap it also refreshes when that snap's
+		Short: "Refresh, then run the reconcile hooks every few seconds",
+		Long: `Use this as a service, so that a restart that has to wait is finished later.
+
+Refresh, then run reconcile.d again and again. A hook that keeps failing is
+logged once, and then summarised. With --snap it also refreshes when that snap's
 revision changes, saves each edit within a second, and with sync.restoreEdits
 puts edits back after the snap has overwritten them.
 

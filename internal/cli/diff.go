@@ -14,7 +14,9 @@ func (a *app) diffCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "diff [HOOK...]",
 		Short: "Show what you changed, and what the package changed",
-		Long: `Show, as a unified diff against the recorded copy, what was changed on this node
+		Long: `Use this to understand a conflict before you resolve it.
+
+Show, as a unified diff against the recorded copy, what was changed on this node
 and what was changed in the package. A conflict has both. With no record, it
 compares the installed copy with the shipped one.
 

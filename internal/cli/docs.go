@@ -29,7 +29,7 @@ By default the shipped hooks, installed hooks, state and config are in:
   /var/lib/hook-sync                  $SNAP_COMMON/hook-sync
   /etc/hook-sync/config.yaml          $SNAP_COMMON/hook-sync.yaml
 
-Flags beat HOOK_SYNC_* variables, which beat the config file.`
+Flags override HOOK_SYNC_* variables, which override the config file.`
 
 // docsCommand writes the reference from the commands themselves, so that help,
 // man pages and docs/reference/commands.md cannot disagree.
@@ -72,6 +72,7 @@ func describe(c *cobra.Command) manual.Command {
 			d.Flags = append(d.Flags, describeFlag(f))
 		}
 	})
+	c.InheritedFlags().VisitAll(func(f *pflag.Flag) { d.GlobalFlags = append(d.GlobalFlags, "--"+f.Name) })
 	for _, child := range c.Commands() {
 		// cobra's "completion" has a page of help for each shell; docs/how-to/install.md is shorter.
 		if child.IsAvailableCommand() && child.Name() != "completion" {

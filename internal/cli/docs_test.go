@@ -27,6 +27,12 @@ func TestEveryCommandHasAnExampleAndAnExitStatus(t *testing.T) {
 		if !strings.Contains(c.Example, strings.TrimPrefix(c.Path, "hook-sync ")) {
 			t.Errorf("%s has no example of itself", c.Path)
 		}
+		if !strings.HasPrefix(c.Description, "Use this ") {
+			t.Errorf("%s: begin its Long with a sentence on when to use it", c.Path)
+		}
+		if len(c.GlobalFlags) == 0 {
+			t.Errorf("%s: add it to globalFlagsOf", c.Path)
+		}
 		if c.ExitStatus == "" {
 			t.Errorf("%s: end its Long with a paragraph \"Exit status: ...\"", c.Path)
 		}

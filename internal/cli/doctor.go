@@ -17,8 +17,10 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
-		Short: "Check this node, and say what is wrong and how to mend it",
-		Long: `Check the hooks, the credential, the API server, the node's name, permissions,
+		Short: "Check this node, and say what is wrong and how to fix it",
+		Long: `Use this first when something does not work, and before an upgrade.
+
+Check the hooks, the credential, the API server, the node's name, permissions,
 version skew, the kubelet's serving certificate, a pending restart, and stale
 mounts. It only reads, and ends within 10 s. A check that cannot be made is
 skipped.
@@ -33,7 +35,7 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			}
 			checks := doctor.Run(c.Context(), doctor.Options{
 				Node: s.StatusNode(), NotAdopted: s.NotAdopted(), ConfigFile: s.ConfigFile, Cordon: s.Restart.Cordon,
-				RestartsWithoutHook: s.RestartsWithoutHook(), Command: a.command, ClusterCommand: a.clusterCommand,
+				RestartsWithoutHook: s.RestartsWithoutHook(), Command: a.command,
 			})
 			for i := range checks {
 				checks[i].Message = a.withFlags(checks[i].Message)

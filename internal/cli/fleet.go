@@ -17,7 +17,9 @@ func (a *app) fleetCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "fleet",
 		Short: "Show every node's revision, conflicts and pending restart",
-		Long: `Show what each node has published about itself. Nodes that need attention come
+		Long: `Use this during or after an upgrade, to find the nodes that need attention.
+
+Show what each node has published about itself. Nodes that need attention come
 first, and that includes those that never reported. It only lists Nodes.
 Each package on a node has a row of its own; --package shows only one of them.
 With --revision, a node needs attention if none of its packages is on that one.

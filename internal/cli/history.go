@@ -14,7 +14,9 @@ func (a *app) historyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "history [ID]",
 		Short: "Show what each change did",
-		Long: `List the changes that were made to the hooks, the oldest first. With an ID, show
+		Long: `Use this to see what an upgrade did, or to find the ID of a change to undo.
+
+List the changes that were made to the hooks, the oldest first. With an ID, show
 that change in full, and where the files that it replaced are saved.
 
 At least the last 20 changes are kept, and any older one that has the only copy
@@ -46,12 +48,14 @@ func (a *app) undoCommand() *cobra.Command {
 	var dryRun bool
 	c := &cobra.Command{
 		Use:   "undo [ID]",
-		Short: "Take a change back",
-		Long: `Take back the change with that ID, or the last one. A hook that was edited since
-is kept as it is. No sync redoes the change until the package changes that hook
+		Short: "Undo a change to the hooks",
+		Long: `Use this when an update broke a hook, or to bring back a replaced edit.
+
+Undo the change with that ID, or the last one. A hook that was edited since is
+kept as it is. No sync repeats the change until the package changes that hook
 again. An undo is a change too, so it can be undone.
 
-Exit status: 0 done; 2 error, or nothing could be taken back.`,
+Exit status: 0 done; 2 error, or nothing could be undone.`,
 		Example:           "  hook-sync undo --dry-run\n  hook-sync undo 2",
 		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeIDs,

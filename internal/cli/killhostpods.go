@@ -23,8 +23,11 @@ func (a *app) killHostPodsCommand() *cobra.Command {
 	var o pods.KillHostOptions
 	c := &cobra.Command{
 		Use:   killHostPods + " [flags] [-- KUBECTL_ARGS]",
-		Short: "Stand in for MicroK8s's script of that name",
-		Long: `Delete this node's running pods, as MicroK8s's kill-host-pods.py does. A link
+		Short: "Delete pods as MicroK8s's script of that name does",
+		Long: `Use this where a script already calls MicroK8s's kill-host-pods.py. In a new
+script, use "pods restart".
+
+Delete this node's running pods, as MicroK8s's kill-host-pods.py does. A link
 to hook-sync named kill-host-pods or kill-host-pods.py runs this command.
 
 Of the arguments of "kubectl get pod" it takes -A, -n, -l and --field-selector,
@@ -74,6 +77,8 @@ func (a *app) rootOrKillHostPods(root *cobra.Command) *cobra.Command {
 	c := a.killHostPodsCommand()
 	c.SilenceErrors, c.SilenceUsage, c.CompletionOptions.DisableDefaultCmd = true, true, true
 	c.SetFlagErrorFunc(usageError)
+	c.PreRun = a.warnOfIgnoredFlags
+	hideUnusedFlags(c, root.PersistentFlags())
 	c.Flags().AddFlagSet(root.PersistentFlags())
 	return c
 }

@@ -28,9 +28,11 @@ func (a *app) generateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "generate DIR",
 		Short: "Write DIR/manifest.yaml",
-		Long: `Write DIR/manifest.yaml: each hook's checksum, and what the package shipped
+		Long: `Use this when you build a package, after the last change to its hooks.
+
+Write DIR/manifest.yaml: each hook's checksum, and what the package shipped
 before. Earlier copies let a node with no record tell an old hook from an
-edited one. What the present manifest lists is kept as part of that past.
+edited one. The copies that the existing manifest lists are kept too.
 
 Each --host-path names a path of the package that pods mount, so that an upgrade
 restarts those pods. Without the flag, the manifest keeps the paths that it has.
@@ -65,8 +67,8 @@ Exit status: 0 done; 2 error.`,
 		},
 	}
 	c.Flags().StringVar(&opts.Version, "version", "", "label the manifest with `VERSION`")
-	c.Flags().BoolVar(&opts.Git, "git", false, "take the past from git's history")
-	c.Flags().StringArrayVar(&opts.Previous, "previous", nil, "take the past from `OLD_DIR` (repeatable, oldest first)")
+	c.Flags().BoolVar(&opts.Git, "git", false, "read earlier copies from git's history")
+	c.Flags().StringArrayVar(&opts.Previous, "previous", nil, "an earlier tree, `OLD_DIR` (repeatable, oldest first)")
 	dryRunFlag(c, &dryRun)
 	return c
 }
@@ -105,7 +107,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify DIR",
 		Short: "Check DIR against its manifest",
-		Long: `Check that DIR holds exactly the hooks that its manifest lists, with the same
+		Long: `Use this in your package's tests, to catch a manifest that is out of date.
+
+Check that DIR holds exactly the hooks that its manifest lists, with the same
 checksums and execute bits.
 
 Exit status: 0 they agree; 1 they do not; 2 no manifest, or a bad one.`,

@@ -18,7 +18,9 @@ func (a *app) drainCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "drain",
 		Short: "Cordon this node and evict its pods",
-		Long: `Cordon this node and evict its pods, but for DaemonSet and mirror pods. The
+		Long: `Use this before you upgrade the kubelet to another minor version.
+
+Cordon this node and evict its pods, except DaemonSet and mirror pods. The
 node's own credentials are enough. If the cordon fails, no pod is touched.
 
 Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
@@ -41,15 +43,17 @@ func (a *app) uncordonCommand() *cobra.Command {
 	var o pods.Options
 	c := &cobra.Command{
 		Use:   "uncordon",
-		Short: "Lift the cordon that hook-sync set",
-		Long: `Let new pods onto this node again. A cordon that someone else set is lifted
+		Short: "Let new pods onto this node again",
+		Long: `Use this after "node drain", once the upgrade is done.
+
+Remove the cordon that hook-sync set. A cordon that someone else set is removed
 only with --force.
 
 Exit status: 0 done; 2 error; 75 the API server is down.`,
 		Example: "  hook-sync node uncordon",
 		Args:    arguments(0, 0),
 	}
-	force := c.Flags().Bool("force", false, "also lift someone else's cordon")
+	force := c.Flags().Bool("force", false, "also remove someone else's cordon")
 	a.runPods(c, &o, "", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
 		return pods.Uncordon(ctx, s.PodNode(), o, *force)
 	})

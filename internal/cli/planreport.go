@@ -67,6 +67,9 @@ func itemTable(page *report.Page, items []sync.Item, all bool) {
 func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
 	if conflicts := plan.Conflicts(); len(conflicts) > 0 {
 		a.conflictSteps(page, conflicts[0])
+		if len(conflicts) > 1 && a.canAsk() {
+			page.Line("Resolve all %d:    %s", len(conflicts), a.command("resolve", "--all"))
+		}
 	}
 	named := map[sync.ID]bool{0: true}
 	for _, item := range plan.Items {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/refresh"
 )
 
 func (a *app) podsCommand() *cobra.Command {
@@ -20,7 +21,9 @@ func (a *app) restartCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "restart",
 		Short: "Restart this node's pods that mount a host path",
-		Long: `Evict this node's pods that mount a --host-path, so that their controllers
+		Long: `Use this when pods still hold files that an upgrade has replaced.
+
+Evict this node's pods that mount a --host-path, so that their controllers
 bring them back with fresh mounts. One controller's pods go one at a time.
 
 With --if-pending, restart only the pods that the last refresh made stale,
@@ -59,8 +62,10 @@ func (a *app) pruneCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "prune",
 		Short: "Delete finished pods",
-		Long: `Delete this node's Succeeded and Failed pods, in all namespaces. The pods of a
-Job that is still running are spared.
+		Long: `Use this when finished pods have piled up.
+
+Delete this node's Succeeded and Failed pods, in all namespaces. The pods of a
+Job that is still running are kept.
 
 Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 		Example: `  hook-sync pods prune --dry-run
@@ -69,7 +74,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	}
 	f := c.Flags()
 	f.StringArrayVar(&o.Phases, "phase", nil, "only this `PHASE`: Succeeded or Failed")
-	f.DurationVar(&o.OlderThan, "older-than", 0, "only pods that finished this `TIME` ago")
+	f.DurationVar(&o.OlderThan, "older-than", 0, "only pods that finished at least `TIME` ago")
 	f.BoolVar(&o.AllNodes, "all-nodes", false, "every node's pods, not only this one's")
 	_ = c.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions([]string{"Succeeded", "Failed"}, cobra.ShellCompDirectiveNoFileComp))
 	addPodFlags(c, &o.Options)
@@ -104,13 +109,15 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 			return err
 		}
 		progress := a.newProgress()
+		progress.forCaller = s.CallerReportsRestart()
 		o.Progress, o.Waiting = progress.show, a.waiting
 		result, err := work(c.Context(), s)
 		progress.clear()
 		if result == nil {
 			return err
 		}
-		return a.finishPods(podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", app: a}, err)
+		r := podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", callerReports: s.CallerReportsRestart(), app: a}
+		return a.finishPods(r, err, r.callerReports && result.Slot == pods.SlotWaiting && refresh.WaitingForSlot(s) != "")
 	}
 }
 
@@ -129,8 +136,9 @@ func (a *app) podSettings(c *cobra.Command, o *pods.Options) (*config.Settings, 
 	return s, nil
 }
 
-// finishPods prints the report, unless an error left nothing to report.
-func (a *app) finishPods(r podsReport, err error) error {
+// finishPods prints the report, unless an error left nothing to report. With
+// callerExplains, the refresh that runs our hook says why the restart is not done.
+func (a *app) finishPods(r podsReport, err error, callerExplains bool) error {
 	for _, warning := range r.Warnings {
 		a.say("warning: %s", warning)
 	}
@@ -144,7 +152,9 @@ func (a *app) finishPods(r podsReport, err error) error {
 		}
 	}
 	if again {
-		a.printError("not done", err)
+		if !callerExplains {
+			a.printError("not done", err)
+		}
 		return exitTryAgain
 	}
 	return err

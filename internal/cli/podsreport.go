@@ -1,12 +1,7 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
 	"strings"
-	"time"
-
-	"golang.org/x/term"
 
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -22,12 +17,14 @@ type podsReport struct {
 	failed bool
 	// inHook is set when the text goes to a runner's log, every few seconds.
 	inHook bool
+	// callerReports is set in a hook of a refresh, whose own report lists the pods.
+	callerReports bool
 }
 
 func (r podsReport) Text(page *report.Page) {
 	if r.inHook && r.Marker != "" && !r.DryRun {
 		for _, o := range r.Pods {
-			if o.State == pods.Done {
+			if o.State == pods.Done && !r.callerReports {
 				page.Line("Restarted %s/%s.", o.Namespace, o.Name)
 			}
 		}
@@ -49,6 +46,9 @@ func (r podsReport) Text(page *report.Page) {
 	case r.verb != "":
 		page.Line("No pod to %s on %s.", r.verb, where)
 	}
+	if r.DryRun && r.Slot == pods.SlotWaiting && r.Note != "" {
+		page.Line("No pod would be restarted yet: %s.", r.Note)
+	}
 	replacementLines(page, r.Replacements)
 	if line := r.cordonLine(); line != "" {
 		page.Line(line, r.Node)
@@ -57,7 +57,7 @@ func (r podsReport) Text(page *report.Page) {
 	case r.DryRun:
 		page.Line("Dry run: nothing was changed.")
 	case r.Cordon == pods.CordonSet:
-		page.Line("Uncordon it with: %s", r.app.clusterCommand("node", "uncordon"))
+		page.Line("Uncordon it with: %s", r.app.command("node", "uncordon"))
 	case r.Marker == pods.MarkerRemoved:
 		page.Line("The restart is complete.")
 	case r.Marker == pods.MarkerKept && r.failed:
@@ -115,47 +115,4 @@ func (r podsReport) cordonLine() string {
 		return "Node %s is not cordoned."
 	}
 	return ""
-}
-
-// progress shows a long wait: as one live line on a terminal, as sparse lines in a log.
-type progress struct {
-	app      *app
-	terminal bool
-	shown    bool
-	next     time.Time
-}
-
-const (
-	firstLogLine = 3 * time.Second
-	logLineEvery = 15 * time.Second
-	eraseLine    = "\r\x1b[K"
-)
-
-func (a *app) newProgress() *progress {
-	return &progress{app: a, terminal: isTerminal(a.stderr) && a.process.Getenv("TERM") != "dumb", next: time.Now().Add(firstLogLine)}
-}
-
-func (p *progress) show(now pods.Progress) {
-	line := fmt.Sprintf("%d of %d done; %s/%s: %s", now.Done, now.Total, now.Next.Namespace, now.Next.Name, now.Next.Reason)
-	line = cmp.Or(now.WaitingFor, line)
-	if !p.terminal {
-		if time.Now().After(p.next) {
-			p.next = time.Now().Add(logLineEvery)
-			p.app.say("%s", line)
-		}
-		return
-	}
-	width, _, err := term.GetSize(int(p.app.stderr.Fd()))
-	if err != nil || width < 2 {
-		width = 80
-	}
-	// A line that wraps could not be erased.
-	fmt.Fprintf(p.app.stderr, "%s%.*s", eraseLine, width-1, report.Safe(line))
-	p.shown = true
-}
-
-func (p *progress) clear() {
-	if p.shown {
-		fmt.Fprint(p.app.stderr, eraseLine)
-	}
 }

@@ -17,7 +17,9 @@ func (a *app) staleCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "stale",
 		Short: "Show which of this node's pods hold a stale mount",
-		Long: `Compare what each running container has mounted with what its hostPath names
+		Long: `Use this when a pod misbehaves after an upgrade, to see if it needs a restart.
+
+Compare what each running container has mounted with what its hostPath names
 now. A mount is stale after a link has moved, or a file, socket or folder has
 been replaced. Where there is doubt, it is unknown. This changes nothing.
 
@@ -63,7 +65,7 @@ func (a *app) restartStaleCommand(o pods.Options) string {
 			args = append(args, selector...)
 		}
 	}
-	return a.clusterCommand(args...)
+	return a.command(args...)
 }
 
 type staleReport struct {

@@ -20,12 +20,15 @@ const choices = `  k  keep your copy
   s  skip: leave it as it is (default)
 `
 
+// canAsk reports whether a person is there to answer a question.
+func (a *app) canAsk() bool { return isTerminal(a.stdin) && isTerminal(a.stderr) }
+
 // promptResolver returns the resolver that shows the diff and asks. Without a terminal
 // it never waits.
 func (a *app) promptResolver() resolver {
 	answers := bufio.NewReader(a.stdin)
 	return func(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
-		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
+		if !a.canAsk() {
 			return nil, hint.Mark(errChooseAnother, errors.New("cannot ask what to do, because there is no terminal"))
 		}
 		unchanged := &sync.Plan{Items: []sync.Item{c.Item}}

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/config"
-	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
@@ -17,7 +15,9 @@ func (a *app) refreshCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "refresh",
 		Short: "Sync the hooks, then restart this node's stale pods",
-		Long: `Sync the hooks. If the revision has changed, set the restart marker and run
+		Long: `Use this after each upgrade of the package. Its scripts usually run it for you.
+
+Sync the hooks. If the revision has changed, set the restart marker and run
 post-refresh.d. Then run reconcile.d, whose shipped hook restarts the stale
 pods. It is safe to repeat, and ends within 4 minutes.
 
@@ -56,7 +56,16 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 	}
 	s.Refreshing = true
 	progress := a.newProgress()
-	o.Settings, o.Output, o.Waiting, o.Progress = s, a.stderr, a.waiting, progress.show
+	printer := &refreshPrinter{app: a, dryRun: o.DryRun}
+	o.Settings, o.Output, o.Progress, o.Synced = s, a.stderr, progress.show, printer.synced
+	o.Waiting = func(holder string) {
+		progress.clear()
+		a.waiting(holder)
+	}
+	if a.format == report.Text {
+		s.ReportRestartsOfHooks()
+		o.Output = progress
+	}
 	r, err := refresh.Run(ctx, o)
 	progress.clear()
 	if err != nil {
@@ -65,10 +74,7 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 	if !o.DryRun {
 		reportRefresh(ctx, s, r)
 	}
-	// The files are synced: a closed or full stdout must not roll a snap back.
-	if err := a.printRefresh(r, o.DryRun); err != nil {
-		a.printError("warning", err)
-	}
+	printer.finished(r)
 	switch {
 	case o.Strict && r.NeedsAttention():
 		return exitAttention
@@ -76,37 +82,4 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 		return exitTryAgain
 	}
 	return nil
-}
-
-func (a *app) printRefresh(r *refresh.Report, dryRun bool) error {
-	a.allWithFlags(r.Notes)
-	a.allWithFlags(r.Failures)
-	a.warn(r.Notes)
-	a.warn(r.Failures)
-	return a.print(refreshReport{report.NewHeader(dryRun), r, a})
-}
-
-type refreshReport struct {
-	report.Header
-	*refresh.Report
-	app *app
-}
-
-func (r refreshReport) Text(page *report.Page) {
-	planTable(page, &r.Plan, false)
-	r.app.nextSteps(page, &r.Plan)
-	runTable(page, r.Runs, false)
-	pods.Table(page, r.Pods)
-	page.Gap()
-	r.app.failedHooksText(page, r.FailedHooks)
-	replacementLines(page, r.Replacements)
-	if r.FirstInstall && len(r.HostPaths) > 0 {
-		page.Line("This is a first install, so no pod is restarted. An upgrade restarts those that mount %s.", strings.Join(r.HostPaths, " or "))
-	}
-	switch {
-	case r.DryRun:
-		page.Line("Dry run: nothing was changed.")
-	case r.RestartPending:
-		page.Line("A restart is still pending; each reconcile pass tries it.")
-	}
 }

@@ -25,7 +25,9 @@ func (a *app) rolloutInitCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "init --max-nodes N",
 		Short: "Print the objects that set the limit",
-		Long: `Print the objects that limit a rollout, for "kubectl apply -f -". It contacts
+		Long: `Use this once for a cluster, so that a bad upgrade stops at the first nodes.
+
+Print the objects that limit a rollout, for "kubectl apply -f -". It contacts
 no cluster, and the nodes need no setting. To change the limit, apply the
 objects again: that keeps the slots that are held, and a pause.
 
@@ -44,6 +46,8 @@ Exit status: 0 done; 2 error.`,
 	f.IntVar(&policy.MaxNodes, "max-nodes", 0, "at most `N` nodes restart pods at once")
 	f.DurationVar(&policy.Expire, "expire", policy.Expire, "free a slot not renewed for `TIME`")
 	f.DurationVar(&policy.BackOffAfter, "back-off-after", policy.BackOffAfter, "ask less often after `TIME`")
+	f.Lookup("expire").DefValue = report.Duration(policy.Expire)
+	f.Lookup("back-off-after").DefValue = report.Duration(policy.BackOffAfter)
 	return c
 }
 
@@ -51,8 +55,10 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "status",
 		Short: "Show which nodes are restarting, and what they wait for",
-		Long: `Show the limit, the nodes that hold a slot, since when, and which pod keeps
-each from giving its slot back.
+		Long: `Use this when a node waits for a slot, to see why.
+
+Show the limit and the nodes that hold a slot. For each of them, show since
+when, and which pod it waits for.
 
 ` + asFleet + `
 
@@ -80,8 +86,10 @@ func (a *app) rolloutPauseCommand() *cobra.Command {
 	return a.changeRollout(&cobra.Command{
 		Use:   "pause",
 		Short: "Keep every node from beginning a restart",
-		Long:  "Let no node take a slot. A node that holds one finishes its restart.",
-		Args:  arguments(0, 0),
+		Long: `Use this when an upgrade looks wrong and you need time to find out why.
+
+Let no node take a slot. A node that holds one finishes its restart.`,
+		Args: arguments(0, 0),
 	}, func(ctx context.Context, client *kube.Client, _ []string, r *rolloutChange) (err error) {
 		r.done, r.needless = "paused the rollout", "The rollout is paused already."
 		r.Changed, err = rollout.SetPaused(ctx, client, true, r.DryRun)
@@ -93,8 +101,10 @@ func (a *app) rolloutResumeCommand() *cobra.Command {
 	return a.changeRollout(&cobra.Command{
 		Use:   "resume",
 		Short: "Let nodes begin their restarts again",
-		Long:  "End a pause, so that nodes take slots again.",
-		Args:  arguments(0, 0),
+		Long: `Use this after "rollout pause", when the upgrade may continue.
+
+End the pause, so that nodes take slots again.`,
+		Args: arguments(0, 0),
 	}, func(ctx context.Context, client *kube.Client, _ []string, r *rolloutChange) (err error) {
 		r.done, r.needless = "resumed the rollout", "The rollout is not paused."
 		r.Changed, err = rollout.SetPaused(ctx, client, false, r.DryRun)
@@ -106,7 +116,9 @@ func (a *app) rolloutReleaseCommand() *cobra.Command {
 	return a.changeRollout(&cobra.Command{
 		Use:   "release NODE",
 		Short: "Free a node's slot at once",
-		Long: `Free a node's slot, so that the rollout goes on although that node's pods are
+		Long: `Use this when one broken node blocks a rollout that is otherwise healthy.
+
+Free a node's slot, so that the rollout goes on although that node's pods are
 not Ready. The node takes a slot again only to evict another pod.`,
 		Args: arguments(1, 1),
 	}, func(ctx context.Context, client *kube.Client, args []string, r *rolloutChange) (err error) {

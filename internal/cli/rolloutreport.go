@@ -62,9 +62,9 @@ func (r rolloutReport) Text(page *report.Page) {
 	}
 	page.Table([]string{"NODE", "SINCE", "STATUS"}, rows)
 	page.Gap()
-	page.Line("%d of %s held. A slot that is not renewed expires after %s.", r.Held(), report.Count(r.MaxNodes, "slot"), r.Expire)
+	page.Line("%d of %s in use. A slot that is not renewed expires after %s.", r.Held(), report.Count(r.MaxNodes, "slot"), r.Expire)
 	if r.Paused {
-		page.Line("The rollout is paused. Go on with: hook-sync rollout resume%s", r.adminFlags)
+		page.Line("The rollout is paused. Resume it with: hook-sync rollout resume%s", r.adminFlags)
 	}
 }
 

@@ -7,66 +7,47 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/report"
-)
-
-// The groups of the help page.
-const (
-	groupHooks    = "hooks"
-	groupPods     = "pods"
-	groupDiagnose = "diagnose"
-	groupPackage  = "package"
 )
 
 func (a *app) rootCommand() *cobra.Command {
 	root := parent("hook-sync", "Update the hooks that no one edited, then restart this node's stale pods")
+	root.Long = `After a snap or a package is upgraded, hook-sync updates the hooks that you have
+not edited, and restarts the pods on this node that still use the old files.`
+	root.Example = `  hook-sync status                  # see which hooks differ from the package's
+  hook-sync refresh --dry-run       # see what an upgrade would change
+  hook-sync --snap microk8s doctor  # check a MicroK8s node`
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
+	root.PersistentPreRun = a.warnOfIgnoredFlags
 	a.addGlobalFlags(root)
+	a.addVersionFlag(root)
 
-	addGroup(root, groupHooks, "Hooks:",
-		a.refreshCommand(), a.syncCommand(), a.statusCommand(), a.diffCommand(), a.resolveCommand(),
-		a.historyCommand(), a.undoCommand(), a.runCommand(), a.daemonCommand())
-
-	addGroup(root, groupPods, "Pods and the node:", a.podsCommand(), a.nodeCommand(), a.rolloutCommand(), a.killHostPodsCommand())
-
-	addGroup(root, groupDiagnose, "Checks:", a.doctorCommand(), a.fleetCommand())
-
-	addGroup(root, groupPackage, "For packagers:", a.manifestCommand())
+	addGroup(root, "Apply an upgrade on this node:", a.refreshCommand(), a.syncCommand(), a.runCommand(), a.daemonCommand())
+	addGroup(root, "Review and keep your edits:", a.statusCommand(), a.diffCommand(), a.resolveCommand(), a.historyCommand(), a.undoCommand())
+	addGroup(root, "Restart or remove this node's pods:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand())
+	addGroup(root, "Upgrade many nodes:", a.rolloutCommand(), a.fleetCommand())
+	addGroup(root, "Find out what is wrong:", a.doctorCommand())
+	addGroup(root, "Ship hooks in your own package:", a.manifestCommand())
 	root.AddCommand(a.versionCommand(), a.docsCommand(), a.checkHealthCommand())
 
+	// cobra would add these two later, and they would show every global flag.
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	hideUnusedFlags(root, root.PersistentFlags())
 	return a.rootOrKillHostPods(root)
-}
-
-func (a *app) addGlobalFlags(root *cobra.Command) {
-	f := root.PersistentFlags()
-	f.StringVar(&a.flags.Root, "root", "", "put `DIR` before every default path")
-	f.StringVar(&a.flags.Snap, "snap", "", "look after the snap `NAME` from outside it")
-	f.StringVar(&a.flags.Package, "package", "", "look after the deb or rpm package `NAME`")
-	f.StringVar(&a.flags.Defaults, "defaults", "", "`DIR` of the shipped hooks")
-	f.StringVar(&a.flags.Hooks, "hooks", "", "`DIR` of the installed hooks")
-	f.StringVar(&a.flags.State, "state", "", "`DIR` of the record and the history")
-	f.StringVar(&a.flags.Config, "config", "", "the config `FILE`")
-	f.StringVar(&a.flags.Revision, "revision", "", "the package's revision or `VERSION`")
-	f.StringVar(&a.flags.Kubeconfig, "kubeconfig", "", "credentials `FILE` for the API server")
-	f.StringVar(&a.flags.Node, "node", "", "this node's `NAME`")
-	f.StringArrayVar(&a.flags.HostPaths, "host-path", nil, "restart pods that mount `PATH` (repeatable)")
-	a.format = report.Text
-	f.VarP(&a.format, "output", "o", "text, json or yaml")
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func dryRunFlag(c *cobra.Command, dryRun *bool) {
 	c.Flags().BoolVar(dryRun, "dry-run", false, "report what would happen, and change nothing")
 }
 
-func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: id, Title: title})
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, c := range commands {
-		c.GroupID = id
+		c.GroupID = title
 	}
 	root.AddCommand(commands...)
 }
@@ -80,16 +61,15 @@ func parent(name, short string, children ...*cobra.Command) *cobra.Command {
 			if len(args) == 0 {
 				return c.Help()
 			}
-			var names []string
-			for _, child := range c.Commands() {
-				if child.IsAvailableCommand() {
-					names = append(names, child.Name())
-				}
-			}
-			return usageError(c, fmt.Errorf("unknown command %q; did you mean %q?", args[0], strings.Join(hint.Nearest(args[0], names, 1), "")))
+			return unknownCommand(c, args[0])
 		},
 	}
 	c.AddCommand(children...)
+	// Its examples are the first of each command that it holds.
+	for _, child := range children {
+		example, _, _ := strings.Cut(child.Example, "\n")
+		c.Example = strings.Trim(c.Example+"\n"+example, "\n")
+	}
 	return c
 }
 

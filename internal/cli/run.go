@@ -21,12 +21,14 @@ func (a *app) runCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "run EVENT [-- ARG...]",
 		Short: "Run the hooks of an event",
-		Long: `Run the executable files of EVENT.d in the order of their names, each with the
+		Long: `Use this to try a hook after you have changed it, or from a package's script.
+
+Run the executable files of EVENT.d in the order of their names, each with the
 ARGs. A hook that fails does not stop the later ones. Dotfiles, leftovers of
 editors and package managers, names such as NAME.disabled, and files that anyone
 may write or replace are skipped.
 
-Exit status: 0 done; 2 if a hook failed.`,
+Exit status: 0 done, also if there is no such event; 2 if a hook failed.`,
 		Example:           "  hook-sync run reconcile\n  hook-sync run post-refresh --dry-run",
 		Args:              arguments(1, -1),
 		ValidArgsFunction: a.completeEvents,
@@ -52,8 +54,13 @@ Exit status: 0 done; 2 if a hook failed.`,
 			if err != nil {
 				return err
 			}
-			if len(result.Runs) == 0 && s.Event == "" && !verbose && !dryRun {
-				a.say("%s has no hooks", filepath.Join(s.Hooks, pass.Event+".d"))
+			// Neither is an error, because a package may run an event that has no hooks yet.
+			if len(result.Runs) == 0 && s.Event == "" {
+				if unknown := unknownEvent(s, pass.Event); unknown != "" {
+					a.say("%s", unknown)
+				} else if !verbose && !dryRun {
+					a.say("%s has no hooks", filepath.Join(s.Hooks, pass.Event+".d"))
+				}
 			}
 			return a.printRuns(runReport{Header: report.NewHeader(dryRun), Result: result, verbose: verbose || dryRun})
 		},
@@ -80,7 +87,7 @@ func (a *app) printRuns(r runReport) error {
 
 func hookTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
 	c.Flags().Var((*positiveDuration)(timeout), "timeout", "kill a hook after this `TIME`")
-	c.Flags().Lookup("timeout").DefValue = hooks.DefaultTimeout.String() // The value stays 0, which means the default.
+	c.Flags().Lookup("timeout").DefValue = report.Duration(hooks.DefaultTimeout) // The value stays 0, which means the default.
 }
 
 // positiveDuration is a flag's value.

@@ -20,7 +20,9 @@ func (a *app) statusCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "status",
 		Short: "Show which hooks differ from the shipped ones, and why",
-		Long: `Show what a sync would do, whether a restart is pending, and the last refresh
+		Long: `Use this to see your edits and conflicts, and what is left to do on this node.
+
+Show what a sync would do, whether a restart is pending, and the last refresh
 that changed something or failed. It changes nothing.
 
 Exit status: 0 done; 1 with --check, for a conflict, an overwritten edit, an
@@ -97,13 +99,13 @@ func (r statusReport) Text(page *report.Page) {
 	r.app.nextSteps(page, r.Plan)
 	switch {
 	case r.RefreshUnfinished:
-		page.Line("A refresh has not finished: %s", r.app.clusterCommand("refresh"))
+		page.Line("A refresh has not finished: %s", r.app.command("refresh"))
 	case r.RestartPending && r.restartOff != "":
 		page.Line("A restart is pending, but switched off: %s.", r.restartOff)
 	case r.RestartWaiting != "":
 		page.Line("A restart is pending: %s.", r.RestartWaiting)
 	case r.RestartPending:
-		page.Line("A restart is pending: %s", r.app.clusterCommand("pods", "restart", "--if-pending"))
+		page.Line("A restart is pending: %s", r.app.command("pods", "restart", "--if-pending"))
 	}
 	r.app.failedHooksText(page, r.FailedHooks)
 	replacementLines(page, r.Replacements)
@@ -116,7 +118,7 @@ func (a *app) failedHooksText(page *report.Page, failures []events.Failure) {
 	for i, f := range failures {
 		page.Line("%s has been failing since %s: %s", f.Path, report.Date(f.Since), f.Reason)
 		if i == len(failures)-1 || failures[i+1].Event() != f.Event() {
-			page.Line("Fix the cause, and then run: %s", a.clusterCommand("run", f.Event()))
+			page.Line("Fix the cause, and then run: %s", a.command("run", f.Event()))
 		}
 	}
 }

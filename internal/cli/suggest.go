@@ -18,28 +18,29 @@ import (
 // A command that we suggest has to work when it is pasted. So it carries the
 // flags that this one was given, and it is left out if it would be refused.
 
-// command returns a command to suggest, for the same folders as this one.
+// command returns a command to suggest, for the same folders, cluster, node and
+// host paths as this one. It leaves out the flags that have no effect on that command.
 func (a *app) command(args ...string) string {
-	words := []string{"hook-sync"}
-	for _, arg := range append(a.flags.Folders(a.process), args...) {
-		words = append(words, report.ShellWord(arg))
+	used := globalFlagsOf(args[0])
+	if len(used) == 0 && len(args) > 1 {
+		used = globalFlagsOf(args[0] + " " + args[1])
 	}
-	return strings.Join(words, " ")
-}
-
-// clusterCommand returns a command to suggest, for the same cluster, node and host paths as this one.
-func (a *app) clusterCommand(args ...string) string {
-	var flags []string
-	if a.flags.Kubeconfig != "" {
-		flags = append(flags, "--kubeconfig", a.flags.Kubeconfig)
-	}
-	if a.flags.Node != "" {
-		flags = append(flags, "--node", a.flags.Node)
-	}
+	flags := append(a.flags.Folders(a.process), "--kubeconfig", a.flags.Kubeconfig, "--node", a.flags.Node)
 	for _, path := range a.flags.HostPaths {
 		flags = append(flags, "--host-path", path)
 	}
-	return a.command(append(flags, args...)...)
+	words := []string{"hook-sync"}
+	for pair := range slices.Chunk(flags, 2) {
+		flag, value := pair[0], pair[1]
+		isGiven := value != "" || flag == "--host-path" // --host-path "" asks for the empty list.
+		if isGiven && slices.Contains(used, strings.TrimPrefix(flag, "--")) {
+			words = append(words, flag, report.ShellWord(value))
+		}
+	}
+	for _, arg := range args {
+		words = append(words, report.ShellWord(arg))
+	}
+	return strings.Join(words, " ")
 }
 
 // adminFlags returns the given flags that choose a cluster, to put after a suggested
@@ -54,16 +55,17 @@ func adminFlags(c *cobra.Command) (flags string) {
 }
 
 // quotedCommand matches the start of a command in a message, unless flags follow already.
-var quotedCommand = regexp.MustCompile(`"hook-sync [a-z]+`)
+var quotedCommand = regexp.MustCompile(`"hook-sync [a-z][a-z-]*( [a-z]+)?`)
 
 // withFlags adds our flags to each command in double quotes. The packages that
 // write hints and warnings do not know how we were called.
 func (a *app) withFlags(message string) string {
 	return quotedCommand.ReplaceAllStringFunc(message, func(start string) string {
-		if start == `"hook-sync rollout` { // It needs no folders, and an admin's credentials in place of ours.
+		words := strings.Fields(start)[1:]
+		if words[0] == "rollout" { // It needs no folders, and an admin's credentials in place of ours.
 			return start
 		}
-		return `"` + a.clusterCommand() + strings.TrimPrefix(start, `"hook-sync`)
+		return `"` + a.command(words...)
 	})
 }
 
@@ -113,7 +115,7 @@ func (a *app) resolveCommandFor(names []string, flags ...string) string {
 func (a *app) conflictSteps(page *report.Page, name string) {
 	page.Line("See the conflict: %s", a.command("diff", hookArgument(name)))
 	ways := a.resolutions(context.Background(), name)
-	if len(ways) > 0 && isTerminal(a.stdin) && isTerminal(a.stderr) {
+	if len(ways) > 0 && a.canAsk() {
 		page.Line("Resolve it:       %s", a.resolveCommandFor([]string{name}))
 		return
 	}

@@ -14,8 +14,10 @@ func (a *app) syncCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "sync",
 		Short: "Update the hooks that no one edited, and nothing else",
-		Long: `Install, update, rename and remove hooks as the package has, except where you
-have changed them. It runs no hook and restarts no pod.
+		Long: `Use this to update the files now, and leave the pods alone.
+
+Install, update, rename and remove hooks to match the package, except those
+that you have changed. It runs no hook and restarts no pod.
 
 Exit status: 0 done, also with conflicts; 2 error, and nothing has changed.`,
 		Example: "  hook-sync sync --dry-run\n  hook-sync sync --merge",

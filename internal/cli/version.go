@@ -18,13 +18,27 @@ func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Long: `Print the version: the package's, or else the one that Go recorded from the
+		Long: `Use this when you report a problem. "hook-sync --version" does the same.
+
+Print the version: the package's, or else the one that Go recorded from the
 module or the git checkout. A build with neither is "(devel)".
 
 Exit status: 0 done; 2 error.`,
 		Example: "  hook-sync version -o json",
 		Args:    arguments(0, 0),
 		RunE:    func(*cobra.Command, []string) error { return a.print(thisVersion()) },
+	}
+}
+
+// addVersionFlag makes "--version" another way to write "version".
+func (a *app) addVersionFlag(root *cobra.Command) {
+	wanted := root.Flags().Bool("version", false, "print the version")
+	otherwise := root.RunE
+	root.RunE = func(c *cobra.Command, args []string) error {
+		if *wanted {
+			return a.print(thisVersion())
+		}
+		return otherwise(c, args)
 	}
 }
 

@@ -39,6 +39,9 @@ func (p Process) Getenv(name string) string {
 	return ""
 }
 
+// InHook reports whether one of our hooks started the process.
+func (p Process) InHook() bool { return p.Getenv(eventVariable) != "" }
+
 // Settings is the result of Resolve. Its paths are absolute.
 type Settings struct {
 	Process Process

@@ -19,6 +19,8 @@ const (
 	hostPathVariable   = "HOOK_SYNC_HOST_PATH"
 	eventVariable      = "HOOK_SYNC_EVENT"
 	unattendedVariable = "HOOK_SYNC_UNATTENDED"
+	// reportedVariable names the state folder of a refresh that reports its hooks' restart.
+	reportedVariable = "HOOK_SYNC_REPORTED"
 )
 
 // binding ties a flag to its variable.
@@ -50,7 +52,7 @@ func (f *Flags) bindings() []binding {
 func (f Flags) Folders(p Process) []string {
 	p = f.withoutOtherLayout(p)
 	f.Package = cmp.Or(f.Package, p.Getenv(packageVariable))
-	if p.Getenv(eventVariable) != "" {
+	if p.InHook() {
 		f = f.orVariables(p)
 	}
 	var args []string
@@ -71,7 +73,7 @@ func (f Flags) withoutOtherLayout(p Process) Process {
 		return p
 	}
 	dropped := []string{snapVariable, packageVariable}
-	if p.Getenv(eventVariable) != "" && (f.Package != "" || p.Getenv(packageVariable) != "") {
+	if p.InHook() && (f.Package != "" || p.Getenv(packageVariable) != "") {
 		dropped = append(dropped, "HOOK_SYNC_DEFAULTS", "HOOK_SYNC_HOOKS", "HOOK_SYNC_STATE", "HOOK_SYNC_CONFIG",
 			"HOOK_SYNC_REVISION", "HOOK_SYNC_METRICS_FILE", hostPathVariable)
 	}
@@ -147,3 +149,13 @@ func (s *Settings) HookEnviron(event string) []string {
 	}
 	return append(env, "HOOK_SYNC="+s.Process.Executable, "HOOK_SYNC_MARKER="+s.Marker, eventVariable+"="+event)
 }
+
+// ReportRestartsOfHooks tells a restart which a hook starts that this process
+// lists the pods and shows the progress.
+func (s *Settings) ReportRestartsOfHooks() {
+	s.Process.Environ = append(slices.Clone(s.Process.Environ), reportedVariable+"="+s.State)
+}
+
+// CallerReportsRestart reports whether the process that runs our hook has called
+// ReportRestartsOfHooks for the same state folder.
+func (s *Settings) CallerReportsRestart() bool { return s.Process.Getenv(reportedVariable) == s.State }

@@ -77,10 +77,8 @@ type Options struct {
 	RestartsWithoutHook bool
 	// Cordon is set if a restart cordons the node.
 	Cordon bool
-	// Command returns a hook-sync command that acts on the same folders.
+	// Command returns a hook-sync command that acts on the same folders, cluster and node.
 	Command func(args ...string) string
-	// ClusterCommand returns one that also acts on the same cluster and node.
-	ClusterCommand func(args ...string) string
 }
 
 // doctor is one run of the checks.

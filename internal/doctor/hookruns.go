@@ -9,7 +9,7 @@ func (d *doctor) hookRuns() []report.Finding {
 	var findings []report.Finding
 	for _, f := range failures {
 		findings = append(findings, report.Fail.Because("%s has been failing since %s: %s", f.Path, report.Date(f.Since), f.Reason).
-			Then("fix the cause; this runs the hooks of its event again, and shows their output").Run(d.ClusterCommand("run", f.Event())))
+			Then("fix the cause; this runs the hooks of its event again, and shows their output").Run(d.Command("run", f.Event())))
 	}
 	if err != nil {
 		findings = append(findings, report.Skip.Because("cannot tell which hooks have failed: %v", err))

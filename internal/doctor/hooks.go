@@ -70,7 +70,7 @@ func (d *doctor) compare(ctx context.Context) []report.Finding {
 		}
 	}
 	if n := plan.Changes(); n > 0 {
-		findings = append(findings, report.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(d.ClusterCommand("refresh")))
+		findings = append(findings, report.Warn.Because("%s still to sync", report.Count(n, "hook")).Then("make the changes").Run(d.Command("refresh")))
 	}
 	for _, note := range plan.Notes {
 		findings = append(findings, report.Warn.Because("%s", note).Then("a sync fixes that").Run(d.Command("sync")))

@@ -27,7 +27,7 @@ func (d *doctor) mounts(ctx context.Context) []report.Finding {
 func (d *doctor) staleMounts(stale []mounts.Finding, manual []pods.Outcome) (findings []report.Finding) {
 	for _, f := range stale {
 		finding := report.Warn.Because("pod %s holds a stale mount of %s: %s", f.Pod(), f.HostPath, f.Reason).
-			Then("restart it").Run(d.ClusterCommand("pods", "restart", "--stale"))
+			Then("restart it").Run(d.Command("pods", "restart", "--stale"))
 		for _, o := range manual {
 			if o.UID == f.UID {
 				finding = finding.Then("hook-sync does not restart it: %s", o.Reason).Run("")

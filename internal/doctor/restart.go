@@ -36,7 +36,7 @@ func (d *doctor) pendingRestart(c cluster) []report.Finding {
 	if !r.Pending {
 		if c.node != nil && pods.CordonedByRestart(c.node) {
 			return []report.Finding{report.Warn.Because("a restart has left this node cordoned").
-				Then("unless the restart is still running, uncordon the node").Run(d.ClusterCommand("node", "uncordon"))}
+				Then("unless the restart is still running, uncordon the node").Run(d.Command("node", "uncordon"))}
 		}
 		return []report.Finding{report.OK.Because("no restart is pending")}
 	}
@@ -51,7 +51,7 @@ func (d *doctor) pendingRestart(c cluster) []report.Finding {
 
 // blockers gives at least one finding.
 func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Finding) {
-	finish := d.ClusterCommand("pods", "restart", "--if-pending")
+	finish := d.Command("pods", "restart", "--if-pending")
 	if r.Off != "" {
 		return []report.Finding{report.Warn.Because("it is switched off, because %s", r.Off).
 			Then("switch it on, or restart the pods yourself and remove %s", d.Node.Tracker.Marker)}

@@ -24,6 +24,6 @@ func rolloutCheck(ctx context.Context, client *kube.Client) report.Finding {
 		return report.Warn.Because("the rollout is paused, so no node begins a restart").
 			Then("when it may go on, run with an admin's kubeconfig").Run("hook-sync rollout resume")
 	}
-	return report.OK.Because("a limit is in force: at most %s may restart pods at once, with %s held now",
+	return report.OK.Because("a limit is in force: at most %s may restart pods at once, with %s in use now",
 		report.Count(status.MaxNodes, "node"), report.Count(status.Held(), "slot"))
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -64,4 +65,15 @@ func Nearest(word string, known []string, n int) []string {
 	sorted := slices.Clone(known)
 	slices.SortStableFunc(sorted, func(a, b string) int { return distance[a] - distance[b] })
 	return sorted[:min(n, len(sorted))]
+}
+
+// Similar returns the known word that word is most likely a slip for, or "" if
+// none is close. Of two that are equally close, it takes the earlier.
+func Similar(word string, known []string) string {
+	for _, k := range Nearest(word, known, len(known)) {
+		if strings.HasPrefix(k, word) || len(word) <= 2*len(k) && levenshtein.ComputeDistance(word, k) <= max(2, len(k)/3) {
+			return k
+		}
+	}
+	return ""
 }

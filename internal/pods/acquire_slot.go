@@ -48,7 +48,7 @@ func inLine(err error) bool {
 // mustWait makes any failure to get a slot a reason to try again later.
 func mustWait(err error) error {
 	if inLine(err) {
-		err = hint.With(err, `"hook-sync rollout status", with an admin's kubeconfig, says what the rollout waits for`)
+		err = hint.With(err, `to see what the rollout waits for, run "hook-sync rollout status" with an admin's kubeconfig`)
 	}
 	if err == nil {
 		return nil

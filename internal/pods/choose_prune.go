@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // pruneRule chooses the pods to prune.
@@ -28,7 +30,7 @@ func (r *pruneRule) choose(p *pod) choice {
 	case p.terminating:
 		return skip(reasonTerminating)
 	case r.olderThan > 0 && r.now.Sub(p.finishedAt) < r.olderThan:
-		return skip(fmt.Sprintf("finished less than %s ago", r.olderThan))
+		return skip(fmt.Sprintf("finished less than %s ago", report.Duration(r.olderThan)))
 	case r.runningJobs[p.controller]:
 		return skip(fmt.Sprintf("its Job %s is still running", p.controller.name))
 	}

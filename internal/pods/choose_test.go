@@ -90,7 +90,7 @@ func TestThePruneRule(t *testing.T) {
 		"skip: hook-sync runs in it":          testPod("myself", failed),
 		"skip: a mirror pod":                  testPod("a", failed, mirror),
 		"skip: already terminating":           testPod("a", failed, terminating),
-		"skip: finished less than 1h0m0s ago": testPod("a", failed, func(p *pod) { p.finishedAt = refreshed.Add(-time.Minute) }),
+		"skip: finished less than 1h ago":     testPod("a", failed, func(p *pod) { p.finishedAt = refreshed.Add(-time.Minute) }),
 		"skip: its Job busy is still running": testPod("a", failed, ownedBy("Job", "busy")),
 	} {
 		wantChoice(t, p.name, rule.choose(p), want)

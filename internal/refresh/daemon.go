@@ -3,6 +3,7 @@ package refresh
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	stdsync "sync"
 	"time"
@@ -20,8 +21,8 @@ type DaemonOptions struct {
 	Settings    func() (*config.Settings, error)
 	Every       time.Duration
 	HookTimeout time.Duration
-	// Refreshed receives the report of each refresh.
-	Refreshed func(*Report)
+	// Synced and Refreshed receive the report of each refresh: after its sync, and at its end.
+	Synced, Refreshed func(*Report)
 	// AfterPass, if set, is called after each refresh and each pass, and when the
 	// stale mounts change. Its error is logged like a hook's failure.
 	AfterPass func(context.Context, *config.Settings) error
@@ -97,7 +98,7 @@ func (d *daemon) pass(ctx context.Context) *config.Settings {
 	result, err := Reconcile(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
 	if ctx.Err() == nil {
 		d.log.outcome("the reconcile pass", err)
-		d.log.runs(result.Runs)
+		d.logRuns(result.Runs, WaitingForSlot(s))
 		d.log.printed("warning", strings.Join(result.Notes, "\n"))
 	}
 	return s
@@ -105,16 +106,23 @@ func (d *daemon) pass(ctx context.Context) *config.Settings {
 
 func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
 	d.mount, d.retry, d.otherProcess = mountOf(s), time.Time{}, false
-	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
+	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout, Synced: d.Synced})
 	if err != nil || report.Unfinished {
 		d.retry = time.Now().Add(retryRefresh)
 	}
 	if err == nil {
-		d.log.runs(report.Runs)
+		d.logRuns(report.Runs, report.RestartWaiting)
 		report.Runs = []events.Run{} // the log has them
 		d.Refreshed(report)
 	}
 	return err
+}
+
+// logRuns logs how the hooks ran. While the node waits for a slot, it logs that
+// in place of a failure of the hook that asked for the restart.
+func (d *daemon) logRuns(runs []events.Run, waitingForSlot string) {
+	d.log.runs(slices.DeleteFunc(slices.Clone(runs), func(run events.Run) bool { return run.WaitsForRestart && waitingForSlot != "" }))
+	d.log.printed("the restart", waitingForSlot)
 }
 
 // afterPass has the watcher look for edits, and reports on the node, after each refresh and each pass.

@@ -90,6 +90,9 @@ func (j *job) previewPods(ctx context.Context, s revisionState, call restartCall
 	result, err := j.planRestart(ctx, s, call)
 	j.report.Pods = append(j.report.Pods, result.Pods...)
 	j.report.Notes = append(j.report.Notes, result.Warnings...)
+	if result.Slot == pods.SlotWaiting {
+		j.report.RestartWaiting = result.Note
+	}
 	j.report.Changed, j.report.RestartPending = result.Changed, err != nil || result.Slot == pods.SlotWaiting
 	if err != nil {
 		j.report.fail(fmt.Errorf("cannot tell which pods would restart: %w", err))

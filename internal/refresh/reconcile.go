@@ -20,7 +20,7 @@ func Reconcile(ctx context.Context, o Options) (result events.Result, err error)
 	if !o.Settings.Machine().RunsOwnHooks() {
 		result, err = o.pass(events.Reconcile).Run(ctx)
 	}
-	warnings, restartErr := restartWithoutHook(ctx, o.Settings)
+	warnings, restartErr := restartWithoutHook(ctx, o.Settings, o.Progress)
 	result.Notes = append(result.Notes, warnings...)
 	if restartErr != nil {
 		restartErr = fmt.Errorf("cannot finish the restart: %w", restartErr)
@@ -38,7 +38,7 @@ func restartContinues(s *config.Settings, result events.Result, err error) bool 
 	if _, pending := s.Tracker().Pending(); !pending || s.RestartOff() != "" {
 		return false
 	}
-	return snapRestartsPods(s) || errors.Is(err, pods.ErrTryAgain) ||
+	return snapRestartsPods(s) || errors.Is(err, pods.ErrTryAgain) || s.RestartsWithoutHook() && WaitingForSlot(s) != "" ||
 		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
 }
 
@@ -60,7 +60,7 @@ func followUp(ctx context.Context, s *config.Settings) {
 	_, _ = pods.FollowUp(ctx, s.PodNode(), o) // The node's report tells what it found, and the next pass tries again.
 }
 
-func restartWithoutHook(ctx context.Context, s *config.Settings) (warnings []string, err error) {
+func restartWithoutHook(ctx context.Context, s *config.Settings, progress func(pods.Progress)) (warnings []string, err error) {
 	if _, pending := s.Tracker().Pending(); !pending {
 		return nil, nil
 	}
@@ -73,8 +73,11 @@ func restartWithoutHook(ctx context.Context, s *config.Settings) (warnings []str
 		return nil, nil
 	}
 	o := s.RestartOptions()
-	o.IfPending = true
+	o.IfPending, o.Progress = true, progress
 	result, err := pods.Restart(ctx, s.PodNode(), o)
+	if result.Slot == pods.SlotWaiting && errors.Is(err, pods.ErrTryAgain) && WaitingForSlot(s) != "" {
+		return result.Warnings, nil
+	}
 	return result.Warnings, err
 }
 
@@ -98,7 +101,9 @@ func (j *job) reconcile(ctx context.Context) {
 		j.collect(Reconcile(ctx, j.Options))
 	}
 	_, j.report.RestartPending = j.tracker.Pending()
+	j.report.RestartWaiting = WaitingForSlot(j.Settings)
 	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
+		j.report.RestartOff = off
 		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
 	}
 	// The restart may have run in a hook. What it did is in the round.

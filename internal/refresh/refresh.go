@@ -36,8 +36,10 @@ type Options struct {
 	// Output, if set, receives what the hooks print.
 	Output  io.Writer
 	Waiting func(holder string)
-	// Progress, if set, is called once a second while a strict refresh waits for replacements.
+	// Progress, if set, is called every second or two while the refresh itself waits for pods.
 	Progress func(pods.Progress)
+	// Synced, if set, receives the report so far, after the sync and before any hook runs.
+	Synced func(*Report)
 }
 
 // Report is what a refresh did, or would do.
@@ -59,6 +61,12 @@ type Report struct {
 	Mounts []mounts.Finding `json:"mounts,omitempty"`
 	// RestartPending is set if the marker is still there at the end.
 	RestartPending bool `json:"restartPending"`
+	// RestartWaiting says why the node has no rollout slot yet. That is normal, and no failure.
+	RestartWaiting string `json:"restartWaiting,omitempty"`
+	// RestartOff says why a pending restart is switched off.
+	RestartOff string `json:"-"`
+	// SnapRunsHooks is set if the snap runs its hooks itself, so that the refresh runs none.
+	SnapRunsHooks bool `json:"snapRunsHooks,omitempty"`
 	// Failures are what went wrong besides hooks, and did not stop the refresh.
 	Failures []string `json:"failures,omitempty"`
 	// Unfinished is set if the next refresh has something to carry on with.
@@ -164,6 +172,9 @@ func (j *job) run(ctx context.Context) (err error) {
 		j.saveReport(ctx)
 		return err
 	}
+	if j.Synced != nil {
+		j.Synced(j.report)
+	}
 	if record.Step == revision.Running {
 		j.runPostRefresh(ctx, record)
 	}
@@ -240,8 +251,7 @@ func (j *job) sync(ctx context.Context, now revision.Record) error {
 	}
 	plan.Notes = append(j.report.Notes, plan.Notes...)
 	j.report.Plan = *plan
-	if machine := j.Settings.Machine(); machine.RunsOwnHooks() && !machine.IsWorker() {
-		j.report.Notes = append(j.report.Notes, j.Settings.Snap.Instance+" sets the marker and runs its hooks itself, so that is left to it")
-	}
+	machine := j.Settings.Machine()
+	j.report.SnapRunsHooks = machine.RunsOwnHooks() && !machine.IsWorker()
 	return nil
 }

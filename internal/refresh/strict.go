@@ -38,6 +38,9 @@ func (j *job) reconcileUntilRestarted(ctx context.Context, deadline time.Time) (
 		if !j.report.tryAgain || !j.worthWaiting() || time.Until(deadline) < strictPause {
 			return result, err
 		}
+		if j.Progress != nil {
+			j.Progress(pods.Progress{WaitingFor: cmp.Or(WaitingForSlot(j.Settings), "waiting for the restart to finish")})
+		}
 		select {
 		case <-ctx.Done():
 			return result, err

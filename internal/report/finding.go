@@ -84,6 +84,11 @@ func Worst(findings []Finding) Status {
 // stays the same from one minute to the next.
 func Date(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
+// Duration formats a duration as people write it: "30m" and not "30m0s".
+func Duration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
 // Some lists the first few of total names, and counts the rest.
 func Some(names []string, few, total int) string {
 	names = names[:min(len(names), few)]

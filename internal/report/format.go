@@ -63,7 +63,11 @@ func Write(w io.Writer, format Format, r Report) error {
 		if bytes.HasSuffix(page.text.Bytes(), []byte("\n\n")) {
 			page.text.Truncate(page.text.Len() - 1) // a gap that nothing follows
 		}
-		_, err := page.text.WriteTo(w)
+		text := page.text.String()
+		if page.continued && text != "" {
+			text = "\n" + text
+		}
+		_, err := io.WriteString(w, text)
 		return err
 	}
 	var data bytes.Buffer

@@ -16,7 +16,12 @@ import (
 // Safe, so callers need not think about where a string came from.
 type Page struct {
 	text bytes.Buffer
+	// continued is set if the page follows text that has been printed already.
+	continued bool
 }
+
+// Continue puts an empty line before the page, unless the page stays empty.
+func (p *Page) Continue() { p.continued = true }
 
 // Line writes one line.
 func (p *Page) Line(format string, args ...any) {

@@ -56,7 +56,7 @@ func ReadStatus(ctx context.Context, client *kube.Client) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	status.MaxNodes, status.Expire, status.Paused = policy.MaxNodes, policy.Expire.String(), policy.Paused
+	status.MaxNodes, status.Expire, status.Paused = policy.MaxNodes, report.Duration(policy.Expire), policy.Paused
 	if object, err = read(ctx, client, slotsName); err != nil {
 		return status, err
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // The list of slots has no data here, so applying it again keeps the slots that
@@ -66,5 +68,5 @@ func Manifest(p Policy) (string, error) {
 	case p.BackOffAfter < 0:
 		return "", fmt.Errorf("--back-off-after must not be negative, as %s is", p.BackOffAfter)
 	}
-	return fmt.Sprintf(manifest, namespace, policyName, slotsName, p.MaxNodes, p.Expire, p.BackOffAfter), nil
+	return fmt.Sprintf(manifest, namespace, policyName, slotsName, p.MaxNodes, report.Duration(p.Expire), report.Duration(p.BackOffAfter)), nil
 }

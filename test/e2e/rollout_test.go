@@ -41,6 +41,7 @@ func TestRollout(t *testing.T) {
 		"expiry":                  rolloutFreesOnlyDeadSlots,
 		"least rights":            rolloutGrantsTheLeast,
 		"faults at any request":   rolloutOutlastsFaults,
+		"a wait is no warning":    refreshWaitsForASlotWithoutAWarning,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, l) })
 	}
@@ -57,7 +58,7 @@ func rolloutKeepsTheLimit(t *testing.T, l *lab.Lab) {
 		w.wantMarker(false)
 		w.wantRestartedOnce(0, f.stale[w])
 	}
-	f.admin(0, "rollout", "status", "--check").wantSaid("0 of 2 slots held")
+	f.admin(0, "rollout", "status", "--check").wantSaid("0 of 2 slots in use")
 }
 
 func rolloutGivesTheLastSlotToOneNode(t *testing.T, l *lab.Lab) {
@@ -89,7 +90,7 @@ func rolloutStopsABadUpgrade(t *testing.T, l *lab.Lab) {
 	f.admin(0, "rollout", "status").wantSaid(replacement + " is not Ready")
 
 	before := next.files()
-	next.restart(0, "--dry-run").wantSaid("no pod would be restarted yet", bad.name)
+	next.run(0, "pods", "restart", "--if-pending", "--dry-run").wantSaid("No pod would be restarted yet: waiting for a slot, held by " + bad.name)
 	next.restart(75, "--dry-run=server").wantSaid("waiting for a slot")
 	if next.files() != before {
 		t.Error("a dry run wrote a file")

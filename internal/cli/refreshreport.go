@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/refresh"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+// refreshPrinter prints a refresh in the order in which things happen: the sync,
+// what the hooks print, the hooks' results, the pods, and what is left to do.
+type refreshPrinter struct {
+	app    *app
+	dryRun bool
+
+	printedSync bool
+	// notes and failures count those that have been printed.
+	notes, failures int
+	// err is the first failure to write to stdout.
+	err error
+}
+
+// synced prints the first part of the text. JSON and YAML are one document, at the end.
+func (p *refreshPrinter) synced(r *refresh.Report) {
+	if p.app.format != report.Text {
+		return
+	}
+	p.warn(r)
+	p.print(section(func(page *report.Page) { planTable(page, &r.Plan, false) }))
+	p.printedSync = true
+}
+
+// finished prints the rest, and makes the printer ready for another refresh.
+func (p *refreshPrinter) finished(r *refresh.Report) {
+	if p.app.format == report.Text {
+		if !p.printedSync {
+			p.synced(r)
+		}
+		p.printAfterGap(func(page *report.Page) { whatRan(page, r) })
+		p.warn(r)
+		p.printAfterGap(func(page *report.Page) { p.whatIsLeft(page, r) })
+	} else {
+		p.app.allWithFlags(r.Notes)
+		p.app.allWithFlags(r.Failures)
+		p.warn(r)
+		p.print(refreshDocument{report.NewHeader(p.dryRun), r})
+	}
+	// The files are synced: a closed or full stdout must not roll a snap back.
+	if p.err != nil {
+		p.app.printError("warning", p.err)
+	}
+	*p = refreshPrinter{app: p.app, dryRun: p.dryRun}
+}
+
+// warn prints the warnings that are new.
+func (p *refreshPrinter) warn(r *refresh.Report) {
+	p.app.warn(slices.Concat(r.Notes[p.notes:], r.Failures[p.failures:]))
+	p.notes, p.failures = len(r.Notes), len(r.Failures)
+}
+
+func (p *refreshPrinter) print(r report.Report) {
+	if p.err == nil {
+		p.err = p.app.print(r)
+	}
+}
+
+// printAfterGap prints an empty line and then the section, unless that is empty.
+func (p *refreshPrinter) printAfterGap(write section) {
+	p.print(section(func(page *report.Page) {
+		page.Continue()
+		write(page)
+	}))
+}
+
+func whatRan(page *report.Page, r *refresh.Report) {
+	runs := slices.Clone(r.Runs)
+	for i, run := range runs {
+		if run.WaitsForRestart && r.RestartWaiting != "" {
+			runs[i] = events.Run{Path: run.Path, Outcome: "waiting", Reason: "the node has no rollout slot yet"}
+		}
+	}
+	runTable(page, runs, false)
+	pods.Table(page, r.Pods)
+}
+
+// whatIsLeft says how things stand, and ends with the commands for the operator to run.
+func (p *refreshPrinter) whatIsLeft(page *report.Page, r *refresh.Report) {
+	if r.SnapRunsHooks {
+		page.Line("The snap runs its hooks itself, so this refresh runs none.")
+	}
+	if r.FirstInstall && len(r.HostPaths) > 0 && len(r.Pods) == 0 {
+		page.Line("This is a first install, so no pod is restarted.")
+		page.Line("An upgrade restarts those that mount %s.", strings.Join(r.HostPaths, " or "))
+	}
+	replacementLines(page, r.Replacements)
+	p.pendingRestart(page, r)
+	p.app.failedHooksText(page, r.FailedHooks)
+	p.app.nextSteps(page, &r.Plan)
+}
+
+func (p *refreshPrinter) pendingRestart(page *report.Page, r *refresh.Report) {
+	switch {
+	case p.dryRun:
+		if r.RestartWaiting != "" {
+			page.Line("No pod would be restarted yet: %s.", r.RestartWaiting)
+		}
+		page.Line("Dry run: nothing was changed.")
+	case !r.RestartPending:
+	case r.RestartOff != "":
+		page.Line("A restart is still pending, but it is switched off.")
+	case r.RestartWaiting != "":
+		page.Line("A restart is still pending: %s.", r.RestartWaiting)
+		page.Line("That is normal during a rollout. Each reconcile pass asks for a slot again.")
+	case r.SnapRunsHooks:
+		page.Line("A restart is still pending. The snap's own hook does it.")
+	default:
+		page.Line("A restart is still pending. Each reconcile pass tries it again.")
+		page.Line("If it stays pending, find out why: %s", p.app.command("doctor"))
+	}
+}
+
+// section is a part of a text report.
+type section func(*report.Page)
+
+func (s section) Text(page *report.Page) { s(page) }
+
+// refreshDocument is the report as JSON or YAML.
+type refreshDocument struct {
+	report.Header
+	*refresh.Report
+}
+
+// Text has nothing to write: refreshPrinter prints the text in sections.
+func (refreshDocument) Text(*report.Page) {}
