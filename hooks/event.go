@@ -20,8 +20,8 @@ type Skip string
 // The reasons. The zero value means that the entry runs.
 const (
 	Hidden        Skip = "its name starts with a dot"
-	Leftover      Skip = "it is a backup file of an editor or a package manager"
-	BrokenLink    Skip = "it is a broken link"
+	Leftover      Skip = "an editor or package manager left it"
+	BrokenLink    Skip = "it is a link that leads nowhere"
 	NotAFile      Skip = "it is not a file"
 	NotExecutable Skip = "its owner may not execute it"
 	WorldWritable Skip = "anyone may write to it"
