@@ -140,7 +140,8 @@ test_outside() {
 	put hook-sync-1
 	has "snap set hook-sync snap=microk8s" hook-sync status
 	snap set hook-sync snap=microk8s
-	eventually has modified cat $state
+	# Only a sync stores the source. An edit before that would have no record.
+	eventually has '"source"' cat $state
 	passed "status points to the stand-in, and snap=microk8s adopts it"
 
 	edit $theirs
