@@ -66,10 +66,10 @@ func (n *node) history() []Entry {
 	return entries
 }
 
-// timesSaved counts the files in the history that have the content.
-func (n *node) timesSaved(content string) (times int) {
+// timesSaved counts the files in the history that have the edit.
+func (n *node) timesSaved() (times int) {
 	for _, saved := range readTree(n.t, n.State+"/"+historyFolder) {
-		if strings.TrimPrefix(saved, "-x ") == content {
+		if strings.TrimPrefix(saved, "-x ") == scriptEdited {
 			times++
 		}
 	}
@@ -169,8 +169,8 @@ func TestHookPutBackAloneStands(t *testing.T) {
 		n.overwrite()
 		n.sync()
 		n.holds(want)
-		if n.timesSaved(scriptEdited) != 1 {
-			n.t.Fatalf("the edit is saved %d times", n.timesSaved(scriptEdited))
+		if n.timesSaved() != 1 {
+			n.t.Fatalf("the edit is saved %d times", n.timesSaved())
 		}
 	}
 }
@@ -257,8 +257,8 @@ func TestEachReplacedEditIsSavedOnce(t *testing.T) {
 			}
 		}
 		n.holds(operated)
-		if entries := len(n.history()); entries > keptChanges+pruneEvery || restore && n.timesSaved(scriptEdited) != 1 {
-			t.Errorf("%d entries, and the edit is saved %d times", entries, n.timesSaved(scriptEdited))
+		if entries := len(n.history()); entries > keptChanges+pruneEvery || restore && n.timesSaved() != 1 {
+			t.Errorf("%d entries, and the edit is saved %d times", entries, n.timesSaved())
 		}
 	}
 
@@ -268,7 +268,7 @@ func TestEachReplacedEditIsSavedOnce(t *testing.T) {
 	n.copyIn(tree{edited: "second edit"})
 	n.sync()
 	n.holds(tree{edited: "second edit", disabled: "-x disabled 1", plain: "plain 1", added: "added"})
-	if n.timesSaved(scriptEdited) != 1 {
+	if n.timesSaved() != 1 {
 		t.Error("the first edit is not in the history")
 	}
 }
@@ -283,7 +283,7 @@ func TestFileThatIsBeingWrittenIsNoEdit(t *testing.T) {
 			must(t, err)
 			_, err = f.WriteString(shipped1[name][:written])
 			must(t, err)
-			if plan := n.watch(); !plan.Retry || len(plan.Items) > 0 || n.timesSaved(scriptEdited) > 0 {
+			if plan := n.watch(); !plan.Retry || len(plan.Items) > 0 || n.timesSaved() > 0 {
 				n.t.Fatalf("%+v", plan)
 			}
 			must(t, f.Close())

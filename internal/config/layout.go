@@ -13,7 +13,6 @@ import (
 // HostDefaults is where a host package ships its hooks, below the root.
 const HostDefaults = "/usr/share/hook-sync/default-hooks"
 
-// findPaths chooses the snap or the host layout, and fills in its paths.
 // Again resolves the same flags and variables anew, for files that may have changed.
 func (s *Settings) Again() (*Settings, error) {
 	again, err := Resolve(s.flags, s.Process)
@@ -23,6 +22,7 @@ func (s *Settings) Again() (*Settings, error) {
 	return again, err
 }
 
+// findPaths chooses the snap or the host layout, and fills in its paths.
 func (s *Settings) findPaths() (err error) {
 	switch {
 	case s.given.Snap != "":

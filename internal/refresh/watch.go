@@ -94,7 +94,7 @@ func (w *watcher) run(ctx context.Context) {
 				firstEvent = time.Now()
 			}
 			timer.Reset(min(eventPause, longestDelay-time.Since(firstEvent)))
-		case <-w.errors: // The kernel's queue was full, and events are lost.
+		case <-w.errors: //nolint:errcheck // Whatever went wrong, events may be lost, so we look at everything.
 			timer.Reset(0)
 		case <-w.passed:
 			if firstEvent.IsZero() {
@@ -181,6 +181,7 @@ func (w *watcher) watchFolders() error {
 	_ = filepath.WalkDir(w.settings.Hooks+"/", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
+			return nil //nolint:nilerr // What cannot be listed cannot be watched. Each pass still looks at it.
 		case entry.IsDir() && !w.concernsAHook(filepath.Clean(file)):
 			return fs.SkipDir
 		case entry.IsDir():

@@ -50,7 +50,7 @@ func (n *node) write(file, text string) {
 
 func (n *node) sync() {
 	n.Helper()
-	o, err := n.Settings.OpenShipped(n.Context(), nil)
+	o, err := n.OpenShipped(n.Context(), nil)
 	n.check(err)
 	defer o.Shipped.Close()
 	_, err = sync.Run(n.Context(), o)

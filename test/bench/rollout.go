@@ -21,6 +21,9 @@ const (
 	fleetSize, fleetLimit = 200, 5
 	// passEvery is the daemon's usual pause.
 	passEvery = 5 * time.Second
+	// passesAtOnce keeps the nodes, which share one machine with the control plane,
+	// from starving it. Those that hold a slot mostly sleep, so they count on top.
+	passesAtOnce = fleetLimit + 2
 )
 
 const daemonSet = `
@@ -85,8 +88,9 @@ func (b *bench) rollout() {
 	began := time.Now()
 	seen.begin()
 	var group errgroup.Group
+	running := make(chan struct{}, passesAtOnce)
 	for i, n := range nodes {
-		group.Go(func() error { return b.runNode(n, passEvery*time.Duration(i)/fleetSize, seen) })
+		group.Go(func() error { return b.runNode(n, passEvery*time.Duration(i)/fleetSize, running, seen) })
 	}
 	check(group.Wait())
 	took := time.Since(began)
@@ -116,7 +120,7 @@ func (b *bench) rollout() {
 }
 
 // runNode runs a node's passes as its daemon would, until its restart is complete.
-func (b *bench) runNode(n fleetNode, delay time.Duration, seen *rolloutWatch) error {
+func (b *bench) runNode(n fleetNode, delay time.Duration, running chan struct{}, seen *rolloutWatch) error {
 	var lastEnd time.Time
 	for waited := true; ; delay = passEvery {
 		select {
@@ -127,7 +131,9 @@ func (b *bench) runNode(n fleetNode, delay time.Duration, seen *rolloutWatch) er
 		if n.proxy != nil {
 			n.proxy.Reset(nil)
 		}
+		running <- struct{}{}
 		done, waiting, err := b.pass(n)
+		<-running
 		if done || err != nil {
 			return err
 		}
