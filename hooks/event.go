@@ -69,7 +69,7 @@ func skipFile(file string) Skip {
 		return BrokenLink
 	}
 	skip := SkipFor(file, info.Mode())
-	if skip == "" && files.OpenFolder(files.Absolute(file)) != "" {
+	if skip == "" && files.UnsafeFolder(files.Absolute(file)) != "" {
 		return Replaceable
 	}
 	return skip

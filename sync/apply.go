@@ -109,7 +109,7 @@ func (w *writer) saveRecords(p *Plan, next state) error {
 // prepareFolders makes the hooks folder if need be, and lists in c the folders
 // that its steps need.
 func (w *writer) prepareFolders(p *Plan, c *change) error {
-	if p.afresh {
+	if p.hooksFolderGone {
 		// The records go first. Beside an empty folder, they would make every
 		// hook look deleted by the operator.
 		if err := w.store.save(w.store.state.blank()); err != nil {

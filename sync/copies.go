@@ -149,8 +149,8 @@ func (pl *planner) earlierCopies(c *copies, renamedTo string) []Copy {
 	return earlier
 }
 
-// adopt takes an earlier shipped copy that equals the installed one for the
-// record. If it was shipped with either bit, the installed bit is left alone.
+// adopt makes an earlier shipped copy that equals the installed one the recorded
+// copy. If it was shipped with either bit, the installed bit is left alone.
 func (c *copies) adopt(earlier []Copy) {
 	for _, e := range earlier {
 		if e.Sum == c.installed.Sum && (!c.adopted || e.Executable == c.shipped.Executable) {

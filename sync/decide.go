@@ -114,3 +114,15 @@ func bitRemark(shipped, after Copy) string {
 	}
 	return ""
 }
+
+func actionFor(before, after Copy) Action {
+	switch {
+	case before == after:
+		return Keep
+	case before.Kind == Absent:
+		return Install
+	case after.Kind == Absent:
+		return Remove
+	}
+	return Update
+}

@@ -14,8 +14,8 @@ const (
 	overwrittenLink = overwritten + ", through your link"
 )
 
-// editNews is what one call has found out while it recorded edits.
-type editNews struct {
+// editFindings is what one call has found out while it recorded edits.
+type editFindings struct {
 	// unfinished has the hooks that another program is still working on. Nothing
 	// is recorded of them, and no plan changes them.
 	unfinished map[string]bool
@@ -30,7 +30,7 @@ type editNews struct {
 // Between them they bring every record up to date.
 func (pl *planner) planRecords(l look) (overwrites, edits *Plan) {
 	overwrites, edits = pl.newPlan(Overwriting), pl.newPlan(Editing)
-	overwrites.afresh, edits.afresh = false, false
+	overwrites.hooksFolderGone, edits.hooksFolderGone = false, false
 	id, err := pl.history.nextID()
 	if err != nil {
 		// A user who may not read the history can only make dry runs.

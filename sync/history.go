@@ -60,6 +60,8 @@ func findID(id string, ids []ID) (ID, error) {
 		`"hook-sync history" lists them`)
 }
 
+// findEntry returns the entry to undo. For "" that is the last one, apart from those
+// that only save an edit which the operator has replaced.
 func (h *history) findEntry(name string) (*change, error) {
 	ids, err := h.ids()
 	if err != nil {

@@ -146,13 +146,13 @@ func (pl *planner) isCutShort(l look, s *seenHook) bool {
 	if s.installed.Kind != File || s.shippedOnce || s.beingWritten {
 		return false
 	}
-	// An earlier look has judged the same file, and recorded no edit.
-	judged := s.modified == s.last.Modified && s.last.SavedEdit.Edit.Kind == Absent
+	// An earlier look has seen the same file, and recorded no edit.
+	seenBefore := s.modified == s.last.Modified && s.last.SavedEdit.Edit.Kind == Absent
 	followsACopy := s.modified != s.last.Modified && slices.ContainsFunc(l.hooks, func(other *seenHook) bool {
 		after := time.Duration(s.modified - other.modified)
 		return other.rewritten() && other.last.Modified != 0 && after >= 0 && after < copyPause
 	})
-	if !judged && !followsACopy {
+	if !seenBefore && !followsACopy {
 		return false
 	}
 	_, endsEarly := pl.isStartOfShipped(s)

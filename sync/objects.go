@@ -18,8 +18,8 @@ import (
 
 // The objects folder keeps recorded copies by checksum, as the base of a diff
 // or a merge once their revision is gone. It also keeps the edits that are
-// recorded. An object is checked when it is read,
-// so one that is torn counts as missing.
+// recorded. An object is checked when it is read, so one that was only partly
+// written counts as missing.
 
 func objectFile(sum hooks.Sum) string { return objectsFolder + "/" + sum.String() }
 
@@ -40,7 +40,7 @@ func (w *writer) writeObjects(p *Plan) ([]string, error) {
 			objects[edit.Sum] = object{name, func() (io.ReadCloser, error) { return w.openEdit(p, name, r.SavedEdit) }, transaction.ErrRaced}
 		}
 		if r.exists() && r.Sum == shippedCopy(w.tree, name).Sum {
-			objects[r.Sum] = object{name, func() (io.ReadCloser, error) { return w.tree.Content(name) }, errChanged}
+			objects[r.Sum] = object{name, func() (io.ReadCloser, error) { return w.tree.Content(name) }, errShippedChanged}
 		}
 	}
 	if len(objects) == 0 {
@@ -96,7 +96,7 @@ func (w *writer) writeObject(sum hooks.Sum, o object) error {
 	return err
 }
 
-// readObject returns fs.ErrNotExist for an object that is missing or torn.
+// readObject returns fs.ErrNotExist for an object that is missing or damaged.
 func (s *store) readObject(sum hooks.Sum) ([]byte, error) {
 	if s.fs == nil {
 		return nil, fs.ErrNotExist

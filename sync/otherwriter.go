@@ -38,7 +38,7 @@ func (o Options) waits() bool { return !o.DryRun && !o.neverWait }
 // whenAlone calls try until it does not meet the other writer. It waits between
 // the calls, when we have no lock, so that Watch can go on recording edits.
 func (o Options) whenAlone(ctx context.Context, try func() error) error {
-	// MicroK8s's configure hook can wait two minutes for its API server.
+	// A snap's configure hook can wait two minutes for its API server.
 	const timeout, poll = 3 * time.Minute, 50 * time.Millisecond
 	start, waiting := time.Now(), o.Waiting
 	for {

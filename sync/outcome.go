@@ -53,7 +53,7 @@ func (o outcome) skip(dir, name string) hooks.Skip {
 	if o.at != "" {
 		file = filepath.Join(dir, o.at)
 	}
-	if files.OpenFolderAfterMove(file, filepath.Join(dir, name)) != "" {
+	if files.UnsafeFolderAfterMove(file, filepath.Join(dir, name)) != "" {
 		return hooks.Replaceable
 	}
 	return ""

@@ -25,7 +25,8 @@ const (
 	byOverwrite cause = iota
 	// byOperator is the operator, whose choice stands.
 	byOperator
-	// byEither cannot be told. The edits are saved and reported, and not restored.
+	// byEither means that the mtimes do not show who. The edits are saved and
+	// reported, and not restored.
 	byEither
 )
 

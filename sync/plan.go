@@ -81,8 +81,8 @@ type Plan struct {
 	records map[string]record // those that change
 	// modified is the mtime for new files, if the records have to know it.
 	modified time.Time
-	// afresh is set if the hooks folder is gone, and the records with it.
-	afresh bool
+	// hooksFolderGone is set if the hooks folder is gone, and the records with it.
+	hooksFolderGone bool
 	// outcome is what differs from the folder on disk once the plan is applied.
 	outcome map[string]outcome
 	dir     string
@@ -119,14 +119,14 @@ func (p *Plan) Conflicts() (paths []string) {
 
 func (pl *planner) newPlan(command Command) *Plan {
 	p := &Plan{
-		Revision: cmp.Or(pl.revision, string(pl.store.state.Revision)),
-		Items:    []Item{},
-		command:  command,
-		labels:   pl.store.state.labels,
-		records:  map[string]record{},
-		outcome:  map[string]outcome{},
-		dir:      pl.installed.Path,
-		afresh:   pl.installed.FS == nil && len(pl.store.state.records) > 0,
+		Revision:        cmp.Or(pl.revision, string(pl.store.state.Revision)),
+		Items:           []Item{},
+		command:         command,
+		labels:          pl.store.state.labels,
+		records:         map[string]record{},
+		outcome:         map[string]outcome{},
+		dir:             pl.installed.Path,
+		hooksFolderGone: pl.installed.FS == nil && len(pl.store.state.records) > 0,
 	}
 	if pl.recordsEdits {
 		p.modified = time.Now().Truncate(time.Second) // Some filesystems keep no more.

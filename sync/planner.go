@@ -29,7 +29,7 @@ type planner struct {
 	wantsOverwritten bool
 	// probed has the installed files of the last look, if edits are recorded.
 	probed map[string]files.Probed
-	edits  editNews
+	edits  editFindings
 }
 
 // hookPlan is a hook's copies with the decision about them.
@@ -48,7 +48,7 @@ func (h *hookPlan) moves() bool {
 func (pl *planner) planSync() (*Plan, error) {
 	p := pl.newPlan(Syncing)
 	pl.label(p)
-	if p.afresh {
+	if p.hooksFolderGone {
 		p.Notes = append(p.Notes, fmt.Sprintf("the hooks folder %s is gone: every hook is installed again", pl.installed.Path))
 	}
 	for _, name := range pl.tree.Odd {
@@ -170,7 +170,7 @@ func (pl *planner) item(h *hookPlan) Item {
 func (pl *planner) add(p *Plan, h *hookPlan) {
 	pl.recordNames(h)
 	pl.recordFile(p, h)
-	if p.afresh || !h.record.equal(pl.store.state.records[h.path]) {
+	if p.hooksFolderGone || !h.record.equal(pl.store.state.records[h.path]) {
 		p.records[h.path] = h.record
 	}
 	if h.action == unlisted {

@@ -54,6 +54,7 @@ type record struct {
 	Restore     bool `json:"restore,omitempty"`
 }
 
+// noFile is the value of record.Modified for a hook that was not there.
 const noFile = -1
 
 // savedEdit is an edit whose content is in the objects folder, and the recorded
@@ -131,4 +132,5 @@ func checkPaths(names ...text) error {
 	return nil
 }
 
+// text is a stored string, such as a path, that need not be UTF-8.
 type text = stored.Text

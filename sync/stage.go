@@ -15,7 +15,8 @@ import (
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
-var errChanged = errors.New("it changed while it was read")
+// errShippedChanged means that a shipped file no longer has the checksum that the plan saw.
+var errShippedChanged = errors.New("it changed while it was read")
 
 // writeSlot writes the new file of a step, and returns the names to flush.
 func (w *writer) writeSlot(st *step, modified time.Time) (written []string, err error) {
@@ -65,7 +66,7 @@ func (w *writer) openAfter(st *step) (content io.ReadCloser, mismatch, err error
 		err = transaction.Raced(err)
 	default:
 		content, err = w.tree.Content(string(st.Path))
-		mismatch = errChanged
+		mismatch = errShippedChanged
 	}
 	return content, mismatch, err
 }

@@ -61,7 +61,7 @@ func (s *store) checkHooksFolder(dir string) error {
 // after returns the state that a plan leads to, and whether there is anything to write.
 func (s *store) after(p *Plan) (next state, changed bool) {
 	next = s.state
-	if p.afresh {
+	if p.hooksFolderGone {
 		next = next.blank()
 	}
 	next = next.with(p.records)

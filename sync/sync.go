@@ -13,7 +13,6 @@ package sync
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -23,7 +22,7 @@ import (
 
 // Options says what to work on.
 type Options struct {
-	// Shipped is the package's tree. Recover, History and Last need none.
+	// Shipped is the package's tree. Recover, List, History and Last need none.
 	Shipped *hooks.Tree
 	// Hooks and State are folders, which are created when needed.
 	Hooks, State string
@@ -63,9 +62,9 @@ func Run(ctx context.Context, o Options) (*Plan, error) {
 	return o.change(ctx, (*planner).planSync)
 }
 
-// Recover finishes or rolls back an interrupted change, and calls then
-// while no other change can begin. With nothing to recover it writes nothing.
-// The notes say what it did.
+// Recover finishes or rolls back an interrupted change. Afterwards it calls the given
+// function, while no other change can begin. With nothing to recover it writes
+// nothing. The notes say what it did.
 func Recover(ctx context.Context, o Options, then func() error) (notes []string, err error) {
 	release, err := o.lock().Share(ctx)
 	if err != nil {
@@ -138,26 +137,4 @@ func (o Options) change(ctx context.Context, plan func(*planner) (*Plan, error))
 		return err
 	})
 	return p, err
-}
-
-// planAndApply plans anew if a hook was saved between the plan and its step.
-func (w *workspace) planAndApply(ctx context.Context, o Options, plan func(*planner) (*Plan, error)) (*Plan, error) {
-	const attempts = 5
-	for attempt := 1; ; attempt++ {
-		var p *Plan
-		err := w.recordEdits(ctx, o)
-		if err == nil {
-			if p, err = plan(w.planner); err != nil {
-				return nil, err
-			}
-			err = w.applier.apply(ctx, p)
-		}
-		if errors.Is(err, transaction.ErrRaced) && attempt < attempts {
-			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot change the hooks in %q: %w", o.Hooks, err)
-		}
-		p.Notes = append(w.allNotes(), p.Notes...)
-		return p, nil
-	}
 }

@@ -13,10 +13,11 @@ import (
 )
 
 // Undo reverses the change that id names, or for "" the last one that is not the
-// operator's own edit. A hook that was
-// edited since is kept, and if that leaves nothing to do it is an error.
-// The undo is a change itself. No sync redoes it for a hook until the shipped
-// copy changes again.
+// operator's own edit. A hook that was edited since is kept, and if that leaves
+// nothing to do it is an error.
+//
+// The undo is a change itself. No sync repeats the undone change for a hook until
+// its shipped copy changes again.
 func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 	return o.change(ctx, func(pl *planner) (*Plan, error) {
 		c, err := pl.history.findEntry(id)
@@ -152,16 +153,4 @@ func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, sa
 		return Copy{}, saved, errors.New("edited since")
 	}
 	return before, saved, nil
-}
-
-func actionFor(before, after Copy) Action {
-	switch {
-	case before == after:
-		return Keep
-	case before.Kind == Absent:
-		return Install
-	case after.Kind == Absent:
-		return Remove
-	}
-	return Update
 }

@@ -14,7 +14,8 @@ import (
 //
 // Watch changes no hook, unless Options.RestoreEdits is set and there is an
 // overwrite to reverse. It then does what Run does, but never waits for
-// Options.OtherWriter: it sets Plan.Retry instead. With no news it writes nothing.
+// Options.OtherWriter: it sets Plan.Retry instead. If nothing has changed, it writes
+// nothing.
 func Watch(ctx context.Context, o Options) (*Plan, error) {
 	o.RecordEdits, o.neverWait = true, true
 	var found *Plan

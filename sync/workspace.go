@@ -137,3 +137,25 @@ func isLink(file string) bool {
 	_, err := os.Readlink(file)
 	return err == nil
 }
+
+// planAndApply plans anew if a hook was saved between the plan and its step.
+func (w *workspace) planAndApply(ctx context.Context, o Options, plan func(*planner) (*Plan, error)) (*Plan, error) {
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		var p *Plan
+		err := w.recordEdits(ctx, o)
+		if err == nil {
+			if p, err = plan(w.planner); err != nil {
+				return nil, err
+			}
+			err = w.applier.apply(ctx, p)
+		}
+		if errors.Is(err, transaction.ErrRaced) && attempt < attempts {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("cannot change the hooks in %q: %w", o.Hooks, err)
+		}
+		p.Notes = append(w.allNotes(), p.Notes...)
+		return p, nil
+	}
+}

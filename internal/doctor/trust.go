@@ -38,7 +38,7 @@ func (t *trust) check(what, name string) {
 			t.warn("chown root", name, report.Warn.Because("%s is not root's: its owner, user %d, could make root run their code", what, owner))
 		}
 	}
-	folder := files.OpenFolder(name)
+	folder := files.UnsafeFolder(name)
 	if info, err := os.Stat(folder); err == nil && info.Mode()&os.ModeSticky != 0 {
 		t.findings = append(t.findings, report.Warn.Because("another user has put %s, or a folder or link on the way to it, into the world-writable folder %s", what, folder).
 			Then("check its content, and make it root's or move it elsewhere"))

@@ -58,25 +58,3 @@ func CheckClosed(fsys FS, name string) error {
 		return err
 	})
 }
-
-// Walk calls visit for each regular file at or below name, until one call fails.
-func Walk(fsys FS, name string, visit func(name string) error) error {
-	kind, err := fsys.Type(name)
-	switch {
-	case Absent(err):
-		return nil
-	case err != nil:
-		return err
-	case kind.IsRegular():
-		return visit(name)
-	case !kind.IsDir():
-		return nil
-	}
-	children, err := Names(fsys, name)
-	for _, child := range children {
-		if err == nil {
-			err = Walk(fsys, path.Join(name, child), visit)
-		}
-	}
-	return err
-}

@@ -24,7 +24,7 @@ type Probed struct {
 
 // Probe hashes many files of at most limit bytes, following no link and opening
 // nothing but regular files. System calls are most of a sync's time, so it
-// makes four a file, where os.Root would make a dozen.
+// makes four for each file, where os.Root would make a dozen.
 func Probe(fsys FS, names []string, limit int64) []Probed {
 	found := make([]Probed, len(names))
 	var group errgroup.Group

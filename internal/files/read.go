@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"slices"
 	"sync"
 
@@ -84,4 +85,35 @@ func Exists(fsys afero.Fs, name string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Lstat describes name without following a final link, where fsys has links.
+func Lstat(fsys afero.Fs, name string) (fs.FileInfo, error) {
+	if l, ok := fsys.(afero.Lstater); ok {
+		info, _, err := l.LstatIfPossible(name)
+		return info, err
+	}
+	return fsys.Stat(name)
+}
+
+// Walk calls visit for each regular file at or below name, until one call fails.
+func Walk(fsys FS, name string, visit func(name string) error) error {
+	kind, err := fsys.Type(name)
+	switch {
+	case Absent(err):
+		return nil
+	case err != nil:
+		return err
+	case kind.IsRegular():
+		return visit(name)
+	case !kind.IsDir():
+		return nil
+	}
+	children, err := Names(fsys, name)
+	for _, child := range children {
+		if err == nil {
+			err = Walk(fsys, path.Join(name, child), visit)
+		}
+	}
+	return err
 }

@@ -8,25 +8,25 @@ import (
 	"syscall"
 )
 
-// OpenFolder returns the first folder through which any user could put
+// UnsafeFolder returns the first folder through which any user could put
 // something else at an absolute path, or "" if there is none. It looks at every
 // folder that the kernel would pass, also on the way to a link's target.
-func OpenFolder(name string) string {
-	open := ""
+func UnsafeFolder(name string) string {
+	found := ""
 	resolve(name, func(entry string) {
-		if open == "" && letsAnyoneReplace(path.Dir(entry), entry) {
-			open = path.Dir(entry)
+		if found == "" && letsAnyoneReplace(path.Dir(entry), entry) {
+			found = path.Dir(entry)
 		}
 	})
-	return open
+	return found
 }
 
-// OpenFolderAfterMove is what OpenFolder(name) will return once file has moved
+// UnsafeFolderAfterMove is what UnsafeFolder(name) will return once file has moved
 // to name. If file is "", we create a new one.
-func OpenFolderAfterMove(file, name string) string {
+func UnsafeFolderAfterMove(file, name string) string {
 	folder := Resolve(path.Dir(name))
-	if open := OpenFolder(path.Dir(name)); open != "" {
-		return open
+	if found := UnsafeFolder(path.Dir(name)); found != "" {
+		return found
 	}
 	if letsAnyoneReplace(folder, file) {
 		return folder
@@ -36,13 +36,13 @@ func OpenFolderAfterMove(file, name string) string {
 	case err != nil:
 		return ""
 	case path.IsAbs(target):
-		return OpenFolder(target)
+		return UnsafeFolder(target)
 	}
-	return OpenFolder(folder + "/" + target)
+	return UnsafeFolder(folder + "/" + target)
 }
 
-// letsAnyoneReplace judges one entry of a folder. An entry that is missing
-// counts as ours, since it will be if we create it.
+// letsAnyoneReplace reports whether any user could replace one entry of a folder. An
+// entry that is missing counts as ours, since it will be if we create it.
 func letsAnyoneReplace(folder, entry string) bool {
 	parent, err := os.Stat(folder)
 	if err != nil {
@@ -52,13 +52,13 @@ func letsAnyoneReplace(folder, entry string) bool {
 	if info, err := os.Lstat(entry); err == nil {
 		owner = Owner(info)
 	}
-	return isOpen(parent.Mode(), owner, Owner(parent), os.Geteuid())
+	return isUnsafe(parent.Mode(), owner, Owner(parent), os.Geteuid())
 }
 
-// isOpen decides by the folder's mode and the entry's owner. In a sticky folder
+// isUnsafe decides by the folder's mode and the entry's owner. In a sticky folder
 // such as /tmp, anyone may add an entry but only its owner may replace it. So an
 // entry there is safe unless another user has added it.
-func isOpen(folderMode fs.FileMode, entryOwner, folderOwner, us int) bool {
+func isUnsafe(folderMode fs.FileMode, entryOwner, folderOwner, us int) bool {
 	if folderMode&0o002 == 0 {
 		return false
 	}

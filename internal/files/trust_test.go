@@ -23,7 +23,7 @@ func TestWhoMayReplaceAnEntry(t *testing.T) {
 		{"another user's entry in /tmp", sticky, other, root, true},
 		{"the owner's entry in a sticky folder", sticky, other, other, false},
 	} {
-		if got := isOpen(c.mode, c.entryOwner, c.folderOwner, us); got != c.want {
+		if got := isUnsafe(c.mode, c.entryOwner, c.folderOwner, us); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)
 		}
 	}

@@ -57,9 +57,8 @@ func (l Lock) Take(ctx context.Context) (release func(), err error) {
 }
 
 // Share takes the lock for reading: it waits for a writer, and keeps writers
-// out until it is released.
-// It creates nothing: with no lock file that we may open, it
-// succeeds at once.
+// out until it is released. It creates nothing: with no lock file that we may
+// open, it succeeds at once.
 func (l Lock) Share(ctx context.Context) (release func(), err error) {
 	f := l.open(0)
 	release, err = l.await(ctx, f, f.TryRLock)

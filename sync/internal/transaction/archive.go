@@ -78,7 +78,7 @@ func (t Transaction) moveStaging(to, originals string) error {
 func (t Transaction) checkCopied(to string) error {
 	return files.Walk(t.Hooks.FS, StagingFolder, func(name string) error {
 		// Where the kernel cannot tell, the originals of every change would pile up
-		// in the hooks folder. There, the comparison has to do.
+		// in the hooks folder. There, only the checksums are compared.
 		if err := files.CheckClosed(t.Hooks.FS, name); err != nil && !errors.Is(err, files.ErrNoLease) {
 			return err
 		}

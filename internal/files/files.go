@@ -1,0 +1,66 @@
+// Package files is an afero.Fs confined to one folder, with the Linux calls
+// that a crash-safe update needs.
+//
+// Reads follow links that stay inside the folder, as os.Root does. Writes, and
+// opens with O_NOFOLLOW, follow no link in any part of a name.
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
+)
+
+// FS is a confined folder. Names are relative and use slashes.
+type FS interface {
+	afero.Fs
+	afero.Lstater
+	afero.LinkReader
+
+	// Type returns the type bits of name, following no link at all.
+	Type(name string) (fs.FileMode, error)
+	// Symlink creates name as a link to target.
+	Symlink(target, name string) error
+	// Link gives the file at name a second name.
+	Link(name, newName string) error
+	// Move renames name to toName, which may be in another FS.
+	Move(name string, to FS, toName string, how MoveMode) error
+	// Sync is fsync(2), and SyncAll is syncfs(2) or errors.ErrUnsupported. Flush
+	// chooses between them.
+	Sync(name string) error
+	SyncAll() error
+	// CheckRename says why name cannot be renamed, or for a folder why its
+	// entries cannot be. It returns nil if nothing is known to stand in the way.
+	CheckRename(name string) error
+	// Folder opens a folder without following links.
+	Folder(name string) (*os.File, error)
+	Close() error
+}
+
+// Opener opens a folder as an FS. Tests wrap Open to inject faults.
+type Opener func(dir string) (FS, error)
+
+// Cause strips the operation and path from a filesystem error, for messages
+// that name the object themselves.
+func Cause(err error) error {
+	if pe, ok := errors.AsType[*fs.PathError](err); ok {
+		return pe.Err
+	}
+	return err
+}
+
+// Absent reports whether err means that nothing has the name: it is missing,
+// or something that is no folder stands where its parent belongs.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+}
+
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
