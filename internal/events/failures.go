@@ -71,7 +71,7 @@ func readFailures(state, event string) ([]Failure, error) {
 	return file.Hooks, err
 }
 
-// recordFailures stores what a pass has found, and writes only if that is news.
+// recordFailures stores what a pass has found, and writes only if that has changed.
 func (p Pass) recordFailures(runs []Run) error {
 	before, err := readFailures(p.Folders.State, p.Event)
 	if err != nil {

@@ -45,7 +45,7 @@ func leftoverRule(caller InSnap, cgroup string) (end, ownCgroup bool) {
 // refresh, and returns a warning about it.
 func (p Pass) watchLeftovers() (env []string, finish func() []string) {
 	end, ownCgroup := false, false
-	if p.InSnap != NotInSnap && !p.Nested { // The outermost pass sees to all of them.
+	if p.InSnap != NotInSnap && !p.Nested { // The outermost pass ends them all.
 		end, ownCgroup = leftoverRule(p.InSnap, program.Cgroup())
 	}
 	if !end {

@@ -6,7 +6,7 @@
 // worked out for the hostPath from the mountinfo file of process 1, and the mount
 // is stale if the two differ. This needs no runtime socket and no capability.
 //
-// A wrong "stale" gets a sound pod evicted, so any doubt gives "unknown".
+// A wrong "stale" gets a healthy pod evicted, so any doubt gives "unknown".
 // docs/explanation/mounts.md lists the cases.
 package mounts
 
@@ -60,7 +60,7 @@ func Pods(findings []Finding) []string {
 	return slices.Compact(names)
 }
 
-// Inspector judges the mounts of containers. It is not safe for concurrent use.
+// Inspector checks the mounts of containers. It is not safe for concurrent use.
 type Inspector struct {
 	// Processes must have been scanned since the containers started.
 	Processes *Processes
@@ -100,7 +100,7 @@ func (in *Inspector) inspectOnce(containers []Container) []Finding {
 		for _, m := range c.Mounts {
 			result := unknownBecause(err)
 			if err == nil {
-				result = judge(in.host, inside, m)
+				result = compareMount(in.host, inside, m)
 			}
 			findings = append(findings, Finding{
 				Namespace: c.Namespace, Name: c.Pod, UID: c.UID, Container: c.Name,

@@ -116,6 +116,7 @@ func readProcess(pid string) (process, error) {
 	}
 	// The second field is the program's name in brackets, and may hold anything.
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	// proc(5) numbers the fields from 1, and ours begin with its third.
 	const parentField, startField = 4 - 3, 22 - 3
 	if len(fields) <= startField {
 		return process{}, fmt.Errorf("the stat file of process %s is cut short", pid)

@@ -60,7 +60,7 @@ func (t *tree) change() {
 }
 
 // The truth is whether the container's file and the host's are one inode.
-func TestRandomChangesAreJudgedAsTheInodesSay(t *testing.T) {
+func TestRandomChangesGiveTheStatusThatTheInodesShow(t *testing.T) {
 	if container.RunOnOwnHost(t) {
 		return
 	}

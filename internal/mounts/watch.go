@@ -45,8 +45,9 @@ type pathState struct {
 	since time.Time
 }
 
-// Check returns the findings as of now. It calls list only if it misses a
-// container. If that fails, it still judges the containers that it knows.
+// Check returns the findings as of now. It calls list only if a container is not
+// in the last list, or after ListAgain. If that fails, it still checks the
+// containers that it knows.
 func (w *Watcher) Check(now time.Time, list func() ([]Container, error)) ([]Finding, error) {
 	changed, err := w.followProcesses(now)
 	if err != nil {

@@ -74,7 +74,8 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	return nil
 }
 
-// pass returns nil if there are no settings, as while snapd moves "current".
+// pass refreshes if that is due, and otherwise runs a reconcile pass. It returns the
+// settings that it used, or nil if there are none, as while snapd moves "current".
 func (d *daemon) pass(ctx context.Context) *config.Settings {
 	s, err := d.Settings()
 	d.log.outcome("the layout", err)
@@ -130,10 +131,8 @@ func (d *daemon) afterPass(ctx context.Context, s *config.Settings) {
 	if s.RecordsEdits() {
 		d.watcher.afterPass()
 	}
-	if d.AfterPass != nil {
-		if err := d.AfterPass(ctx, s); ctx.Err() == nil {
-			d.log.outcome("the report on this node", err)
-		}
+	if err := d.AfterPass(ctx, s); ctx.Err() == nil {
+		d.log.outcome("the report on this node", err)
 	}
 }
 
@@ -142,4 +141,18 @@ func mountOf(s *config.Settings) string {
 		return ""
 	}
 	return s.Snap.Mount
+}
+
+// oneAtATime lets the passes and the checks of mounts share a function. The result
+// is never nil, even if that function is.
+func oneAtATime(report func(context.Context, *config.Settings) error) func(context.Context, *config.Settings) error {
+	var mu stdsync.Mutex
+	return func(ctx context.Context, s *config.Settings) error {
+		if report == nil {
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		return report(ctx, s)
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// rebuildRecord stands in for a record that is lost together with its copy. Taking
+// rebuildRecord replaces a record that is lost together with its copy. Taking
 // that for a new revision would restart the same pods again, so the revision counts
 // as changed only if the sync finds evidence of a change. The result is the zero
 // value if it does, or if there never was a record.
@@ -21,7 +21,8 @@ func (j *job) rebuildRecord(ctx context.Context, s revisionState, synced sync.Sy
 	if !refreshedBefore || synced.Revision != "" && synced.Revision != s.now.Revision {
 		return revision.Record{}, nil
 	}
-	// A snap's "current" link dates the revision, so a marker too many restarts nothing there.
+	// In a snap, the "current" link tells when the revision became current. A
+	// needless marker restarts nothing there, so no record has to be rebuilt.
 	if activation, err := j.tracker.Activation(); err != nil || !activation.FromMarker {
 		return revision.Record{}, nil //nolint:nilerr // The restart reports an activation that it cannot read.
 	}

@@ -16,11 +16,9 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-const (
-	// checkMountsEvery does not follow --every. A stale mount is reported within
-	// 15 s however long the passes are, and however far apart.
-	checkMountsEvery = 5 * time.Second
-)
+// checkMountsEvery does not follow --every. A stale mount is reported within
+// 15 s however long the passes are, and however far apart.
+const checkMountsEvery = 5 * time.Second
 
 // mountWatch is the part of the daemon that reports stale mounts, and restarts
 // their pods if the config asks for that.
@@ -123,18 +121,5 @@ func (w *mountWatch) restartOnRequest(ctx context.Context) {
 			log.printed("warning", strings.Join(result.Warnings, "\n"))
 			log.outcome("the restart of stale pods", err)
 		}
-	}
-}
-
-// oneAtATime lets the passes and the checks of mounts share a function, which may be nil.
-func oneAtATime(report func(context.Context, *config.Settings) error) func(context.Context, *config.Settings) error {
-	var mu stdsync.Mutex
-	return func(ctx context.Context, s *config.Settings) error {
-		if report == nil {
-			return nil
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		return report(ctx, s)
 	}
 }

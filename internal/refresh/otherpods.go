@@ -16,7 +16,7 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// otherPodsTimeout is all that a server that hangs may cost for nameOtherStalePods.
+// otherPodsTimeout is the longest that nameOtherStalePods waits for the API server.
 var otherPodsTimeout = kube.FixedTimeout(3 * time.Second)
 
 // nameOtherStalePods reports the pods that hold a stale mount, and that this

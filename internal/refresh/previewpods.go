@@ -113,7 +113,3 @@ func (j *job) planRestart(ctx context.Context, s revisionState, call restartCall
 	}
 	return pods.Preview(ctx, j.podNode(settings), call.options, activation)
 }
-
-func (j *job) note(format string, args ...any) {
-	j.report.Notes = append(j.report.Notes, fmt.Sprintf(format, args...))
-}

@@ -46,7 +46,7 @@ func snapRestartsPods(s *config.Settings) bool {
 	return s.Machine().RunsOwnHooks() && !s.RestartsWithoutHook()
 }
 
-// followUpTimeout is all that a hanging server may cost a pass that has no restart to do.
+// followUpTimeout is the longest that a pass with no restart to do waits for the API server.
 var followUpTimeout = kube.FixedTimeout(3 * time.Second)
 
 // followUp looks at the replacements of a restart that has no further pass, so
@@ -60,6 +60,7 @@ func followUp(ctx context.Context, s *config.Settings) {
 	_, _ = pods.FollowUp(ctx, s.PodNode(), o) // The node's report tells what it found, and the next pass tries again.
 }
 
+// restartWithoutHook does a pending restart, unless that is the job of a hook.
 func restartWithoutHook(ctx context.Context, s *config.Settings, progress func(pods.Progress)) (warnings []string, err error) {
 	if _, pending := s.Tracker().Pending(); !pending {
 		return nil, nil
@@ -92,6 +93,8 @@ func isBeingOverwritten(ctx context.Context, s *config.Settings) bool {
 	return err == nil && slices.ContainsFunc(plan.Items, func(item sync.Item) bool { return item.Restored })
 }
 
+// reconcile is the last step of a refresh. It runs the reconcile pass, and adds to
+// the report what became of the restart.
 func (j *job) reconcile(ctx context.Context) {
 	if j.Strict {
 		deadline := time.Now().Add(j.strictWait())
@@ -104,7 +107,7 @@ func (j *job) reconcile(ctx context.Context) {
 	j.report.RestartWaiting = WaitingForSlot(j.Settings)
 	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
 		j.report.RestartOff = off
-		j.report.Notes = append(j.report.Notes, "no pod is restarted: "+off)
+		j.note("no pod is restarted: %s", off)
 	}
 	// The restart may have run in a hook. What it did is in the round.
 	round, err := pods.ReadRound(j.Settings.State)

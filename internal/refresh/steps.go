@@ -3,14 +3,12 @@ package refresh
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/revision"
-	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 // syncAndMark syncs the hooks and sets the marker, with the lock that keeps
@@ -94,75 +92,15 @@ func (j *job) mark(s revisionState) (revision.Record, error) {
 	return record, j.tracker.Write(record)
 }
 
-func (o Options) pass(event string) events.Pass {
-	pass := o.Settings.Pass(event, o.Waiting)
-	pass.Timeout, pass.Stdout, pass.Stderr = o.HookTimeout, o.Output, o.Output
-	return pass
-}
-
-func (j *job) collect(result events.Result, err error) {
-	j.report.Runs = append(j.report.Runs, result.Runs...)
-	j.report.Notes = append(j.report.Notes, result.Notes...)
-	j.report.fail(err)
-}
-
-func (j *job) runPostRefresh(ctx context.Context, record revision.Record) {
-	p := postRefreshProgress{ctx, j.tracker, record.Since}
-	pass := j.pass(events.PostRefresh)
-	pass.Progress = p
-	result, err := pass.Run(ctx)
-	j.collect(result, err)
-	if err == nil {
-		err = p.update(func(r *revision.Record) {
-			// A pass that was busy or cut short leaves hooks that have not run.
-			if !slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.Due() && !r.HasRun(run.Path) }) {
-				r.Step, r.Ran = revision.Done, nil
-			}
-			j.report.Unfinished = r.Step != revision.Done
-		})
-		j.report.fail(err)
-	}
-	j.report.Unfinished = j.report.Unfinished || err != nil
-}
-
-// postRefreshProgress notes in the record which post-refresh hooks have run, so
-// that none runs twice after a kill. It stops once a later refresh owns the record.
-type postRefreshProgress struct {
-	ctx     context.Context
-	tracker revision.Tracker
-	since   time.Time
-}
-
-func (p postRefreshProgress) isCurrent(r revision.Record) bool {
-	return r.Step == revision.Running && r.Since.Equal(p.since)
-}
-
-func (p postRefreshProgress) Due(hook string) (bool, error) {
-	r, err := p.tracker.Read()
-	return p.isCurrent(r) && !r.HasRun(hook), err
-}
-
-func (p postRefreshProgress) Done(hook string) error {
-	return p.update(func(r *revision.Record) { r.Ran = append(r.Ran, stored.Text(hook)) })
-}
-
-func (p postRefreshProgress) update(change func(*revision.Record)) error {
-	ctx, cancel := cleanupContext(p.ctx)
-	defer cancel()
-	release, err := p.tracker.Lock(ctx)
+func (j *job) sync(ctx context.Context, now revision.Record) error {
+	j.syncOptions.Revision = now.Revision
+	plan, err := sync.Run(ctx, j.syncOptions)
 	if err != nil {
 		return err
 	}
-	defer release()
-	r, err := p.tracker.Read()
-	if err != nil || !p.isCurrent(r) {
-		return err
-	}
-	change(&r)
-	return p.tracker.Write(r)
-}
-
-// cleanupContext gives a few seconds to write down what was done, even if ctx has ended.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(context.WithoutCancel(ctx), 5*time.Second, errors.New("the wait timed out"))
+	plan.Notes = append(j.report.Notes, plan.Notes...)
+	j.report.Plan = *plan
+	machine := j.Settings.Machine()
+	j.report.SnapRunsHooks = machine.RunsOwnHooks() && !machine.IsWorker()
+	return nil
 }

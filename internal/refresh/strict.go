@@ -3,7 +3,6 @@ package refresh
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/events"
@@ -12,16 +11,6 @@ import (
 
 // strictPause is the time between two reconcile passes while a strict refresh waits.
 const strictPause = 2 * time.Second
-
-// NeedsAttention reports whether a person has to act: there is a conflict, a
-// hook has failed, or the config or something else went wrong.
-func (r *Report) NeedsAttention() bool {
-	return r.failed || len(r.Conflicts()) > 0 || len(r.FailedHooks) > 0 ||
-		slices.ContainsFunc(r.Runs, func(run events.Run) bool { return run.Bad() && !run.WaitsForRestart })
-}
-
-// RestartIncomplete reports whether a pod remains, or a replacement is not Ready.
-func (r *Report) RestartIncomplete() bool { return r.tryAgain }
 
 // strictWait is how long a strict refresh waits for the restart.
 func (o Options) strictWait() time.Duration {
@@ -68,13 +57,4 @@ func (j *job) awaitReplacements(ctx context.Context, deadline time.Time) {
 	result, err := pods.FollowUp(ctx, j.Settings.PodNode(), o)
 	j.report.Replacements = result.Replacements
 	j.report.fail(err)
-}
-
-// noteFailedHooks adds the hooks whose last run failed, also in an earlier refresh.
-// A dry run leaves out those that it would run again, since they may then succeed.
-func (j *job) noteFailedHooks() {
-	failures, _ := events.Failures(j.Settings.Hooks, j.Settings.State) // status and doctor say so if they cannot be read.
-	j.report.FailedHooks = slices.DeleteFunc(failures, func(f events.Failure) bool {
-		return slices.Contains(j.report.Runs, events.Run{Path: string(f.Path), Outcome: events.WouldRun})
-	})
 }

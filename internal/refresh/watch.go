@@ -50,7 +50,7 @@ func newWatcher(o DaemonOptions) *watcher {
 	return &watcher{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), passed: make(chan struct{}, 1), shipped: map[string][]sync.Copy{}}
 }
 
-// afterPass never blocks.
+// afterPass asks the watcher to look at the hooks. It never blocks.
 func (w *watcher) afterPass() {
 	select {
 	case w.passed <- struct{}{}:
@@ -114,9 +114,10 @@ func (w *watcher) concernsAHook(file string) bool {
 	return files.Within(file, hooks) && !strings.HasPrefix(file, hooks+"/.hook-sync") || slices.Contains(w.linked, file)
 }
 
-// look reports whether to look again soon, even with no event.
+// look records the edits and logs what it finds. It reports whether to look again
+// soon, even with no event.
 func (w *watcher) look(ctx context.Context) (again bool) {
-	// There are no settings while snapd moves "current". The last ones do until then.
+	// There are no settings while snapd moves "current". The last ones are used meanwhile.
 	if s, err := w.Settings(); err == nil {
 		w.settings = s
 	}

@@ -20,8 +20,8 @@ var holdsCurrent = result{Fresh, "the mount matches the path on the host"}
 
 func unknownBecause(err error) result { return result{Unknown, fmt.Sprint(err)} }
 
-// judge compares what a container holds with what the hostPath names now.
-func judge(h *host, in *inside, m Mount) result {
+// compareMount compares what a container holds with what the hostPath names now.
+func compareMount(h *host, in *inside, m Mount) result {
 	now, err := h.find(m)
 	if err != nil {
 		return unknownBecause(err)

@@ -43,6 +43,7 @@ func Last(s *config.Settings) (*LastReport, error) {
 	return kept, nil
 }
 
+// saveReport stores the report as the LastReport, unless it has nothing to tell.
 func (j *job) saveReport(ctx context.Context) {
 	r := j.report
 	changed := r.hooksOrRevisionChanged()

@@ -1,0 +1,68 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
+)
+
+// runHook runs one hook, if it is due, and fills in run. A hook's own failure is no error.
+func (p Pass) runHook(ctx context.Context, run *Run) error {
+	if run.Outcome != WouldRun {
+		return nil
+	}
+	if p.Progress != nil {
+		due, err := p.Progress.Due(run.Path)
+		if err != nil {
+			return err
+		}
+		if !due {
+			run.Outcome, run.Reason = Skipped, "it has already run for this refresh"
+			return nil
+		}
+	}
+	var output tail
+	runner := hooks.Runner{
+		Dir: p.Folders.Hooks, Timeout: p.timeoutOf(run.Path), Env: p.Env,
+		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
+	}
+	err := runner.Run(ctx, run.Path, p.Args...)
+	run.Outcome, run.Reason = p.outcome(ctx, run.Path, err)
+	run.Output, run.WaitsForRestart = output.String(), asksToRunAgain(err) && files.Present(p.Marker)
+	if p.Progress != nil && run.Outcome != Unfinished {
+		return p.Progress.Done(run.Path)
+	}
+	return nil
+}
+
+// asksToRunAgain reports whether a hook exited with EX_TEMPFAIL.
+func asksToRunAgain(err error) bool {
+	exit, ran := errors.AsType[*exec.ExitError](err)
+	return ran && exit.ExitCode() == 75
+}
+
+// outcome turns the runner's error into an outcome and its reason.
+func (p Pass) outcome(ctx context.Context, hook string, err error) (Outcome, string) {
+	_, ran := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil:
+		return OK, ""
+	case ctx.Err() != nil:
+		return Unfinished, context.Cause(ctx).Error()
+	case asksToRunAgain(err):
+		return Failed, fmt.Sprintf("%v: work remains for the next pass", err)
+	case hint.Of(err) != "":
+		return Failed, fmt.Sprintf("%v; %s", err, hint.Of(err))
+	}
+	if info, statErr := os.Stat(filepath.Join(p.Folders.Hooks, hook)); !ran && (statErr != nil || hooks.SkipFor(hook, info.Mode()) != "") {
+		return Skipped, "it was removed or disabled during the pass"
+	}
+	return Failed, err.Error()
+}

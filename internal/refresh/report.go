@@ -1,0 +1,98 @@
+package refresh
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/mounts"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/sync"
+)
+
+// Report is what a refresh did, or would do.
+type Report struct {
+	// Changed is set if a hook, the revision or a pod has changed, or in a dry run would.
+	Changed bool `json:"changed"`
+	sync.Plan
+	FirstInstall    bool           `json:"firstInstall"`
+	RevisionChanged bool           `json:"revisionChanged"`
+	Runs            []events.Run   `json:"runs"`
+	Pods            []pods.Outcome `json:"pods"`
+	// Replacements are those that a strict refresh found not Ready.
+	Replacements []pods.Replacement `json:"replacements,omitempty"`
+	// FailedHooks are the hooks whose last run failed, in this refresh or before it.
+	FailedHooks []events.Failure `json:"failedHooks,omitempty"`
+	// HostPaths are the paths whose pods a new revision restarts.
+	HostPaths []string `json:"hostPaths"`
+	// Mounts are the stale ones of the pods that the refresh does not restart.
+	Mounts []mounts.Finding `json:"mounts,omitempty"`
+	// RestartPending is set if the marker is still there at the end.
+	RestartPending bool `json:"restartPending"`
+	// RestartWaiting says why the node has no rollout slot yet. That is normal, and no failure.
+	RestartWaiting string `json:"restartWaiting,omitempty"`
+	// RestartOff says why a pending restart is switched off.
+	RestartOff string `json:"-"`
+	// SnapRunsHooks is set if the snap runs its hooks itself, so that the refresh runs none.
+	SnapRunsHooks bool `json:"snapRunsHooks,omitempty"`
+	// Failures are what went wrong besides hooks, and did not stop the refresh.
+	Failures []string `json:"failures,omitempty"`
+	// Unfinished is set if the next refresh has something to carry on with.
+	Unfinished bool `json:"unfinished,omitempty"`
+
+	// tryAgain is set if the restart is not complete yet.
+	tryAgain bool
+	// failed is set if one of the Failures has any other cause.
+	failed bool
+}
+
+// NeedsAttention reports whether a person has to act: there is a conflict, a
+// hook has failed, or the config or something else went wrong.
+func (r *Report) NeedsAttention() bool {
+	return r.failed || len(r.Conflicts()) > 0 || len(r.FailedHooks) > 0 ||
+		slices.ContainsFunc(r.Runs, func(run events.Run) bool { return run.Bad() && !run.WaitsForRestart })
+}
+
+// RestartIncomplete reports whether a pod remains, or a replacement is not Ready.
+func (r *Report) RestartIncomplete() bool { return r.tryAgain }
+
+func (r *Report) hooksOrRevisionChanged() bool {
+	return r.Changes() > 0 || r.RevisionChanged || r.FirstInstall
+}
+
+// fail adds an error and its hint to the Failures. It does nothing for nil.
+func (r *Report) fail(err error) {
+	if errors.Is(err, pods.ErrTryAgain) {
+		r.tryAgain = true
+	} else if err != nil {
+		r.failed = true
+	}
+	if advice := hint.Of(err); advice != "" {
+		r.Failures = append(r.Failures, fmt.Sprintf("%v; %s", err, advice))
+	} else if err != nil {
+		r.Failures = append(r.Failures, err.Error())
+	}
+}
+
+// note adds a warning to the report.
+func (j *job) note(format string, args ...any) {
+	j.report.Notes = append(j.report.Notes, fmt.Sprintf(format, args...))
+}
+
+// collect adds the result of an event's pass to the report.
+func (j *job) collect(result events.Result, err error) {
+	j.report.Runs = append(j.report.Runs, result.Runs...)
+	j.report.Notes = append(j.report.Notes, result.Notes...)
+	j.report.fail(err)
+}
+
+// noteFailedHooks adds the hooks whose last run failed, also in an earlier refresh.
+// A dry run leaves out those that it would run again, since they may then succeed.
+func (j *job) noteFailedHooks() {
+	failures, _ := events.Failures(j.Settings.Hooks, j.Settings.State) // status and doctor say so if they cannot be read.
+	j.report.FailedHooks = slices.DeleteFunc(failures, func(f events.Failure) bool {
+		return slices.Contains(j.report.Runs, events.Run{Path: string(f.Path), Outcome: events.WouldRun})
+	})
+}
