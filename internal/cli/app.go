@@ -59,3 +59,18 @@ func (a *app) printError(level string, err error) {
 func (a *app) waiting(holder string) { a.say("waiting for %s", holder) }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// unattendedSettings resolves the layout for the commands that go on with a bad config.
+func (a *app) unattendedSettings() (*config.Settings, error) {
+	s, err := config.Resolve(a.flags, a.process)
+	if err == nil {
+		s.Unattended = true
+	}
+	return s, err
+}
+
+func (a *app) warn(warnings []string) {
+	for _, warning := range warnings {
+		a.say("warning: %s", warning)
+	}
+}

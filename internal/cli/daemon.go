@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/refresh"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 func (a *app) daemonCommand() *cobra.Command {
@@ -40,4 +44,12 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 	a.metricsFileFlag(c)
 	dryRunFlag(c, &dryRun)
 	return c
+}
+
+// reportPasses returns what the daemon calls after each pass.
+func reportPasses() func(context.Context, *config.Settings) error {
+	var reporter status.Reporter
+	return func(ctx context.Context, s *config.Settings) error {
+		return errors.Join(reporter.Report(ctx, s.StatusNode(), nil)...)
+	}
 }

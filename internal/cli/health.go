@@ -1,14 +1,8 @@
 package cli
 
 import (
-	"context"
-	"errors"
-
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/config"
-	"github.com/hook-sync/hook-sync/internal/refresh"
-	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
@@ -32,28 +26,5 @@ Exit status: 0 always, so that it cannot fail a refresh of the snap.`,
 				a.printError("warning", err)
 			}
 		},
-	}
-}
-
-func (a *app) metricsFileFlag(c *cobra.Command) {
-	c.Flags().StringVar(&a.flags.MetricsFile, "metrics-file", "", "keep Prometheus metrics in `FILE`")
-}
-
-// reportRefresh reports on the node after a refresh. What fails becomes a warning in r.
-func reportRefresh(ctx context.Context, s *config.Settings, r *refresh.Report) {
-	applied := &r.Plan
-	if len(r.Failures) > 0 {
-		applied = nil // The sync may not have run.
-	}
-	for _, err := range new(status.Reporter).Report(ctx, s.StatusNode(), applied) {
-		r.Notes = append(r.Notes, report.Warn.Of(err, "").String())
-	}
-}
-
-// reportPasses returns what the daemon calls after each pass.
-func reportPasses() func(context.Context, *config.Settings) error {
-	var reporter status.Reporter
-	return func(ctx context.Context, s *config.Settings) error {
-		return errors.Join(reporter.Report(ctx, s.StatusNode(), nil)...)
 	}
 }

@@ -50,8 +50,8 @@ func Main() int {
 	return int(exitError)
 }
 
-// endAfterSIGTERM ends a process that has had ample time to stop, as one that
-// writes to a pipe which no one reads never would.
+// endAfterSIGTERM ends the process if it has not stopped well after a SIGTERM. It
+// may be blocked for ever, in a write to a pipe that no one reads.
 func endAfterSIGTERM() {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM)

@@ -139,9 +139,7 @@ func (a *app) podSettings(c *cobra.Command, o *pods.Options) (*config.Settings, 
 // finishPods prints the report, unless an error left nothing to report. With
 // callerExplains, the refresh that runs our hook says why the restart is not done.
 func (a *app) finishPods(r podsReport, err error, callerExplains bool) error {
-	for _, warning := range r.Warnings {
-		a.say("warning: %s", warning)
-	}
+	a.warn(r.Warnings)
 	again := errors.Is(err, pods.ErrTryAgain)
 	if again {
 		r.Note = err.Error()

@@ -8,6 +8,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 func (a *app) refreshCommand() *cobra.Command {
@@ -38,15 +39,6 @@ conflict, a failed hook or a bad config; else 75 if the restart is not complete.
 	dryRunFlag(c, &o.DryRun)
 	c.Flags().BoolVar(&o.Strict, "strict", false, "wait for the restart, and fail on any trouble")
 	return c
-}
-
-// unattendedSettings resolves the layout for the commands that go on with a bad config.
-func (a *app) unattendedSettings() (*config.Settings, error) {
-	s, err := config.Resolve(a.flags, a.process)
-	if err == nil {
-		s.Unattended = true
-	}
-	return s, err
 }
 
 func (a *app) refresh(ctx context.Context, o refresh.Options) error {
@@ -82,4 +74,15 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 		return exitTryAgain
 	}
 	return nil
+}
+
+// reportRefresh reports on the node after a refresh. What fails becomes a warning in r.
+func reportRefresh(ctx context.Context, s *config.Settings, r *refresh.Report) {
+	applied := &r.Plan
+	if len(r.Failures) > 0 {
+		applied = nil // The sync may not have run.
+	}
+	for _, err := range new(status.Reporter).Report(ctx, s.StatusNode(), applied) {
+		r.Notes = append(r.Notes, report.Warn.Of(err, "").String())
+	}
 }

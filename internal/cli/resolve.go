@@ -102,7 +102,7 @@ func (noConflictReport) Text(page *report.Page) { page.Line("There is no conflic
 // resolver resolves one hook with the operator's help.
 type resolver func(context.Context, sync.Options, sync.Comparison) (*sync.Plan, error)
 
-// resolveEach makes one change a hook, so that no lock is held while a person thinks.
+// resolveEach makes one change for each hook, so that no lock is held while a person thinks.
 func resolveEach(ctx context.Context, o sync.Options, names []string, resolve resolver) (*sync.Plan, error) {
 	o.Merge = false
 	comparisons, err := sync.Compare(ctx, o, names...)

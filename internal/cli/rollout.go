@@ -12,7 +12,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
-const asFleet = `It finds a kubeconfig as kubectl does: --kubeconfig, then $KUBECONFIG, then
+const kubeconfigHelp = `It finds a kubeconfig as kubectl does: --kubeconfig, then $KUBECONFIG, then
 ~/.kube/config.`
 
 func (a *app) rolloutCommand() *cobra.Command {
@@ -60,7 +60,7 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 Show the limit and the nodes that hold a slot. For each of them, show since
 when, and which pod it waits for.
 
-` + asFleet + `
+` + kubeconfigHelp + `
 
 Exit status: 0 done; 1 with --check, while the rollout is paused or a slot is
 held; 2 error.`,
@@ -131,7 +131,7 @@ not Ready. The node takes a slot again only to evict another pod.`,
 
 // changeRollout completes a command that changes the policy or the slots.
 func (a *app) changeRollout(c *cobra.Command, change func(context.Context, *kube.Client, []string, *rolloutChange) error) *cobra.Command {
-	c.Long += "\n\n" + asFleet + "\n\nExit status: 0 done, also if there was nothing to change; 2 error."
+	c.Long += "\n\n" + kubeconfigHelp + "\n\nExit status: 0 done, also if there was nothing to change; 2 error."
 	c.Example = "  hook-sync rollout " + strings.Replace(c.Use, "NODE", "worker-2", 1)
 	var dryRun bool
 	dryRunFlag(c, &dryRun)

@@ -40,10 +40,6 @@ not edited, and restarts the pods on this node that still use the old files.`
 	return a.rootOrKillHostPods(root)
 }
 
-func dryRunFlag(c *cobra.Command, dryRun *bool) {
-	c.Flags().BoolVar(dryRun, "dry-run", false, "report what would happen, and change nothing")
-}
-
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, c := range commands {

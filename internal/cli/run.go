@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
@@ -83,26 +81,6 @@ func (a *app) printRuns(r runReport) error {
 		return a.printAndExit(r, exitError)
 	}
 	return a.print(r)
-}
-
-func hookTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
-	c.Flags().Var((*positiveDuration)(timeout), "timeout", "kill a hook after this `TIME`")
-	c.Flags().Lookup("timeout").DefValue = report.Duration(hooks.DefaultTimeout) // The value stays 0, which means the default.
-}
-
-// positiveDuration is a flag's value.
-type positiveDuration time.Duration
-
-func (d *positiveDuration) String() string { return time.Duration(*d).String() }
-func (*positiveDuration) Type() string     { return "duration" }
-
-func (d *positiveDuration) Set(s string) error {
-	parsed, err := time.ParseDuration(s)
-	if err != nil || parsed <= 0 {
-		return errors.New("use a time above zero with its unit, such as 5s")
-	}
-	*d = positiveDuration(parsed)
-	return nil
 }
 
 type runReport struct {

@@ -31,13 +31,9 @@ Exit status: 0 done, also with conflicts; 2 error, and nothing has changed.`,
 			})
 		},
 	}
-	mergeFlag(c, &merge)
+	c.Flags().BoolVar(&merge, "merge", false, "merge edits that the package's changes do not overlap")
 	dryRunFlag(c, &dryRun)
 	return c
-}
-
-func mergeFlag(c *cobra.Command, merge *bool) {
-	c.Flags().BoolVar(merge, "merge", false, "merge edits that the package's changes do not overlap")
 }
 
 // withHooks calls use with the options for this layout's hooks.
@@ -69,10 +65,4 @@ func (a *app) changeHooks(ctx context.Context, dryRun bool, change func(sync.Opt
 func (a *app) printPlan(plan *sync.Plan, dryRun bool) error {
 	a.warn(plan.Notes)
 	return a.print(planReport{report.NewHeader(dryRun), plan.Changes() > 0, plan, a})
-}
-
-func (a *app) warn(warnings []string) {
-	for _, warning := range warnings {
-		a.say("warning: %s", warning)
-	}
 }

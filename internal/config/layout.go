@@ -13,15 +13,6 @@ import (
 // HostDefaults is where a host package ships its hooks, below the root.
 const HostDefaults = "/usr/share/hook-sync/default-hooks"
 
-// Again resolves the same flags and variables anew, for files that may have changed.
-func (s *Settings) Again() (*Settings, error) {
-	again, err := Resolve(s.flags, s.Process)
-	if err == nil {
-		again.Unattended, again.Refreshing = s.Unattended, s.Refreshing
-	}
-	return again, err
-}
-
 // findPaths chooses the snap or the host layout, and fills in its paths.
 func (s *Settings) findPaths() (err error) {
 	switch {
@@ -69,13 +60,15 @@ func (s *Settings) checkPaths() error {
 	return nil
 }
 
-func (s *Settings) hostPaths(listed []string) []string {
-	switch {
-	case s.given.HostPaths != nil:
-		return s.given.HostPaths
-	case s.Snap != nil:
-		onHost := s.Snap.OnHost
-		return append([]string{onHost(s.Snap.CurrentData()), onHost(s.Snap.Data), onHost(s.Snap.CurrentMount()), onHost(s.Snap.Mount)}, listed...)
+// hostFolders are the default paths of a host layout, below the root.
+type hostFolders struct{ defaults, hooks, state, config string }
+
+// foldersOf returns the layout of a host package. "" means hook-sync's own.
+func foldersOf(name string) hostFolders {
+	if name == "" {
+		return hostFolders{HostDefaults, "/etc/hook-sync/hooks", "/var/lib/hook-sync", "/etc/hook-sync/config.yaml"}
 	}
-	return append([]string{s.Hooks}, listed...)
+	return hostFolders{
+		"/usr/share/" + name + "/default-hooks", "/etc/" + name + "/hooks", "/var/lib/" + name + "/hook-sync", "/etc/" + name + "/hook-sync.yaml",
+	}
 }

@@ -80,8 +80,9 @@ func (s *Settings) StatusNode() status.Node {
 	return n
 }
 
-// runsInSnap reports whether snapctl would speak for us. It does when our own
-// snap looks after another, but not for a $SNAP that leaked from a terminal.
+// runsInSnap reports whether this process belongs to a snap, and so may call snapctl.
+// That includes our own snap when it looks after another. A $SNAP that leaked from a
+// terminal does not count.
 func (s *Settings) runsInSnap() bool {
 	if s.Snap != nil && !s.Snap.Outside {
 		return true

@@ -148,26 +148,6 @@ func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
 	return changed.Again()
 }
 
-// RestartOff says why a pending restart is switched off, or "" if it is on.
-func (s *Settings) RestartOff() string {
-	switch {
-	case s.ConfigErr != nil:
-		return "the config is not valid"
-	case !s.Restart.Enabled:
-		return "restart.enabled is false"
-	case s.manifestErr != nil:
-		return "the shipped manifest, which lists the host paths, cannot be used: " + s.manifestErr.Error()
-	case s.Package != "" && !files.Present(s.Defaults):
-		return "the package's shipped hooks are gone from " + s.Defaults
-	case s.OptOut != "" && files.Present(s.OptOut):
-		return s.OptOut + " exists"
-	}
-	if hook := s.Machine().DisabledRestartHook(s.Defaults, s.Hooks); hook != "" {
-		return hook + " is disabled or deleted"
-	}
-	return ""
-}
-
 func first(choices ...kube.Choice) kube.Choice {
 	for _, c := range choices {
 		if c.Value != "" {
@@ -175,4 +155,13 @@ func first(choices ...kube.Choice) kube.Choice {
 		}
 	}
 	return kube.Choice{}
+}
+
+// Again resolves the same flags and variables anew, for files that may have changed.
+func (s *Settings) Again() (*Settings, error) {
+	again, err := Resolve(s.flags, s.Process)
+	if err == nil {
+		again.Unattended, again.Refreshing = s.Unattended, s.Refreshing
+	}
+	return again, err
 }

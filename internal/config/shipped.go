@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	hooksync "github.com/hook-sync/hook-sync"
@@ -73,8 +74,9 @@ func (s *Settings) hasSynced() bool {
 	return err != nil || last.Source != ""
 }
 
-// embedded refuses to stand in for a folder that has been synced from: the
-// package is then half removed, and all its hooks would be retired.
+// embedded returns the hooks that are built into the binary. It refuses if the missing
+// folder has been synced from: the package is then half removed, and all its hooks
+// would be retired.
 func embedded(ctx context.Context, s *Settings, o sync.Options) (*hooks.Tree, error) {
 	last, err := sync.Last(ctx, o)
 	if err != nil {
@@ -101,4 +103,21 @@ func (s *Settings) checkSameSource(ctx context.Context, o sync.Options) error {
 	}
 	return hint.With(fmt.Errorf("the hooks in %q were last synced from %q, and --defaults is not given", s.Hooks, last.Source),
 		"add --defaults %s, or name the folder that takes its place", report.ShellWord(last.Source))
+}
+
+// SnapShipsNoHooks reports whether the snap that --snap names has no shipped
+// hooks, and never had any. A snap that has lost them is a broken package.
+func (s *Settings) SnapShipsNoHooks() bool {
+	if !s.isOutsideSnap() || s.given.Defaults != "" {
+		return false
+	}
+	exists := func(name string) bool {
+		_, err := os.Lstat(name)
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	shipsHooks := func(mount string) bool { return exists(filepath.Join(mount, "default-hooks")) }
+	if shipsHooks(s.Snap.Mount) || slices.ContainsFunc(s.Snap.OtherMounts(), shipsHooks) {
+		return false
+	}
+	return !s.hasSynced()
 }

@@ -127,35 +127,3 @@ func variable[T any](p Process, name string, into *T, parse func(string) (T, err
 	}
 	return nil
 }
-
-// HookEnviron returns the environment for an event's hooks: ours, with the
-// settings that make a nested hook-sync act on the same things.
-func (s *Settings) HookEnviron(event string) []string {
-	env := slices.Clone(s.Process.Environ)
-	if s.Snap != nil && s.Snap.Outside {
-		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "SNAP_") })
-		env = append(env, s.Snap.Variables()...)
-	}
-	for _, b := range s.given.bindings() {
-		if *b.value != "" {
-			env = append(env, b.variable+"="+*b.value)
-		}
-	}
-	if s.given.HostPaths != nil {
-		env = append(env, hostPathVariable+"="+cmp.Or(strings.Join(s.given.HostPaths, ":"), ":"))
-	}
-	if s.Unattended {
-		env = append(env, unattendedVariable+"=1")
-	}
-	return append(env, "HOOK_SYNC="+s.Process.Executable, "HOOK_SYNC_MARKER="+s.Marker, eventVariable+"="+event)
-}
-
-// ReportRestartsOfHooks tells a restart which a hook starts that this process
-// lists the pods and shows the progress.
-func (s *Settings) ReportRestartsOfHooks() {
-	s.Process.Environ = append(slices.Clone(s.Process.Environ), reportedVariable+"="+s.State)
-}
-
-// CallerReportsRestart reports whether the process that runs our hook has called
-// ReportRestartsOfHooks for the same state folder.
-func (s *Settings) CallerReportsRestart() bool { return s.Process.Getenv(reportedVariable) == s.State }
