@@ -127,14 +127,29 @@ func Run(ctx context.Context, o Options) []Check {
 	return checks
 }
 
-// node makes the checks that the cluster has a say in. Those that the files
-// answer in part come first, in case the rest hangs.
+// node makes the checks that need the cluster. Two of them can be answered in part
+// from files, so they are first made without it, in case the rest hangs.
 func (d *doctor) node(ctx context.Context) {
 	certificate := serving.Find(d.Node.Cluster.Machine)
-	judge := func(c cluster) {
+	check := func(c cluster) {
 		d.record(ServingCertificate, certificate.Check(d.now, c.addresses()).Finding)
 		d.record(Restart, d.restart(c)...)
 	}
-	judge(cluster{})
-	judge(d.cluster(ctx))
+	check(cluster{})
+	check(d.cluster(ctx))
+}
+
+// firstFew sums up the findings past the first few.
+func firstFew(findings []report.Finding, noun string) []report.Finding {
+	if len(findings) <= maxFindings {
+		return findings
+	}
+	rest := findings[maxFindings:]
+	return append(findings[:maxFindings:maxFindings], report.Worst(rest).Because("and %s like that", report.Count(len(rest), "more "+noun)).Then("fix these, and run doctor again"))
+}
+
+func (d *doctor) skip(why string, ids ...ID) {
+	for _, id := range ids {
+		d.record(id, report.Skip.Because("%s", why))
+	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
-// mounts looks for itself, so that it needs no daemon.
+// mounts inspects the containers itself, so that it needs no daemon's record.
 func (d *doctor) mounts(ctx context.Context) []report.Finding {
 	found, err := pods.InspectMounts(ctx, pods.Node{Cluster: d.Node.Cluster}, pods.Options{Concurrency: 1, Timeout: requestTimeout})
 	if err != nil {

@@ -68,7 +68,7 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 		case t.State == pods.Failed:
 			blocked = append(blocked, report.Fail.Because("the server refuses to remove pod %s: %s", pod, t.Reason).
 				Then("remove the cause of that refusal, or annotate the pod with hook-sync/restart=false"))
-		case status.Refused(t):
+		case t.Refused():
 			blocked = append(blocked, report.Warn.Because("pod %s is blocked: %s", pod, t.Reason).
 				Then("let the disruption budget allow an eviction, or override it").Run(finish+" --disable-eviction"))
 		case t.State == pods.Terminating:

@@ -123,23 +123,3 @@ func withDryRun(request *rest.Request, dryRun bool) *rest.Request {
 	}
 	return request
 }
-
-// Node gets a Node.
-func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
-	node := &corev1.Node{}
-	if err := do(ctx, readTimeout, c.Request(http.MethodGet).Resource("nodes").Name(name)).Into(node); err != nil {
-		return nil, err
-	}
-	return node, nil
-}
-
-// PatchNode applies a JSON merge patch and gives the Node as the server then has it.
-func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, dryRun bool) (*corev1.Node, error) {
-	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).Param("fieldManager", FieldManager).
-		SetHeader("Content-Type", "application/merge-patch+json").Body(patch)
-	node := &corev1.Node{}
-	if err := do(ctx, writeTimeout, withDryRun(request, dryRun)).Into(node); err != nil {
-		return nil, err
-	}
-	return node, nil
-}

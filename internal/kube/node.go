@@ -64,7 +64,7 @@ func (c *Client) hasPods(ctx context.Context, node string) (bool, error) {
 	return len(page.Items) > 0, err
 }
 
-// stoppedReporting takes the node controller's word, or else judges by the
+// stoppedReporting trusts the node controller if it says so, and otherwise reads the
 // kubelet's two heartbeats. A Node that never reported has not stopped.
 func (c *Client) stoppedReporting(ctx context.Context, node *corev1.Node) bool {
 	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
@@ -85,4 +85,24 @@ func (c *Client) stoppedReporting(ctx context.Context, node *corev1.Node) bool {
 	}
 	err := c.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+node.Name, nil, &lease)
 	return err != nil || time.Since(lease.Spec.RenewTime.Time) >= heartbeatTimeout
+}
+
+// Node gets a Node.
+func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if err := do(ctx, readTimeout, c.Request(http.MethodGet).Resource("nodes").Name(name)).Into(node); err != nil {
+		return nil, err
+	}
+	return node, nil
+}
+
+// PatchNode applies a JSON merge patch and gives the Node as the server then has it.
+func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, dryRun bool) (*corev1.Node, error) {
+	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).Param("fieldManager", FieldManager).
+		SetHeader("Content-Type", "application/merge-patch+json").Body(patch)
+	node := &corev1.Node{}
+	if err := do(ctx, writeTimeout, withDryRun(request, dryRun)).Into(node); err != nil {
+		return nil, err
+	}
+	return node, nil
 }

@@ -55,7 +55,7 @@ func SkewWarnings(ctx context.Context, credentials *Credentials, kubelet string)
 	ctx, cancel := context.WithTimeout(ctx, FixedTimeout(time.Second))
 	defer cancel()
 	servers, _ := SampleVersions(ctx, credentials, 4)
-	for _, f := range JudgeSkew(kubelet, servers) {
+	for _, f := range CheckSkew(kubelet, servers) {
 		if f.Status.Bad() {
 			warnings = append(warnings, "version skew: "+f.String())
 		}
@@ -69,8 +69,8 @@ type release struct {
 	major, minor int
 }
 
-// parse ignores a vendor's suffix, as in "v1.31.2-eks-7f9249a" and "1.28+".
-func parse(text string) (release, bool) {
+// parseRelease ignores a vendor's suffix, as in "v1.31.2-eks-7f9249a" and "1.28+".
+func parseRelease(text string) (release, bool) {
 	v, err := version.ParseGeneric(strings.TrimSpace(text))
 	if err != nil {
 		return release{}, false
@@ -78,7 +78,7 @@ func parse(text string) (release, bool) {
 	return release{text, int(v.Major()), int(v.Minor())}, true
 }
 
-func compare(a, b release) int {
+func compareReleases(a, b release) int {
 	return cmp.Or(cmp.Compare(a.major, b.major), cmp.Compare(a.minor, b.minor))
 }
 
@@ -87,11 +87,12 @@ func (r release) within(minors int, newer release) bool {
 	return r.major == newer.major && newer.minor-r.minor <= minors
 }
 
-// JudgeSkew gives at least one finding. kubelet is empty if it is not known.
-func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
+// CheckSkew applies Kubernetes's version skew policy, and gives at least one finding.
+// kubelet is empty if it is not known.
+func CheckSkew(kubelet string, servers []string) (findings []report.Finding) {
 	var known []release
 	for _, text := range servers {
-		if r, ok := parse(text); ok {
+		if r, ok := parseRelease(text); ok {
 			known = append(known, r)
 		} else {
 			findings = append(findings, report.Skip.Because("cannot parse the API server's version %q", text))
@@ -100,19 +101,19 @@ func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
 	if len(known) == 0 {
 		return append(findings, report.Skip.Because("no API server's version is known"))
 	}
-	oldest, newest, all := slices.MinFunc(known, compare), slices.MaxFunc(known, compare), strings.Join(servers, ", ")
+	oldest, newest, all := slices.MinFunc(known, compareReleases), slices.MaxFunc(known, compareReleases), strings.Join(servers, ", ")
 	const advice = "upgrade the server at %s, or take it out of the load balancer. It can cause Forbidden errors that come and go: " +
 		"do not fix those by giving nodes more rights"
 	switch {
 	case !oldest.within(1, newest):
 		findings = append(findings, report.Fail.Because("the API servers behind this address are more than 1 minor version apart: %s", all).Then(advice, oldest.text))
-	case compare(oldest, newest) != 0:
+	case compareReleases(oldest, newest) != 0:
 		findings = append(findings, report.Warn.Because("the API servers behind this address differ: %s", all).Then(advice, oldest.text))
 	}
 
-	node, ok := parse(kubelet)
+	node, ok := parseRelease(kubelet)
 	lag := 3
-	if compare(node, release{major: 1, minor: 25}) < 0 {
+	if compareReleases(node, release{major: 1, minor: 25}) < 0 {
 		lag = 2
 	}
 	switch {
@@ -120,7 +121,7 @@ func JudgeSkew(kubelet string, servers []string) (findings []report.Finding) {
 		return append(findings, report.Skip.Because("the kubelet's version is not known (API server: %s)", all))
 	case !ok:
 		return append(findings, report.Skip.Because("cannot parse the kubelet's version %q", kubelet))
-	case compare(node, oldest) > 0:
+	case compareReleases(node, oldest) > 0:
 		return append(findings, report.Fail.Because("the kubelet is newer than an API server: %s against %s", kubelet, oldest.text).
 			Then("upgrade every API server first, or downgrade this node to %d.%d", oldest.major, oldest.minor))
 	case !node.within(lag, newest):

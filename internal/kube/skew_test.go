@@ -38,7 +38,7 @@ func TestThePolicy(t *testing.T) {
 		{"v1.32.3", "devel", report.Skip, "devel"},
 		{"v1.32.3", "", report.Skip, "no API server"},
 	} {
-		findings := JudgeSkew(c.kubelet, strings.Fields(c.servers))
+		findings := CheckSkew(c.kubelet, strings.Fields(c.servers))
 		if report.Worst(findings) != c.want || !strings.Contains(fmt.Sprint(findings), c.words) {
 			t.Errorf("kubelet %q with %s: got %s %v, want %s", c.kubelet, c.servers, report.Worst(findings), findings, c.want)
 		}

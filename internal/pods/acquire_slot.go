@@ -13,8 +13,8 @@ import (
 const (
 	// slotPoll is how often a restart by hand asks for a slot.
 	slotPoll = 2 * time.Second
-	// slotTrusted is how long the node takes it that its slot has not been released.
-	slotTrusted = time.Second
+	// slotRecheck is how long the node assumes that it still holds its slot, before it asks again.
+	slotRecheck = time.Second
 )
 
 // restartSlot is the prerequisite of a restart in a cluster that has a rollout policy.
@@ -39,15 +39,16 @@ func (c *command) newMember(node string) *rollout.Member {
 	return &rollout.Member{Client: c.client, Node: node, User: c.local.stateOnHost(), Memory: rollout.ReadMemory(c.local.Tracker.State)}
 }
 
-// inLine reports whether the node got no slot only because it is not its turn.
-func inLine(err error) bool {
+// isNormalWait reports whether the node got no slot only because other nodes hold
+// them all, or the rollout is paused.
+func isNormalWait(err error) bool {
 	_, waits := errors.AsType[*rollout.WaitError](err)
 	return waits
 }
 
 // mustWait makes any failure to get a slot a reason to try again later.
 func mustWait(err error) error {
-	if inLine(err) {
+	if isNormalWait(err) {
 		err = hint.With(err, `to see what the rollout waits for, run "hook-sync rollout status" with an admin's kubeconfig`)
 	}
 	if err == nil {
@@ -74,7 +75,7 @@ func (s *restartSlot) ask(ctx context.Context, request func(context.Context) err
 func (s *restartSlot) check(ctx context.Context) error {
 	for {
 		err := s.ask(ctx, s.member.Check)
-		if !inLine(err) || !s.waits || !sleep(ctx, slotPoll) {
+		if !isNormalWait(err) || !s.waits || !sleep(ctx, slotPoll) {
 			return err
 		}
 	}
@@ -85,7 +86,7 @@ func (s *restartSlot) acquire(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.absent = false // Even a request that failed may have taken the slot.
-	if inLine(err) && s.waits {
+	if isNormalWait(err) && s.waits {
 		return errTaken
 	} else if err == nil {
 		s.confirmed = time.Now()
@@ -98,7 +99,7 @@ func (s *restartSlot) held(ctx context.Context) bool {
 	s.mu.Lock()
 	confirmed := s.confirmed
 	s.mu.Unlock()
-	if confirmed.IsZero() || time.Since(confirmed) < slotTrusted {
+	if confirmed.IsZero() || time.Since(confirmed) < slotRecheck {
 		return !confirmed.IsZero()
 	}
 	held, err := s.renew(ctx)

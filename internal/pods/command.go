@@ -1,7 +1,7 @@
 // Package pods restarts, drains and prunes the pods of one node. docs/explanation/restarts.md
 // gives the rules.
 //
-// Each command has a file of its name, and takes the same three steps:
+// Each command has a file of its name. Those that remove pods take the same three steps:
 //
 //  1. It chooses pods (choose*.go, stale.go). This is pure, and gives the plan.
 //     A dry run ends here.
@@ -16,26 +16,14 @@ package pods
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	stdsync "sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
-)
-
-// A request that fails for a temporary reason is sent this often, with growing pauses.
-const (
-	attempts   = 3
-	firstPause = 100 * time.Millisecond
 )
 
 // command holds what every pod command has: its options, its connection and its report.
@@ -107,22 +95,6 @@ func (c *command) connectToNode(ctx context.Context) error {
 	return err
 }
 
-// podSet holds pods by UID.
-type podSet map[types.UID]*pod
-
-func (set podSet) sorted() []*pod { return slices.SortedFunc(maps.Values(set), byName) }
-
-// siblingsOf gives the other pods of a pod's controller, sorted by name.
-func (set podSet) siblingsOf(p *pod) (siblings []*pod) {
-	for _, other := range set {
-		if p.controller.kind != "" && p.controller == other.controller && p.namespace == other.namespace && p.uid != other.uid {
-			siblings = append(siblings, other)
-		}
-	}
-	slices.SortFunc(siblings, byName)
-	return siblings
-}
-
 // list gives the pods, and the version to watch from.
 func (c *command) list(ctx context.Context, q kube.PodQuery) (set podSet, version string, err error) {
 	err = retry(ctx, func() (err error) {
@@ -134,55 +106,4 @@ func (c *command) list(ctx context.Context, q kube.PodQuery) (set podSet, versio
 		return nil, "", c.explain(ctx, fmt.Errorf("cannot list pods: %w", kube.Cause(err)))
 	}
 	return set, version, nil
-}
-
-// put is the only way to add a pod, and it checks the pod's node again: without
-// NodeRestriction, the server would let us delete another node's pod.
-func (set podSet) put(q kube.PodQuery, p *corev1.Pod) {
-	if q.AllNodes || p.Spec.NodeName == q.Node {
-		set[p.UID] = newPod(p)
-	}
-}
-
-// explain marks a temporary error with ErrTryAgain, and names the server.
-func (c *command) explain(ctx context.Context, err error) error {
-	if ctx.Err() == nil && !kube.Temporary(err) {
-		return err
-	}
-	return tryAgainError{hint.With(err, "try again when the API server at %s answers", c.client.Credentials.Config.Host)}
-}
-
-// retry repeats a request after a temporary failure, but not if the server is
-// down: inside a snap's post-refresh hook it always is, and stays so.
-func retry(ctx context.Context, request func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := request()
-		if attempt == attempts || !kube.Temporary(err) || kube.Down(err) || errors.Is(err, context.DeadlineExceeded) ||
-			!sleep(ctx, backoff(attempt)) {
-			return err
-		}
-	}
-}
-
-func backoff(attempt int) time.Duration { return firstPause << min(2*(attempt-1), 4) }
-
-// inBackground runs work until ctx ends or stop is called. stop waits for it.
-func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running stdsync.WaitGroup
-	running.Go(func() { work(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -103,24 +103,3 @@ func (c *command) planDrain(ctx context.Context, rule drainRule) (*evictor, erro
 		c.result.Node, report.Count(len(names), "pod"), strings.Join(names, ", "))
 	return nil, hint.With(err, "if that is fine, add %s", strings.Join(slices.Compact(flags), " "))
 }
-
-// Uncordon lifts a cordon that hook-sync set, and with force anyone's.
-func Uncordon(ctx context.Context, local Node, o Options, force bool) (*Result, error) {
-	return run(ctx, local, o, func(ctx context.Context, c *command) error {
-		if err := c.connectToNode(ctx); err != nil {
-			return err
-		}
-		c.result.Cordon = CordonAbsent
-		err := c.uncordon(ctx, func(had cordon) cordon {
-			if had.owner == someoneElse && !force {
-				return had
-			}
-			return cordon{}
-		})
-		if c.result.Cordon == CordonKept {
-			err = hint.With(fmt.Errorf("cannot uncordon node %q: someone else cordoned it", c.result.Node),
-				"if they are done with it, add --force")
-		}
-		return err
-	})
-}

@@ -18,7 +18,7 @@ var errFinished = errors.New("every queue has ended")
 type evictor struct {
 	*command
 	plan
-	// cache is nil to take the server's word that a pod is gone, and not wait.
+	// cache may be nil. A pod then counts as gone once the server has accepted its removal.
 	cache *podCache
 	// retryRefused tries a refused eviction again, until the timeout.
 	retryRefused bool

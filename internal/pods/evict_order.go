@@ -57,9 +57,9 @@ func queuePerController(tasks []*task, present podSet, round *Round) []*queue {
 	return queues
 }
 
-// carryOn makes the queue wait for the replacements that an earlier command has left.
+// resume makes the queue wait for the replacements that an earlier command has left.
 // It is for a restart of stale mounts, which is tried again but has no round.
-func (q *queue) carryOn(workloads []*workload) {
+func (q *queue) resume(workloads []*workload) {
 	i := slices.IndexFunc(workloads, func(w *workload) bool { return w.owns(q.tasks[0].pod) })
 	if i < 0 {
 		return
@@ -95,7 +95,7 @@ func stuck(p *pod, now time.Time) bool {
 	return p.terminating && (p.stopped && len(p.finalizers) > 0 || now.Sub(p.graceEnds) > time.Minute)
 }
 
-// noteReplacementsOf takes the pods created since a pod's deletion for its
+// noteReplacementsOf treats the pods created since a pod's deletion as its
 // replacements: a ReplicaSet does not wait for the old pod to go.
 func (q *queue) noteReplacementsOf(deleted *pod, present podSet) {
 	for uid := range q.old {

@@ -49,7 +49,7 @@ func (e *evictor) removePod(ctx context.Context, t *task) removal {
 				return end
 			}
 			err = e.send(ctx, t.pod, e.DryRun == ServerDryRun)
-			t.sent = t.sent || ctx.Err() != nil
+			t.sent = t.sent || ctx.Err() != nil // A request that was cut short may have arrived.
 		}
 		if err == nil {
 			return e.awaitGone(ctx, t, makeRoom)

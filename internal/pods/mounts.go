@@ -12,10 +12,10 @@ import (
 	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
-// findingsLast is how long a look at a pod's mounts is used again. A pod is asked
-// about several times while the plan is made. One that then waits for its turn
-// gets a new look, because it may be fresh by then.
-const findingsLast = time.Second
+// findingsLifetime is how long the findings for a pod's mounts are reused. The rules
+// ask for them several times while the plan is made. A pod that then has to wait
+// is inspected again, because it may be fresh by then.
+const findingsLifetime = time.Second
 
 // mountsOf returns what a pod's running containers hold.
 type mountsOf func(*pod) []mounts.Finding
@@ -36,7 +36,7 @@ func newMountsOf(local Node) mountsOf {
 		defer mu.Unlock()
 		if time.Now().After(expires) {
 			_ = inspector.Processes.Scan() // Without /proc, every mount is unknown.
-			known, expires = map[*pod][]mounts.Finding{}, time.Now().Add(findingsLast)
+			known, expires = map[*pod][]mounts.Finding{}, time.Now().Add(findingsLifetime)
 		}
 		if known[p] == nil {
 			known[p] = local.afterSync(inspector.Inspect(p.containers))

@@ -21,7 +21,7 @@ type MountReport struct {
 	Manual []Outcome `json:"manual,omitempty"`
 }
 
-// InspectMounts judges each hostPath mount of this node's running containers. It changes nothing.
+// InspectMounts checks each hostPath mount of this node's running containers. It changes nothing.
 func InspectMounts(ctx context.Context, local Node, o Options) (*MountReport, error) {
 	// Reading /proc takes about as long as asking the API server, so the two overlap.
 	var processes mounts.Processes

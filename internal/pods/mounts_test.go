@@ -84,7 +84,7 @@ func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {
 	step(602, []types.UID{"uid-g"}, testPod("g"))
 }
 
-func TestATargetThatWasChosenForAStaleMountIsNotJudgedByItsStart(t *testing.T) {
+func TestATargetThatWasChosenForAStaleMountIgnoresItsStartTime(t *testing.T) {
 	p, status := testPod("a", mounting("/run/socket")), mounts.Stale
 	rule := restartRule{
 		paths: newPathMatcher([]string{"/agent"}, nil, "/agent"), round: &Round{Since: refreshed, now: refreshed}, anyStaleMount: true,

@@ -33,10 +33,11 @@ type workload struct {
 	// Kind and Name leave the UID out, because an upgrade may create the controller again.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
-	// Before is the pods that it had on this node, and Count how many of them were running.
+	// Before lists the pods that it had on this node. Count says how many of them were running.
 	Before []types.UID `json:"before"`
 	Count  int         `json:"count"`
-	// Chosen is the pods that the restart is to remove. Gone of them have gone, the last at GoneAt.
+	// Chosen lists the pods that the restart is to remove. Gone counts those that
+	// have gone, and GoneAt is when the last of them went.
 	Chosen []types.UID `json:"chosen"`
 	Gone   int         `json:"gone,omitempty"`
 	GoneAt time.Time   `json:"goneAt,omitzero"`

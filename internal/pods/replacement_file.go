@@ -29,7 +29,7 @@ func (f *workloadFile) Validate() error {
 
 func workloadPath(state string) string { return filepath.Join(state, "replacements.json") }
 
-// readWorkloads takes a list that is lost together with its copy for an empty one.
+// readWorkloads returns an empty list if both the file and its copy are lost.
 func readWorkloads(state string) ([]*workload, error) {
 	file, _, err := stored.ReadOrCopy[workloadFile](workloadPath(state))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {

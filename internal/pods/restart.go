@@ -12,8 +12,8 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// cleanupTime is what lifting the cordon and clearing the marker get, even after
-// the timeout or a signal.
+// cleanupTime is the time allowed for lifting the cordon and clearing the marker,
+// even after the timeout or a signal.
 const cleanupTime = 10 * time.Second
 
 // RestartOptions are the options of Restart.
@@ -175,7 +175,7 @@ func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordo
 	queues := queuePerController(e.tasks, e.cache.pods, r.rule.round)
 	if r.rule.anyStaleMount && r.rule.round == nil {
 		for _, q := range queues {
-			q.carryOn(r.replacements.workloads)
+			q.resume(r.replacements.workloads)
 		}
 	}
 	stopRenewing := r.slot.keepRenewed(ctx)

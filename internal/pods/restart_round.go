@@ -3,7 +3,6 @@ package pods
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/hook-sync/hook-sync/internal/revision"
@@ -48,14 +47,6 @@ func (r *restart) inRound(ctx context.Context, work func() error) error {
 	}
 	r.activation = &activation
 	return work()
-}
-
-// markTemporary adds ErrTryAgain to the errors that another process causes.
-func markTemporary(err error) error {
-	if errors.Is(err, stored.ErrBusy) || errors.Is(err, revision.ErrSuperseded) {
-		return tryAgainError{err}
-	}
-	return err
 }
 
 // roundRule chooses the round's targets, whichever command begins the round.

@@ -26,7 +26,8 @@ func (r *restart) expectReplacements(ctx context.Context, e *evictor) error {
 	return err
 }
 
-// awaited tells which workloads --wait is about. A restart by hand answers only for its own.
+// awaited tells which workloads --wait is about, and returns nil for all of them.
+// A restart by hand waits only for its own.
 func (r *restart) awaited(e *evictor) func(*workload) bool {
 	if r.ifPending || e.rule == nil {
 		return nil

@@ -2,13 +2,10 @@ package pods
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
@@ -57,6 +54,9 @@ func (p *pod) skipped(reason string) Outcome {
 // Remains reports whether the pod should have gone, and has not.
 func (o Outcome) Remains() bool { return o.Action != Skip && o.State != Done && o.State != Planned }
 
+// Refused reports whether the server would not let the pod go.
+func (o Outcome) Refused() bool { return o.Remains() && (o.State == Blocked || o.State == Failed) }
+
 // Removed reports whether the server has accepted the pod's eviction or deletion.
 func (o Outcome) Removed() bool {
 	return o.Action != Skip && (o.State == Done || o.State == Terminating)
@@ -102,14 +102,6 @@ type Result struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// ErrTryAgain marks the errors after which the same command may well succeed:
-// pods remain, or the API server is down.
-var ErrTryAgain = errors.New("try again")
-
-type tryAgainError struct{ error }
-
-func (e tryAgainError) Unwrap() []error { return []error{e.error, ErrTryAgain} }
-
 func (r *Result) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
@@ -127,26 +119,6 @@ func remaining(outcomes []Outcome) (count int, first Outcome) {
 		}
 	}
 	return count, first
-}
-
-// remainingError sums up the pods that remain, and is nil if none does.
-func (r *Result) remainingError() error {
-	left, o := remaining(r.Pods)
-	if left == 0 {
-		return nil
-	}
-	if i := slices.IndexFunc(r.Pods, func(o Outcome) bool { return o.State == Failed }); i >= 0 {
-		o = r.Pods[i]
-		return hint.With(fmt.Errorf("cannot %s pod \"%s/%s\": %s", o.Action, o.Namespace, o.Name, o.Reason),
-			`"hook-sync doctor" checks what these credentials may do`)
-	}
-	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(left, "pod"), o.Namespace, o.Name, o.Reason)
-	if o.State == Blocked && o.Action == Evict {
-		err = hint.With(err, "let the disruption budget allow an eviction, or override it with --disable-eviction")
-	} else if o.State == Terminating && r.Marker == MarkerKept {
-		err = hint.With(err, "if it never stops, skip it with: kubectl annotate pod -n %s %s %s=false", o.Namespace, o.Name, optOutAnnotation)
-	}
-	return tryAgainError{err}
 }
 
 // Table writes one row for each pod.

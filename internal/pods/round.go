@@ -56,7 +56,7 @@ func (r *Round) target(uid types.UID) *Target {
 }
 
 // addTargets makes a target of each pod that one of the rules would remove. With the
-// action Skip it only remembers those pods, so that their replacements can be told.
+// action Skip it only remembers those pods, so that their replacements can be recognised.
 func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
 	// The rules consult the round, so it must not grow until they have seen every pod.
 	var added []Target

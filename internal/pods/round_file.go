@@ -36,8 +36,9 @@ func (r *Round) BelongsTo(activation revision.Activation) bool {
 	if r == nil || !activation.FromMarker {
 		return r != nil && r.Activation == activation.Key
 	}
-	// Only the marker dates the revision, and anyone may touch it. That is a new
-	// request only if it came after the last round had ended.
+	// Only the marker's mtime tells when the revision became current, and anyone may
+	// touch the marker. That is a new request only if it came after the last round
+	// had ended.
 	return r.Activation == activation.Key || slices.ContainsFunc(r.Targets, func(t Target) bool {
 		return t.Remains() || t.At.After(activation.Since)
 	})

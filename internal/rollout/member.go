@@ -2,14 +2,12 @@ package rollout
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // Member is one node's part in a rollout. Each method is safe to repeat after an
@@ -41,7 +39,7 @@ func (m *Member) ReadPolicy(ctx context.Context) (limited bool, err error) {
 }
 
 // Check returns nil if Take would succeed, and a *WaitError if the node has to wait
-// its turn. It sends at most two requests, and writes nothing.
+// for a slot. It sends at most two requests, and writes nothing.
 func (m *Member) Check(ctx context.Context) error { return m.take(ctx, false) }
 
 // Take takes a slot, unless the node has one or there is no limit any more.
@@ -87,12 +85,6 @@ func (m *Member) put(entries map[string]string, s slot, waitingFor string) bool 
 	s.Renewed, s.Users[m.User] = now, waitingFor
 	entries[m.Node] = s.encode()
 	return true
-}
-
-func (s slot) encode() string {
-	s.Schema = stored.Schema
-	data, _ := json.Marshal(s) // Strings and times of our own always encode.
-	return string(data)
 }
 
 // Renew keeps the slot from expiring, and records what the node waits for. It never

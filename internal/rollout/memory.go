@@ -76,9 +76,9 @@ func (m *Memory) note(err error, p Policy, now time.Duration) {
 	if m.Waiting == "" || m.Began > now {
 		m.Began = now
 	}
-	_, inLine := errors.AsType[*WaitError](err)
-	m.Waiting, m.Trouble, m.NextLook = err.Error(), !inLine, 0
-	if inLine && now-m.Began >= p.BackOffAfter {
+	_, isNormalWait := errors.AsType[*WaitError](err)
+	m.Waiting, m.Trouble, m.NextLook = err.Error(), !isNormalWait, 0
+	if isNormalWait && now-m.Began >= p.BackOffAfter {
 		// The pause is random, so that nodes which began together do not all ask together.
 		m.NextLook = now + backOffPause/2 + rand.N(backOffPause)
 	}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,7 +60,7 @@ func updateSightings(old map[string]sighting, entries map[string]string, uptime 
 // expired reports whether a slot is free to take. unchangedFor is how long this node
 // has seen it without a renewal.
 //
-// The slot's time alone cannot decide: in a cluster such as MicroK8s, a node may
+// The slot's time alone cannot decide: in some distributions, a node may
 // have an API server of its own, which shares its wrong clock. So a slot that looks
 // overdue must also miss five renewals while we watch. And one that does not look
 // overdue, because it is dated in the future, expires once we have watched long enough.
@@ -88,4 +89,10 @@ func mayTake(p Policy, live map[string]string, node string) *WaitError {
 		return nil
 	}
 	return &WaitError{Paused: p.Paused, Holders: slices.Sorted(maps.Keys(live))}
+}
+
+func (s slot) encode() string {
+	s.Schema = stored.Schema
+	data, _ := json.Marshal(s) // Strings and times of our own always encode.
+	return string(data)
 }

@@ -1,4 +1,4 @@
-// Package serving finds and judges the certificate with which the kubelet serves
+// Package serving finds and checks the certificate with which the kubelet serves
 // logs, exec and metrics. A node without one is still Ready.
 package serving
 

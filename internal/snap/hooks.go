@@ -16,8 +16,8 @@ import (
 
 const maxProcFile = 1 << 20
 
-// Hooks are the programs in a snap's meta/hooks, which snapd runs. MicroK8s's
-// configure hook runs cp -r and chmod -R over the installed hooks, and fails if a
+// Hooks are the programs in a snap's meta/hooks, which snapd runs. Such a
+// program may run cp -r and chmod -R over the installed hooks, and then fails if a
 // file comes or goes meanwhile. snapd would then roll the whole refresh back.
 type Hooks struct {
 	snap *Snap

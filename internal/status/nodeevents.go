@@ -41,8 +41,8 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 		fresh := slices.DeleteFunc(slices.Clone(status.Conflicts), func(path string) bool { return slices.Contains(a.Conflicts, path) })
 		count := max(len(fresh), status.ConflictCount-a.ConflictCount)
 		// The list is cut off at a limit. A path that is new in it may be an old
-		// conflict that moved up, so beyond the limit only a higher count is news.
-		if count > 0 && (a.ConflictCount <= maxConflicts || status.ConflictCount > a.ConflictCount) {
+		// conflict that moved up, so beyond the limit only a higher count gets an Event.
+		if count > 0 && (a.ConflictCount <= maxNames || status.ConflictCount > a.ConflictCount) {
 			which := report.Count(count, "hook")
 			if len(fresh) > 0 {
 				which = report.Some(fresh, namesInAnEvent, count)
@@ -63,7 +63,7 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 		case t.Action == pods.Skip:
 		case t.State == pods.Done && !slices.Contains(a.Restarted, uid):
 			a.Restarted, restarted = append(slices.Clip(a.Restarted), uid), append(restarted, name)
-		case Refused(t) && r.Summary.RestartPending && !slices.Contains(a.Blocked, uid):
+		case t.Refused() && r.Summary.RestartPending && !slices.Contains(a.Blocked, uid):
 			a.Blocked, blocked = append(slices.Clip(a.Blocked), uid), append(blocked, name+" ("+t.Reason+")")
 		}
 	}
@@ -75,11 +75,6 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 		events = append(events, event{corev1.EventTypeWarning, "RestartBlocked", "Cannot restart " + report.Some(blocked, 3, n)})
 	}
 	return a, events
-}
-
-// Refused reports whether the server would not let a round's target go.
-func Refused(t pods.Target) bool {
-	return t.Remains() && (t.State == pods.Blocked || t.State == pods.Failed)
 }
 
 // createEvents names each Event after its content and the last publication, so

@@ -154,26 +154,3 @@ func (s Summary) plus(other Summary) Summary {
 	}
 	return s
 }
-
-// hooksCondition is True only if it is for every package. Otherwise it names each one for which it is not.
-func hooksCondition(reports []PackageReport) condition {
-	worst := reports[0].condition(3)
-	var messages []string
-	for _, r := range reports {
-		c := r.condition(3)
-		if r.unreadable != nil {
-			c = newCondition(HooksInSync, corev1.ConditionUnknown, "Error", r.Problems[0])
-		}
-		if c.Status == corev1.ConditionTrue {
-			continue
-		}
-		messages = append(messages, r.Name+": "+c.Message)
-		if worst.Status != corev1.ConditionFalse {
-			worst = c
-		}
-	}
-	if len(reports) == 1 || messages == nil {
-		return worst
-	}
-	return newCondition(HooksInSync, worst.Status, worst.Reason, strings.Join(messages, "; "))
-}

@@ -21,7 +21,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// publishTimeout is all that a hanging server may cost a refresh or a pass.
+// publishTimeout is the longest that a refresh or a pass waits to publish.
 var publishTimeout = kube.FixedTimeout(3 * time.Second)
 
 const (

@@ -20,7 +20,7 @@ const (
 	slowReplacement = 2 * time.Minute
 )
 
-// lookTimeout is all that a hanging server may cost a look at the replacements.
+// lookTimeout is the longest that UnreadyReplacements waits for the API server.
 var lookTimeout = kube.FixedTimeout(3 * time.Second)
 
 // UnreadyReplacements asks the API server which replacements are not Ready. If it

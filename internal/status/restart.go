@@ -58,7 +58,7 @@ func (r Restart) blocker() string {
 		return why
 	}
 	for _, t := range r.Remaining {
-		if Refused(t) {
+		if t.Refused() {
 			return "pod " + t.Namespace + "/" + t.Name
 		}
 	}
@@ -73,7 +73,7 @@ func (r Restart) waiting() string {
 }
 
 // stuck reports whether the restart needs a person. One that they switched off does not,
-// and neither does one that waits its turn.
+// and neither does one that waits for a rollout slot.
 func (r Restart) stuck(now time.Time) bool {
 	return r.Pending && r.Off == "" && r.Waiting == "" && (r.blocker() != "" || now.Sub(r.Since) > stuckAfter)
 }

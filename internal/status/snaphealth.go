@@ -47,7 +47,7 @@ func (o observation) snapHealth() snapHealth {
 }
 
 // CheckHealth is for the snap's check-health hook. It sets the health even if
-// that has not changed, since snapd forgets it unless the hook speaks.
+// that has not changed, since snapd forgets it unless the hook sets it again.
 func CheckHealth(ctx context.Context, n Node) error {
 	if n.Snapd == nil {
 		return errors.New("only a snap has a health to set")
@@ -61,13 +61,12 @@ func CheckHealth(ctx context.Context, n Node) error {
 	} else if err != nil {
 		return err
 	}
-	return updateHealth(ctx, n, o.snapHealth(), true)
+	return setAndSaveHealth(ctx, n, o.snapHealth(), true)
 }
 
 // updateHealth sets the health if it has changed. A health that is not okay is
 // also set again by each refresh, and by the daemon once a minute. The snap's own
-// configure hook may have erased it, as MicroK8s's does, and snapd lets no snap
-// read its health.
+// configure hook may have erased it, and snapd lets no snap read its health.
 func (r *Reporter) updateHealth(ctx context.Context, n Node, health snapHealth, now time.Time) error {
 	again := health.Code != "" && now.Sub(r.healthSet).Abs() >= time.Minute
 	if n.Snapd == nil {
@@ -79,7 +78,7 @@ func (r *Reporter) updateHealth(ctx context.Context, n Node, health snapHealth, 
 	if again {
 		r.healthSet = now
 	}
-	return updateHealth(ctx, n, health, again)
+	return setAndSaveHealth(ctx, n, health, again)
 }
 
 // savedHealth is the health that was last set, and by which revision.
@@ -89,7 +88,9 @@ type savedHealth struct {
 	snapHealth
 }
 
-func updateHealth(ctx context.Context, n Node, health snapHealth, always bool) error {
+// setAndSaveHealth tells snapd the health, and stores what it said. Unless always is
+// set, it does nothing if the same health is stored already.
+func setAndSaveHealth(ctx context.Context, n Node, health snapHealth, always bool) error {
 	file := filepath.Join(n.Tracker.State, "health.json")
 	next := savedHealth{stored.Header{Schema: stored.Schema}, n.Snapd.Revision, health}
 	var last savedHealth

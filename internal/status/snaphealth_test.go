@@ -100,7 +100,7 @@ func TestTheSnapsHealthIsSetOnAChange(t *testing.T) {
 	n.conflict("x.d/10-a")
 	n.check(n.pass(time.Hour)...)
 	n.wantSnapctl("set-health|blocked|1 hook conflict; see hook-sync status|--code=hook-conflict")
-	// Settled with no command, by copying the shipped hook.
+	// Resolved with no command, by copying the shipped hook.
 	n.check(n.pass(time.Hour)...)
 	n.write(filepath.Join(n.Hooks, "x.d/10-a"), "theirs")
 	n.check(n.pass(time.Hour)...)

@@ -5,28 +5,19 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/serving"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // Annotation holds a Summary as JSON.
 const Annotation = "hook-sync/status"
 
-// The conditions that we own. We write no other.
-const (
-	HooksInSync             corev1.NodeConditionType = "HooksInSync"
-	ServingCertificateValid corev1.NodeConditionType = "ServingCertificateValid"
-)
-
 // Every watcher of Nodes receives the annotation, so it is kept small. The same
 // limits apply when it is read, since a node can write anything there.
 const (
-	maxConflicts = 20
-	maxText      = 200
-	maxMessage   = 1000
+	maxNames   = 20
+	maxText    = 200
+	maxMessage = 1000
 )
 
 // Summary is what a node says about itself.
@@ -69,7 +60,7 @@ type annotation struct {
 	Summary
 }
 
-// Bounded returns the status within the annotation's limits.
+// Bounded returns the summary within the annotation's limits.
 func (s Summary) Bounded() Summary {
 	s.ConflictCount = max(s.ConflictCount, len(s.Conflicts))
 	s.FailedHookCount = max(s.FailedHookCount, len(s.FailedHooks))
@@ -93,7 +84,7 @@ func (s Summary) Bounded() Summary {
 // firstNames returns a copy of a list that is within the annotation's limits.
 func firstNames(names []string) []string {
 	var first []string
-	for _, name := range names[:min(len(names), maxConflicts)] {
+	for _, name := range names[:min(len(names), maxNames)] {
 		first = append(first, report.Clip(name, maxText))
 	}
 	return first
@@ -112,54 +103,4 @@ func decodeAnnotation(text string) (annotation, error) {
 	}
 	a.Summary = a.Bounded()
 	return a, nil
-}
-
-// condition is a Node's condition without its times.
-type condition struct {
-	Type    corev1.NodeConditionType `json:"type"`
-	Status  corev1.ConditionStatus   `json:"status"`
-	Reason  string                   `json:"reason"`
-	Message string                   `json:"message"`
-}
-
-func newCondition(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason, message string) condition {
-	// kubectl prints a message as it is.
-	return condition{kind, status, reason, report.Clip(report.Safe(message), maxMessage)}
-}
-
-// condition names at most so many of the hooks in conflict.
-func (s Summary) condition(names int) condition {
-	status, reason, message := corev1.ConditionFalse, "", ""
-	switch {
-	case s.Error != "":
-		status, reason, message = corev1.ConditionUnknown, "Error", s.Error
-	case s.ConflictCount > 0:
-		reason, message = "Conflict", report.Count(s.ConflictCount, "conflict")
-		if len(s.Conflicts) > 0 {
-			message += ": " + report.Some(s.Conflicts, names, s.ConflictCount)
-		}
-	case s.Overwritten > 0:
-		reason, message = "EditOverwritten", "another program overwrote "+report.Count(s.Overwritten, "edit")
-	case s.Changes > 0:
-		reason, message = "NotSynced", report.Count(s.Changes, "hook")+" still to sync"
-	default:
-		status, reason, message = corev1.ConditionTrue, "InSync", "no conflict, and nothing to sync"
-	}
-	return newCondition(HooksInSync, status, reason, message)
-}
-
-func certificateCondition(v serving.Result) condition {
-	status := map[report.Status]corev1.ConditionStatus{
-		report.OK: corev1.ConditionTrue, report.Warn: corev1.ConditionTrue,
-		report.Fail: corev1.ConditionFalse, report.Skip: corev1.ConditionUnknown,
-	}[v.Status]
-	return newCondition(ServingCertificateValid, status, string(v.Reason), v.String())
-}
-
-// conditionOf returns the zero value if the Node has no such condition.
-func conditionOf(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
-	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }); i >= 0 {
-		return node.Status.Conditions[i]
-	}
-	return corev1.NodeCondition{}
 }

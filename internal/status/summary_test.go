@@ -74,7 +74,7 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		{"it shows again", inConflict(0, 1), ""},
 		{"another in its place", inConflict(1, 2), "applied: x.d/000001"},
 		{"many", inConflict(1, 31), "and 19 more"},
-		{"one is settled, and another comes into view", inConflict(2, 31), ""},
+		{"one is resolved, and another comes into view", inConflict(2, 31), ""},
 		{"one more, out of view", inConflict(2, 32), "applied: 1 hook"},
 		{"a pod that needed no restart", round("1", pods.Skip, pods.Done), ""},
 		{"blocked", round("1", pods.Evict, pods.Blocked), "Cannot restart a/b"},

@@ -40,7 +40,7 @@ func (w *world) useFiles() {
 }
 
 func TestNoFileCanHangACommandOrFillItsMemory(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.useFiles()
 	w.write(w.mount("1/meta/snap.yaml"), "version: 1\n")
 	w.write(w.data("1/args/kubelet"), "--v=2\n")

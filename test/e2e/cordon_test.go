@@ -229,7 +229,7 @@ func TestDrainRefusesFirstAndThenEmptiesTheNode(t *testing.T) {
 
 // The daemon's restart of stale pods has no marker, and may have no pod left to bring it back.
 func TestAPassLiftsTheCordonOfAKilledRestartThatHadNoMarker(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.pod("agent")
 	w.killAfterRemoval("pods", "restart", "--cordon")
 	w.wantCordon(true)
@@ -238,7 +238,7 @@ func TestAPassLiftsTheCordonOfAKilledRestartThatHadNoMarker(t *testing.T) {
 }
 
 func TestAPassLiftsACordonThatARestartWithNoMarkerCouldNotLift(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.pod("old", ownedBy("Agent", "web"))
 	w.proxy.Reset(func(_ int, reply http.ResponseWriter, r *http.Request, server http.Handler) {
 		if isRemoval(r.Method, r.URL.Path) && !r.URL.Query().Has("dryRun") {

@@ -79,8 +79,8 @@ func (d diagnosis) want(id, status string, words ...string) diagnosis {
 	return d
 }
 
-// settle makes the world a healthy node with the hook that we ship.
-func (w *world) settle() *world {
+// makeHealthy turns the world into a healthy node with the hook that we ship.
+func (w *world) makeHealthy() *world {
 	w.Helper()
 	w.write(w.mount("1/default-hooks", restartHook), w.read("../../default-hooks/"+restartHook))
 	w.write(w.data("1/args/kubelet"), "--cert-dir=${SNAP_DATA}/certs\n")
@@ -115,7 +115,7 @@ func (w *world) conflict(hook string) {
 }
 
 func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.write(w.data("common/hooks", restartHook), w.read("../../default-hooks/"+restartHook)+"# A kept edit.\n")
 	w.write(w.data("common/hooks/notes.d"), "A file is no event.\n")
 	w.write(w.data("common/hooks/other.d/10-host"), "#!/usr/bin/env -S A=b sh -e\n")
@@ -141,7 +141,7 @@ func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 }
 
 func TestDoctorFindsWhatIsWrongWithHooks(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	hook := func(name, text string) { w.write(w.data("common/hooks/other.d", name), text) }
 	w.conflict("other.d/10-edited")
 	hook("20-old.dpkg-old", "#!/bin/sh\n")
@@ -168,8 +168,8 @@ func TestDoctorFindsWhatIsWrongWithHooks(t *testing.T) {
 	w.doctor(1).want("hooks", "fail", "cannot use the shipped hooks").want("api-server", "ok")
 }
 
-func TestDoctorJudgesTheServingCertificate(t *testing.T) {
-	w := newWorld(t).settle()
+func TestDoctorChecksTheServingCertificate(t *testing.T) {
+	w := newWorld(t).makeHealthy()
 	const id, day, rotated = "serving-certificate", 24 * time.Hour, "kubelet-server-current.pem"
 	w.serve("kubelet.crt", -day, "192.0.2.7")
 	w.doctor(1).want(id, "fail", "expired", "kubelet.crt")
@@ -185,7 +185,7 @@ func TestDoctorJudgesTheServingCertificate(t *testing.T) {
 }
 
 func TestDoctorSaysWhatBlocksARestart(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.pod("db")
 	w.budget("keep-db", "db")
 	w.setMarker()
@@ -210,7 +210,7 @@ func TestDoctorSaysWhatBlocksARestart(t *testing.T) {
 }
 
 func TestDoctorNamesThePodsThatWillNotGo(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.pod("held", finalized)
 	w.pod("refused")
 	w.setMarker()
@@ -233,7 +233,7 @@ func TestDoctorNamesThePodsThatWillNotGo(t *testing.T) {
 }
 
 func TestAnOverwrittenEditIsReported(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	hook := w.data("common/hooks", restartHook)
 	shipped := w.read(hook)
 	w.write(hook, shipped+"# Mine.\n")
@@ -255,7 +255,7 @@ func TestAnOverwrittenEditIsReported(t *testing.T) {
 }
 
 func TestCheckHealthNeverFails(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.conflict("other.d/10-a")
 	w.run(0, "check-health").wantSaid("only a snap")
 	w.write(w.root+"/bin/snapctl", "#!/bin/sh\necho \"$*\"; exit 1\n")

@@ -57,7 +57,7 @@ func (w *world) serverWith(clients tls.ClientAuthType, template *x509.Certificat
 }
 
 func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	api, now := w.lab.API.URL, time.Now()
 	validFor := func(from, to time.Duration) *clientcmdapi.AuthInfo {
 		return w.lab.CA.Sign(&x509.Certificate{
@@ -143,13 +143,13 @@ func TestDoctorTellsConnectionFaultsApart(t *testing.T) {
 func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 	t.Parallel()
 	t.Run("the handshake", func(t *testing.T) {
-		w := newWorld(t).settle()
+		w := newWorld(t).makeHealthy()
 		w.slowdown = givesUp
 		w.connectTo(w.lab.NewBalancer().URL, w.ownUser())
 		w.doctor(1).want("api-server", "fail", "timed out").want("hooks", "ok").wantPrompt()
 	})
 	t.Run("every request after the first", func(t *testing.T) {
-		w := newWorld(t).settle()
+		w := newWorld(t).makeHealthy()
 		w.slowdown = givesUp
 		proxy := w.lab.NewProxy(w.lab.CA.Node(w.name))
 		proxy.Reset(func(n int, out http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -163,7 +163,7 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 		w.doctor(0).want("node-name", "skip").want("permissions", "skip").want("version-skew", "skip").wantPrompt()
 	})
 	t.Run("a credential plugin", func(t *testing.T) {
-		w := newWorld(t).settle()
+		w := newWorld(t).makeHealthy()
 		w.slowdown = givesUp
 		w.connectTo(w.lab.API.URL, plugin("exec 2>&-; while kill -0 $PPID; do sleep 0.2; done"))
 		w.doctor(1).want("api-server", "fail", "did not end in time").want("serving-certificate", "ok").wantPrompt()
@@ -172,7 +172,7 @@ func TestDoctorEndsWhenSomethingHangs(t *testing.T) {
 }
 
 func TestDoctorComparesTheNodesNames(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	// Before 1.32 a node may get any Node, so the mismatch is all that shows.
 	exit, mismatch := 1, "fail"
 	if strings.HasPrefix(w.nodeObject().Status.NodeInfo.KubeletVersion, "v1.31.") {
@@ -190,7 +190,7 @@ func TestDoctorComparesTheNodesNames(t *testing.T) {
 }
 
 func TestDoctorNamesTheMissingPermissions(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAME-reader},
  rules: [{apiGroups: [""], resources: [pods, nodes], verbs: [get, list]}]}
 ---
@@ -208,7 +208,7 @@ func TestDoctorNamesTheMissingPermissions(t *testing.T) {
 // MicroK8s runs so until its rbac addon is on. There is no binding to remove.
 func TestDoctorOnlyNotesThatAServerAllowsEverything(t *testing.T) {
 	l := ownLab(t, lab.Options{NoControllers: true, APIServerFlags: []string{"--authorization-mode=AlwaysAllow"}})
-	w := worldIn(t, l, "node-a").settle()
+	w := worldIn(t, l, "node-a").makeHealthy()
 	w.doctor(0).want("permissions", "ok", "does not isolate nodes", "AlwaysAllow")
 	w.doctor(0, "--kubeconfig", l.AdminKubeconfig, "--node", w.name).want("permissions", "ok", "does not isolate nodes")
 }
@@ -217,7 +217,7 @@ func TestDoctorOnlyNotesThatAServerAllowsEverything(t *testing.T) {
 func TestDoctorSeesMixedServersAndABroadBinding(t *testing.T) {
 	l := ownLab(t, lab.Options{Version: "1.34", NoControllers: true})
 	older, err := l.AddAPIServer(t.Context(), "1.31")
-	w := worldIn(t, l, "node-a").settle()
+	w := worldIn(t, l, "node-a").makeHealthy()
 	w.check(err)
 	balancer := l.NewBalancer(l.API.URL, l.API.URL, older.URL)
 	w.connectTo(balancer.URL, w.ownUser())

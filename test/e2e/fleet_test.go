@@ -55,7 +55,7 @@ func addNodes(ctx context.Context, l *lab.Lab, n int) error {
 
 func TestFleet(t *testing.T) {
 	l := ownLab(t, lab.Options{NoControllers: true})
-	w := worldIn(t, l, "edited").settle()
+	w := worldIn(t, l, "edited").makeHealthy()
 	w.conflict("other.d/10-a")
 	w.refresh()
 	admin := l.NewProxy(l.CA.User("admin", "system:masters"))

@@ -148,7 +148,7 @@ func aNodeWithNoHooksListsAndRestarts(w *world) {
 }
 
 func theMountsDecideAfterASnapRefresh(w *world) {
-	w.settle()
+	w.makeHealthy()
 	for _, revision := range []string{"1", "2"} {
 		w.write(w.data(revision, "cni/plugin"), "")
 	}

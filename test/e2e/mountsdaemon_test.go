@@ -55,7 +55,7 @@ func (w *world) startDaemon(args ...string) (daemon *command, stop func()) {
 }
 
 func theDaemonReports(w *world) {
-	w.settle()
+	w.makeHealthy()
 	metrics := w.root + "/m.prom"
 	agent := w.withContainer("agent", holding(w.replace("socket")))
 	w.withContainer("second", holding(w.replace("other")))
@@ -87,7 +87,7 @@ func theDaemonReports(w *world) {
 
 // Each new pod replaces the socket that it has mounted, as if it restarted its server.
 func theDaemonRestartsUntilItSuspectsThePod(w *world) {
-	w.settle()
+	w.makeHealthy()
 	w.env = []string{"HOOK_SYNC_RESTART_STALE=true"}
 	socket, agent := w.replace("socket"), ownedBy("DaemonSet", "agent")
 	w.withContainer("bystander", holding(w.replace("other")))
@@ -119,7 +119,7 @@ func theDaemonRestartsUntilItSuspectsThePod(w *world) {
 }
 
 func theDaemonWaitsForAReplacement(w *world) {
-	w.settle()
+	w.makeHealthy()
 	w.write(w.data("common/hook-sync.yaml"), "restart: {stale: true}\n")
 	web := ownedBy("Agent", "web")
 	w.withContainer("web-old", web, holding(w.replace("socket")))

@@ -78,7 +78,7 @@ func TestRefreshPublishesOnlyWhatChanged(t *testing.T) {
 	w := newWorld(t)
 	w.patchStatus(`{"conditions":[{"type":"Ready","status":"True","reason":"KubeletReady"},{"type":"DiskPressure","status":"False"}]}`)
 	kubelets := w.nodeObject().Status.Conditions
-	w.settle()
+	w.makeHealthy()
 	w.check(w.published(`"schema":1`, `"revision":"1"`, `"conflicts":[]`, `"restartPending":false`))
 	w.wantCondition("HooksInSync", "True InSync")
 	w.wantCondition("ServingCertificateValid", "True Valid")
@@ -134,7 +134,7 @@ func TestRestartsAreAnnouncedOnce(t *testing.T) {
 }
 
 func TestALostReplyMakesNoSecondEvent(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.conflict("other.d/10-a")
 	w.proxy.Reset(func(_ int, out http.ResponseWriter, r *http.Request, server http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/events") {
@@ -185,7 +185,7 @@ func TestPublishingNeverFailsARefresh(t *testing.T) {
 }
 
 func TestTheDaemonPublishesLaterAndThenRests(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	w.conflict("other.d/10-a")
 	w.write(w.data("common/hooks/reconcile.d/90-count"), "#!/bin/sh\nprintf . >>\"$PASSES\"\n")
 	passes := t.TempDir() + "/passes"
@@ -227,7 +227,7 @@ func TestTheDaemonPublishesLaterAndThenRests(t *testing.T) {
 }
 
 func TestANodeThatJoinsAgainIsToldAgain(t *testing.T) {
-	w := newWorld(t).settle()
+	w := newWorld(t).makeHealthy()
 	again := func() {
 		w.do(http.MethodDelete, "/api/v1/nodes/"+w.name, nil, nil)
 		_, err := w.lab.AddNode(t.Context(), w.name)
