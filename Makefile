@@ -6,6 +6,8 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hook-sync/tools
 # A static binary with no trace of the build folder.
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
+# Linker flags that keep the binary under 18 MB: no symbols, and less padding between functions.
+SMALL := -s -w -funcalign=16
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
@@ -16,7 +18,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
 build: ## Build bin/hook-sync
 	@test/needs.sh build
-	go build -ldflags '-s -w $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
+	go build -ldflags '$(SMALL) $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
 
 # One package at a time, so that on a small machine the crash tests do not starve
 # an API server. The build before it uses every core.
