@@ -132,7 +132,7 @@ func TestDoctorHasNoWarningForAHealthyNode(t *testing.T) {
 	d.want("node-name", "ok", `the credential: "`+w.name+`"`, "--hostname-override: none", "the hostname")
 
 	text := w.run(0, "doctor")
-	text.wantSaid("10 checks: 10 ok")
+	text.wantSaid("11 checks: 10 ok, 0 warn, 0 fail, 1 skip")
 	for line := range strings.Lines(text.stdout.String()) {
 		if len(line) > 81 && len(strings.Fields(line)) > 1 {
 			t.Errorf("too wide: %s", line)
