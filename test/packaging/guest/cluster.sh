@@ -37,7 +37,19 @@ version = 2
 sandbox_image = "$image"
 disable_apparmor = true
 cni.bin_dir = "/usr/lib/cni"
+# An emulated CPU is too slow for the defaults, after which containerd gives a container up.
+[timeouts]
+"io.containerd.timeout.shim.load" = "2m"
+"io.containerd.timeout.task.state" = "2m"
 TOML
+	# A pod's containers share a shim. If a new one cannot reach it within 100 ms, it
+	# takes over the shim's socket, and the next restart of containerd loses the pod.
+	# Without this annotation, each container gets a shim and a socket of its own.
+	install /dev/stdin /usr/local/bin/containerd-shim-runc-v2 <<'SCRIPT'
+#!/bin/sh
+[ ! -f config.json ] || sed -i 's/"io.kubernetes.cri.sandbox-id"/"sandbox-id"/' config.json
+exec /usr/bin/containerd-shim-runc-v2 "$@"
+SCRIPT
 	mkdir -p /etc/cni/net.d
 	echo '{"cniVersion": "0.3.1", "name": "none", "type": "loopback"}' >/etc/cni/net.d/none.conf
 	systemctl start containerd

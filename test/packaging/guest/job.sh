@@ -21,6 +21,7 @@ finish() {
 		echo PASS
 	else
 		journalctl --no-pager -n 40 -u snap.hook-sync.daemon -u hook-sync
+		journalctl --no-pager -n 40 -u containerd -u kubelet
 		journalctl --no-pager -n 20 -p warning
 	fi
 	stty -F /dev/ttyS1 onlcr # returns once the port has sent everything

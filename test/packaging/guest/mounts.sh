@@ -81,7 +81,7 @@ test_mounts() {
 	has "holds /opt/app/v1/default" "${hook_sync[@]}" pods stale
 	quietly "${hook_sync[@]}" pods restart --stale -l app=linked --timeout 10m
 	eventually condition_is "False: 1 pod with a stale mount: default/client-"
-	passed "a link in a subPathExpr moves: it is reported, and pods restart --stale mends it"
+	passed "a link in a subPathExpr moves: it is reported, and pods restart --stale fixes it"
 
 	echo 'restart: {stale: true}' >/etc/hook-sync/config.yaml
 	eventually has Server: client_asks_containerd
