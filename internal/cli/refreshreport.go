@@ -57,7 +57,12 @@ func (p *refreshPrinter) finished(r *refresh.Report) {
 
 // warn prints the warnings that are new.
 func (p *refreshPrinter) warn(r *refresh.Report) {
-	p.app.warn(slices.Concat(r.Notes[p.notes:], r.Failures[p.failures:]))
+	warnings := slices.Concat(r.Notes[p.notes:], r.Failures[p.failures:])
+	if p.app.format == report.Text {
+		// It is normal to switch the restart off, and the text ends by saying so.
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == refresh.RestartOffNote(r.RestartOff) })
+	}
+	p.app.warn(warnings)
 	p.notes, p.failures = len(r.Notes), len(r.Failures)
 }
 
@@ -110,7 +115,7 @@ func (p *refreshPrinter) pendingRestart(page *report.Page, r *refresh.Report) {
 		page.Line("Dry run: nothing was changed.")
 	case !r.RestartPending:
 	case r.RestartOff != "":
-		page.Line("A restart is still pending, but it is switched off.")
+		page.Line("A restart is still pending, but it is switched off: %s.", r.RestartOff)
 	case r.RestartWaiting != "":
 		page.Line("A restart is still pending: %s.", r.RestartWaiting)
 		page.Line("That is normal during a rollout. Each reconcile pass asks for a slot again.")

@@ -38,7 +38,7 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 		j.previewPods(ctx, s, restartCall{options: j.Settings.RestartOptions()})
 	case !j.report.RestartPending:
 	case off != "":
-		j.note("no pod is restarted: %s", off)
+		j.note("%s", RestartOffNote(off))
 	default:
 		j.note(`no pod is listed: none of the hooks that would run calls "pods restart"`)
 	}

@@ -84,7 +84,7 @@ func (j *job) previewPods(ctx context.Context, s revisionState, call restartCall
 		return
 	}
 	if off := j.Settings.RestartOff(); off != "" {
-		j.note("no pod is restarted: %s", off)
+		j.note("%s", RestartOffNote(off))
 		return
 	}
 	result, err := j.planRestart(ctx, s, call)

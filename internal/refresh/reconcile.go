@@ -107,7 +107,7 @@ func (j *job) reconcile(ctx context.Context) {
 	j.report.RestartWaiting = WaitingForSlot(j.Settings)
 	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
 		j.report.RestartOff = off
-		j.note("no pod is restarted: %s", off)
+		j.note("%s", RestartOffNote(off))
 	}
 	// The restart may have run in a hook. What it did is in the round.
 	round, err := pods.ReadRound(j.Settings.State)

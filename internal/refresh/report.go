@@ -96,3 +96,6 @@ func (j *job) noteFailedHooks() {
 		return slices.Contains(j.report.Runs, events.Run{Path: string(f.Path), Outcome: events.WouldRun})
 	})
 }
+
+// RestartOffNote is the report's note about a restart that is switched off.
+func RestartOffNote(why string) string { return "no pod is restarted: " + why }
