@@ -76,25 +76,22 @@ func globalFlagsOf(command string) []string {
 // commandName returns the words that choose c, such as "pods restart".
 func commandName(c *cobra.Command) string { return strings.TrimPrefix(c.CommandPath(), "hook-sync ") }
 
-// usesGlobalFlag reports whether the flag has an effect on c or on a command below it.
-func usesGlobalFlag(c *cobra.Command, name string) bool {
-	return slices.Contains(globalFlagsOf(commandName(c)), name) ||
-		slices.ContainsFunc(c.Commands(), func(child *cobra.Command) bool { return usesGlobalFlag(child, name) })
-}
-
 // hideUnusedFlags gives c and each command below it a hidden copy of the global
 // flags that it does not use. The copy takes the place of the inherited flag.
-func hideUnusedFlags(c *cobra.Command, global *pflag.FlagSet) {
+// It returns the flags that have an effect on c or on a command below it.
+func hideUnusedFlags(c *cobra.Command, global *pflag.FlagSet) []string {
+	used := globalFlagsOf(commandName(c))
+	for _, child := range c.Commands() {
+		used = append(used, hideUnusedFlags(child, global)...)
+	}
 	global.VisitAll(func(f *pflag.Flag) {
-		if !usesGlobalFlag(c, f.Name) {
+		if !slices.Contains(used, f.Name) {
 			hidden := *f
 			hidden.Hidden = true
 			c.Flags().AddFlag(&hidden)
 		}
 	})
-	for _, child := range c.Commands() {
-		hideUnusedFlags(child, global)
-	}
+	return used
 }
 
 // warnOfIgnoredFlags warns of each hidden flag that was typed. It is silent inside
