@@ -2,7 +2,6 @@ package pods
 
 import (
 	"context"
-	"errors"
 	stdsync "sync"
 	"time"
 
@@ -39,22 +38,12 @@ func (c *command) newMember(node string) *rollout.Member {
 	return &rollout.Member{Client: c.client, Node: node, User: c.local.stateOnHost(), Memory: rollout.ReadMemory(c.local.Tracker.State)}
 }
 
-// isNormalWait reports whether the node got no slot only because other nodes hold
-// them all, or the rollout is paused.
-func isNormalWait(err error) bool {
-	_, waits := errors.AsType[*rollout.WaitError](err)
-	return waits
-}
-
 // mustWait makes any failure to get a slot a reason to try again later.
 func mustWait(err error) error {
-	if isNormalWait(err) {
+	if rollout.IsNormalWait(err) {
 		err = hint.With(err, `to see what the rollout waits for, run "hook-sync rollout status" with an admin's kubeconfig`)
 	}
-	if err == nil {
-		return nil
-	}
-	return tryAgainError{err}
+	return hint.Mark(ErrTryAgain, err)
 }
 
 // ask sends one of the member's requests for a slot, and notes the answer.
@@ -75,7 +64,7 @@ func (s *restartSlot) ask(ctx context.Context, request func(context.Context) err
 func (s *restartSlot) check(ctx context.Context) error {
 	for {
 		err := s.ask(ctx, s.member.Check)
-		if !isNormalWait(err) || !s.waits || !sleep(ctx, slotPoll) {
+		if !rollout.IsNormalWait(err) || !s.waits || !sleep(ctx, slotPoll) {
 			return err
 		}
 	}
@@ -86,7 +75,7 @@ func (s *restartSlot) acquire(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.absent = false // Even a request that failed may have taken the slot.
-	if isNormalWait(err) && s.waits {
+	if rollout.IsNormalWait(err) && s.waits {
 		return errTaken
 	} else if err == nil {
 		s.confirmed = time.Now()

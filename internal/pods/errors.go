@@ -17,22 +17,18 @@ import (
 // pods remain, or the API server is down.
 var ErrTryAgain = errors.New("try again")
 
-type tryAgainError struct{ error }
-
-func (e tryAgainError) Unwrap() []error { return []error{e.error, ErrTryAgain} }
-
 // explain marks a temporary error with ErrTryAgain, and names the server.
 func (c *command) explain(ctx context.Context, err error) error {
 	if ctx.Err() == nil && !kube.Temporary(err) {
 		return err
 	}
-	return tryAgainError{hint.With(err, "try again when the API server at %s answers", c.client.Credentials.Config.Host)}
+	return hint.Mark(ErrTryAgain, hint.With(err, "try again when the API server at %s answers", c.client.Credentials.Config.Host))
 }
 
 // markTemporary adds ErrTryAgain to the errors that another process causes.
 func markTemporary(err error) error {
 	if errors.Is(err, stored.ErrBusy) || errors.Is(err, revision.ErrSuperseded) {
-		return tryAgainError{err}
+		return hint.Mark(ErrTryAgain, err)
 	}
 	return err
 }
@@ -54,5 +50,5 @@ func (r *Result) remainingError() error {
 	} else if o.State == Terminating && r.Marker == MarkerKept {
 		err = hint.With(err, "if it never stops, skip it with: kubectl annotate pod -n %s %s %s=false", o.Namespace, o.Name, optOutAnnotation)
 	}
-	return tryAgainError{err}
+	return hint.Mark(ErrTryAgain, err)
 }

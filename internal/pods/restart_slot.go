@@ -92,7 +92,7 @@ func (r *restart) previewSlot(ctx context.Context) {
 	}
 	if err := r.slot.member.Check(ctx); err != nil {
 		r.result.Slot, r.result.Changed = SlotWaiting, false
-		if isNormalWait(err) {
+		if rollout.IsNormalWait(err) {
 			r.result.Note = err.Error() // It is normal to wait for a slot.
 		} else {
 			r.result.warn("no pod would be restarted yet: %v", err)

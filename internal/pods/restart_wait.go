@@ -81,11 +81,11 @@ func (r *restart) finishReplacements(ctx context.Context, e *evictor) error {
 		return err // The pods that are left say more than their replacements.
 	}
 	if r.result.Slot == SlotHeld {
-		return tryAgainError{hint.With(fmt.Errorf("this node keeps its rollout slot: %s", r.replacements.look(nil)),
-			"fix that pod, or let the rollout go on without it: hook-sync rollout release %s", r.result.Node)}
+		return hint.Mark(ErrTryAgain, hint.With(fmt.Errorf("this node keeps its rollout slot: %s", r.replacements.look(nil)),
+			"fix that pod, or let the rollout go on without it: hook-sync rollout release %s", r.result.Node))
 	}
 	if what := r.replacements.look(r.awaited(e)); r.wait && what != "" {
-		return tryAgainError{errors.New(what)}
+		return hint.Mark(ErrTryAgain, errors.New(what))
 	}
 	return nil
 }

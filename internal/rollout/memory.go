@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"errors"
 	"math/rand/v2"
 	"path/filepath"
 	"reflect"
@@ -76,9 +75,8 @@ func (m *Memory) note(err error, p Policy, now time.Duration) {
 	if m.Waiting == "" || m.Began > now {
 		m.Began = now
 	}
-	_, isNormalWait := errors.AsType[*WaitError](err)
-	m.Waiting, m.Trouble, m.NextLook = err.Error(), !isNormalWait, 0
-	if isNormalWait && now-m.Began >= p.BackOffAfter {
+	m.Waiting, m.Trouble, m.NextLook = err.Error(), !IsNormalWait(err), 0
+	if !m.Trouble && now-m.Began >= p.BackOffAfter {
 		// The pause is random, so that nodes which began together do not all ask together.
 		m.NextLook = now + backOffPause/2 + rand.N(backOffPause)
 	}

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -80,6 +81,13 @@ func (e *WaitError) Error() string {
 		return "waiting for a slot: the rollout is paused"
 	}
 	return fmt.Sprintf("waiting for a slot, held by %s", report.Some(e.Holders, 10, len(e.Holders)))
+}
+
+// IsNormalWait reports whether the node got no slot only because other nodes hold
+// them all, or the rollout is paused.
+func IsNormalWait(err error) bool {
+	_, waits := errors.AsType[*WaitError](err)
+	return waits
 }
 
 // mayTake returns nil if a node may restart pods. live holds the slots that have not expired.
