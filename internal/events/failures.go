@@ -2,7 +2,6 @@ package events
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -65,7 +64,7 @@ func failuresPath(state, event string) string {
 func readFailures(state, event string) ([]Failure, error) {
 	var file failuresFile
 	err := stored.ReadFile(failuresPath(state, event), &file)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {
+	if stored.Lost(err) {
 		return nil, nil
 	}
 	return file.Hooks, err

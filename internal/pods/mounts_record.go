@@ -1,8 +1,6 @@
 package pods
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -47,7 +45,7 @@ func mountRecordFile(state string) string { return filepath.Join(state, "mounts.
 func ReadMountRecord(state string) (*MountRecord, error) {
 	record := &MountRecord{}
 	err := stored.ReadFile(mountRecordFile(state), record)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {
+	if stored.Lost(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package pods
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	stdsync "sync"
@@ -32,7 +31,7 @@ func workloadPath(state string) string { return filepath.Join(state, "replacemen
 // readWorkloads returns an empty list if both the file and its copy are lost.
 func readWorkloads(state string) ([]*workload, error) {
 	file, _, err := stored.ReadOrCopy[workloadFile](workloadPath(state))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {
+	if stored.Lost(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

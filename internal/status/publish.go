@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -74,7 +73,7 @@ func publishedFile(state string) string { return filepath.Join(state, "published
 
 // readPublished counts a damaged file as none: the Node itself says what is published.
 func readPublished(state string) (m published, err error) {
-	if err = stored.ReadFile(publishedFile(state), &m); errors.Is(err, fs.ErrNotExist) || errors.Is(err, stored.ErrDamaged) {
+	if err = stored.ReadFile(publishedFile(state), &m); stored.Lost(err) {
 		return published{}, nil
 	}
 	return m, err

@@ -3,7 +3,6 @@ package stored
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 
 	"github.com/spf13/afero"
 
@@ -29,7 +28,7 @@ func ReadOrCopy[T any, P pointer[T]](file string) (value *T, lost, err error) {
 	if err == nil {
 		return value, nil, nil
 	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) {
+	if Lost(err) {
 		value = new(T)
 		if ReadFile(file+copySuffix, P(value)) == nil {
 			return value, err, nil

@@ -30,6 +30,9 @@ var (
 	ErrNewer   = errors.New("it has a newer schema")
 )
 
+// Lost reports whether a read failed because the file is missing or damaged.
+func Lost(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrDamaged) }
+
 // Header opens every stored file. Embed it.
 type Header struct {
 	Schema int `json:"schema"`
