@@ -52,6 +52,9 @@ func (m Machine) IsWorker() bool { return files.Present(m.SnapProfile().Hooks.Wo
 // snap's own hook, which never runs on a worker node.
 func (m Machine) RestartsForSnap() bool { return m.RunsOwnHooks() && m.IsWorker() }
 
+// SnapRestartsPods reports whether the snap's own hook does the restart on this node.
+func (m Machine) SnapRestartsPods() bool { return m.RunsOwnHooks() && !m.IsWorker() }
+
 // Marker returns the snap's marker. The old one counts only on a worker, where
 // we are the ones to remove it. Elsewhere a later release may leave it for ever.
 func (m Machine) Marker() string {

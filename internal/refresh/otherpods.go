@@ -2,7 +2,6 @@ package refresh
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -34,9 +33,8 @@ func (j *job) nameOtherStalePods(ctx context.Context) {
 		return slices.ContainsFunc(j.report.Pods, func(o pods.Outcome) bool { return o.UID == f.UID && o.Action != pods.Skip })
 	})
 	if names := mounts.Pods(j.report.Mounts); len(names) > 0 {
-		j.report.Notes = append(j.report.Notes, fmt.Sprintf(
-			`this refresh does not restart %s with a stale mount: %s; see "hook-sync pods stale"`,
-			report.Count(len(names), "pod"), report.Some(names, 10, len(names))))
+		j.note(`this refresh does not restart %s with a stale mount: %s; see "hook-sync pods stale"`,
+			report.Count(len(names), "pod"), report.Some(names, 10, len(names)))
 	}
 }
 

@@ -38,12 +38,8 @@ func restartContinues(s *config.Settings, result events.Result, err error) bool 
 	if _, pending := s.Tracker().Pending(); !pending || s.RestartOff() != "" {
 		return false
 	}
-	return snapRestartsPods(s) || errors.Is(err, pods.ErrTryAgain) || s.RestartsWithoutHook() && WaitingForSlot(s) != "" ||
+	return s.Machine().SnapRestartsPods() || errors.Is(err, pods.ErrTryAgain) || s.RestartsWithoutHook() && WaitingForSlot(s) != "" ||
 		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
-}
-
-func snapRestartsPods(s *config.Settings) bool {
-	return s.Machine().RunsOwnHooks() && !s.RestartsWithoutHook()
 }
 
 // followUpTimeout is the longest that a pass with no restart to do waits for the API server.

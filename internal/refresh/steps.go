@@ -76,7 +76,7 @@ func (j *job) mark(s revisionState) (revision.Record, error) {
 	changed, machine := record.Step == revision.Marking, j.Settings.Machine()
 	record.Step = revision.Done
 	// On a worker the restart is ours to do, and the snap does not always ask for it.
-	if changed && (!machine.RunsOwnHooks() || machine.IsWorker()) {
+	if changed && !machine.SnapRestartsPods() {
 		if err := j.tracker.SetMarker(); err != nil {
 			return revision.Record{}, err
 		}
@@ -100,7 +100,6 @@ func (j *job) sync(ctx context.Context, now revision.Record) error {
 	}
 	plan.Notes = append(j.report.Notes, plan.Notes...)
 	j.report.Plan = *plan
-	machine := j.Settings.Machine()
-	j.report.SnapRunsHooks = machine.RunsOwnHooks() && !machine.IsWorker()
+	j.report.SnapRunsHooks = j.Settings.Machine().SnapRestartsPods()
 	return nil
 }
