@@ -2,42 +2,29 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/hook-sync/hook-sync/test/script"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"hook-sync": func() { os.Exit(Main()) }, "measured": measured})
 }
 
-// A script's node is the host layout below $WORK, with its hooks in $H and its
-// state in $S. Every file that starts with "#!" is executable.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("HOOK_SYNC_ROOT", env.WorkDir)
-			env.Setenv("H", env.WorkDir+"/etc/hook-sync/hooks")
-			env.Setenv("S", env.WorkDir+"/var/lib/hook-sync")
-			return filepath.WalkDir(env.WorkDir, func(file string, _ fs.DirEntry, err error) error {
-				if data, _ := os.ReadFile(file); strings.HasPrefix(string(data), "#!") {
-					return os.Chmod(file, 0o755)
-				}
-				return err
-			})
-		},
+		Dir:   "testdata/script",
+		Setup: script.SetUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "ship": ship, "json": isJSON, "remember": remember, "unchanged": unchanged, "await": await,
+			"exits": script.Exits, "ship": script.Ship, "json": isJSON, "remember": remember, "unchanged": unchanged, "await": await,
 		},
 		// Only root can give a file to another user.
 		Condition: func(name string) (bool, error) {
@@ -48,21 +35,6 @@ func TestScripts(t *testing.T) {
 		},
 		RequireExplicitExec: true,
 	})
-}
-
-// exits STATUS COMMAND... runs a command that must end with that status.
-func exits(ts *testscript.TestScript, _ bool, args []string) {
-	err := ts.Exec(args[1], args[2:]...)
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
-		ts.Fatalf("got %v, want exit status %s", err, args[0])
-	}
-}
-
-// ship DIR makes DIR the package's default hooks.
-func ship(ts *testscript.TestScript, _ bool, args []string) {
-	to := ts.MkAbs("usr/share/hook-sync/default-hooks")
-	ts.Check(os.RemoveAll(to))
-	ts.Check(os.CopyFS(to, os.DirFS(ts.MkAbs(args[0]))))
 }
 
 // json PATH ACTION... checks that stdout is one report with these hook actions.
