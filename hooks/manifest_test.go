@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -133,6 +134,20 @@ func TestBadManifestNamesTheCause(t *testing.T) {
 	for want, manifest := range badManifests() {
 		_, err := ParseManifest([]byte(manifest))
 		wantError(t, err, want)
+	}
+}
+
+// The most hooks that are allowed, with as many earlier copies as fit into the limit on size.
+func TestTheLargestManifestOpens(t *testing.T) {
+	sum := sumOf("").String()
+	var text bytes.Buffer
+	text.WriteString("schema: 1\nhooks:\n")
+	for i := range MaxHooks {
+		fmt.Fprintf(&text, "  a.d/%d:\n    sha256: %s\n    executable: true\n    previous:\n%s", i, sum, strings.Repeat("      - "+sum+"\n", 7))
+	}
+	m, err := ParseManifest(text.Bytes())
+	if err != nil || text.Len() > MaxSize || len(m.Hooks) != MaxHooks || len(m.Hooks["a.d/0"].Previous) != 7 {
+		t.Errorf("%d bytes gave %d hooks, and %v", text.Len(), len(m.Hooks), err)
 	}
 }
 
