@@ -2,6 +2,7 @@ package files
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path"
 
@@ -35,6 +36,18 @@ func lease(f *os.File, kind int) (release func(), err error) {
 	}
 	// Closing the file is not enough: a child that we are starting may share it.
 	return func() { _, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) }, nil
+}
+
+// IsWriteLocked reports whether another process has a write lock on a file (see
+// fcntl(2)). It takes no lock itself, so it cannot make that process fail.
+func IsWriteLocked(name string) bool {
+	f, err := openInput(name, 0, math.MaxInt64)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	lock := unix.Flock_t{Type: unix.F_RDLCK}
+	return unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
 }
 
 // CheckClosed returns nil if no process has a file at or below name open for

@@ -67,12 +67,16 @@ func (w *mountWatch) check(ctx context.Context) {
 		w.Restarted()
 	}
 	restarts := s.Restart.Stale && s.RestartOff() == ""
-	check, err := w.Check(ctx, s.PodNode(), restarts, time.Now())
+	installing := ""
+	if restarts {
+		installing = busyPackageManager(s.Root)
+	}
+	check, err := w.Check(ctx, s.PodNode(), restarts && installing == "", time.Now())
 	if ctx.Err() != nil {
 		return
 	}
 	w.log.outcome("the check of mounts", err)
-	w.log.printed("warning", describeMounts(check))
+	w.log.printed("warning", describeMounts(check, installing))
 	if check.Changed {
 		_ = w.AfterPass(ctx, s) // The next pass tries again, and logs a failure.
 	}
@@ -85,10 +89,13 @@ func (w *mountWatch) check(ctx context.Context) {
 	}
 }
 
-func describeMounts(check pods.MountCheck) string {
+func describeMounts(check pods.MountCheck, installing string) string {
 	var text strings.Builder
 	for _, f := range check.Stale {
 		fmt.Fprintf(&text, "pod %s holds a stale mount of %q: %s\n", f.Pod(), f.HostPath, f.Reason)
+	}
+	if len(check.Stale) > 0 && installing != "" {
+		fmt.Fprintf(&text, "stale pods are not restarted until %s has finished\n", installing)
 	}
 	if check.Record != nil {
 		for _, controller := range check.Record.Stopped() {

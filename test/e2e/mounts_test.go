@@ -28,6 +28,7 @@ func TestStaleMounts(t *testing.T) {
 	t.Run("the daemon reports", func(t *testing.T) { theDaemonReports(worldIn(t, shared, "reporting")) })
 	for name, test := range map[string]func(*world){
 		"the daemon restarts":         theDaemonRestartsUntilItSuspectsThePod,
+		"the daemon waits for dpkg":   theDaemonWaitsForThePackageManager,
 		"the daemon paces":            theDaemonWaitsForAReplacement,
 		"a node with no hooks":        aNodeWithNoHooksListsAndRestarts,
 		"a snap with a wrong clock":   theMountsDecideAfterASnapRefresh,

@@ -132,3 +132,22 @@ func theDaemonWaitsForAReplacement(w *world) {
 	w.start("web-new")
 	daemon.awaitSaid("restarted " + w.name + "/web-old")
 }
+
+// The package's own refresh comes later, and would restart the replacement again.
+func theDaemonWaitsForThePackageManager(w *world) {
+	w.makeHealthy()
+	w.env = []string{"HOOK_SYNC_RESTART_STALE=true"}
+	w.write(w.root+"/var/lib/dpkg/lock-frontend", "")
+	lock, err := os.OpenFile(w.root+"/var/lib/dpkg/lock-frontend", os.O_RDWR, 0)
+	w.check(err)
+	w.check(syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
+	w.withContainer("agent", holding(w.replace("socket")))
+	w.replace("socket")
+	daemon, stop := w.startDaemon()
+	defer stop()
+	daemon.awaitSaid("not restarted until apt or dpkg has finished")
+	time.Sleep(17 * time.Second) // The path has then been unchanged for long enough, and a check has seen that.
+	w.wantLeft(w.name, "agent")
+	w.check(lock.Close())
+	daemon.awaitSaid("restarted " + w.name + "/agent")
+}
