@@ -43,7 +43,7 @@ func (j *job) reconcileUntilRestarted(ctx context.Context, deadline time.Time) (
 func (j *job) worthWaiting() bool {
 	round, _ := pods.ReadRound(j.Settings.State)
 	activation, _ := j.tracker.Activation()
-	return j.Settings.Machine().SnapRestartsPods() || round != nil && round.Activation == activation.Key
+	return j.Settings.Machine().SnapRestartsPods() || round.BelongsTo(activation)
 }
 
 // awaitReplacements waits for the replacements of this or an earlier restart.
