@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // mayBeHardLink reports whether two names could be those of one file. A file that
@@ -18,14 +20,14 @@ func mayBeHardLink(held object, now target) bool {
 func compareInodes(in *inside, mountPoint string, now target, stale result) result {
 	// This needs CAP_SYS_PTRACE, which a user at a terminal has and the daemon has
 	// not. A mount point has no links, so the path cannot lead out of the container.
-	if held, err := os.Lstat("/proc/" + in.pid + "/root" + mountPoint); err == nil {
+	if held, err := os.Lstat(program.ProcFile(in.PID, "root"+mountPoint)); err == nil {
 		if os.SameFile(held, now.info) {
 			return holdsCurrent
 		}
 		return stale
 	}
 	// The container cannot hold a file that was made after it started.
-	if identify(now.resolved).born.After(wallTime(in.started + clockTick)) {
+	if identify(now.resolved).born.After(wallTime(in.Started + program.ClockTick)) {
 		return stale
 	}
 	return result{Unknown, "the path has a new name for a file that is older than the container, and may be the one that it holds"}
@@ -33,9 +35,7 @@ func compareInodes(in *inside, mountPoint string, now target, stale result) resu
 
 // wallTime converts a time since boot, by the clock as it is set now.
 func wallTime(sinceBoot time.Duration) time.Time {
-	var uptime unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // It fails only for a clock that does not exist.
-	return time.Now().Add(sinceBoot - time.Duration(uptime.Nano()))
+	return time.Now().Add(sinceBoot - program.Uptime())
 }
 
 // identity tells a file from any other, also from a later one with its inode

@@ -4,16 +4,18 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // inside is the mounts of a container, as its oldest process sees them.
 type inside struct {
-	process
+	program.Process
 	mounts []*mountinfo.Info
 }
 
@@ -25,13 +27,13 @@ func (p *Processes) lookInto(c Container) (*inside, error) {
 	if !found {
 		return nil, errNoProcess
 	}
-	mounts, err := readMounts(process.pid)
+	mounts, err := readMounts(strconv.Itoa(process.PID))
 	if err != nil {
 		return nil, errNoProcess
 	}
 	// A process may call chroot or pivot_root, or enter the host's namespace. Its
 	// view is the container's only if the kubelet's file is still in its place.
-	in := &inside{process: process, mounts: mounts}
+	in := &inside{Process: process, mounts: mounts}
 	for _, m := range slices.Concat(in.at(c.terminationPath), in.at(withUsualLinks(c.terminationPath))) {
 		if strings.Contains(m.Root, "/"+c.kubeletUID+"/containers/"+c.Name+"/") {
 			return in, nil
@@ -98,7 +100,7 @@ func withUsualLinks(name string) string {
 // runtimeMounts returns the mounts of the process that started the container.
 // It returns nil if they cannot be read, or if that process is in the container too.
 func (in *inside) runtimeMounts() *table {
-	runtime, err := readTable(in.parent)
+	runtime, err := readTable(strconv.Itoa(in.Parent))
 	if err != nil || podIn(runtime.mounts) == podIn(in.mounts) {
 		return nil
 	}

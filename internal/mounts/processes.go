@@ -3,29 +3,24 @@ package mounts
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/hook-sync/hook-sync/internal/program"
 )
 
-const (
-	// idLength is the number of hexadecimal digits in a container's ID.
-	idLength = 64
-	// clockTick is the unit of the times in /proc/PID/stat, on every architecture.
-	clockTick = 10 * time.Millisecond
-)
+// idLength is the number of hexadecimal digits in a container's ID.
+const idLength = 64
 
 // Processes knows which processes belong to which container. The zero value
 // knows none until Scan.
 type Processes struct {
-	byPID       map[string]cgroups
-	byContainer map[string][]string
+	byPID       map[int]cgroups
+	byContainer map[string][]int
 	// justRead has the containers with a process that the last scan had to read.
 	justRead map[string]bool
 }
@@ -41,25 +36,17 @@ type cgroups struct {
 // Scan brings the list up to date. It reads only the processes that are new, so
 // a scan after the second costs little more than listing /proc.
 func (p *Processes) Scan() error {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
+	pids, err := program.PIDs()
 	if err != nil {
 		return err
 	}
 	last, buffer := p.byPID, make([]byte, 16<<10)
-	p.byPID, p.byContainer = make(map[string]cgroups, len(names)), map[string][]string{}
+	p.byPID, p.byContainer = make(map[int]cgroups, len(pids)), map[string][]int{}
 	p.justRead = map[string]bool{}
-	for _, pid := range names {
-		if pid[0] < '0' || pid[0] > '9' {
-			continue
-		}
+	for _, pid := range pids {
 		process, seen := last[pid]
 		if !process.readTwice {
-			text, _ := readInto(buffer, pid, "cgroup") // A process that has ended is in no container.
+			text, _ := readInto(buffer, program.ProcFile(pid, "cgroup")) // A process that has ended is in no container.
 			process = cgroups{containerIDs: containerIDs(text), readTwice: seen}
 			for _, id := range process.containerIDs {
 				p.justRead[id] = true
@@ -75,8 +62,8 @@ func (p *Processes) Scan() error {
 
 // readInto reads a small file of a process. os.ReadFile would make twice as many
 // system calls, and a scan consists of little else.
-func readInto(buffer []byte, pid, name string) ([]byte, error) {
-	fd, err := unix.Open("/proc/"+pid+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func readInto(buffer []byte, name string) ([]byte, error) {
+	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -102,46 +89,24 @@ func containerIDs(cgroupFile []byte) []string {
 	return ids
 }
 
-// process is what /proc/PID/stat says.
-type process struct {
-	pid, parent string
-	// started counts from the machine's boot.
-	started time.Duration
-}
-
-func readProcess(pid string) (process, error) {
-	stat, err := readInto(make([]byte, 1<<10), pid, "stat")
-	if err != nil {
-		return process{}, err
-	}
-	// The second field is the program's name in brackets, and may hold anything.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	// proc(5) numbers the fields from 1, and ours begin with its third.
-	const parentField, startField = 4 - 3, 22 - 3
-	if len(fields) <= startField {
-		return process{}, fmt.Errorf("the stat file of process %s is cut short", pid)
-	}
-	ticks, err := strconv.ParseInt(fields[startField], 10, 64)
-	return process{pid: pid, parent: fields[parentField], started: time.Duration(ticks) * clockTick}, err
-}
-
 // oldest returns the process that the runtime started. A later one may have
 // made a mount namespace of its own.
-func (p *Processes) oldest(containerID string) (oldest process, found bool) {
-	var alive []process
+func (p *Processes) oldest(containerID string) (oldest program.Process, found bool) {
+	var alive []program.Process
 	for _, pid := range p.byContainer[containerID] {
-		if process, err := readProcess(pid); err == nil {
+		if process, found := program.Find(pid); found {
 			alive = append(alive, process)
 		}
 	}
 	if len(alive) == 0 {
-		return process{}, false
+		return program.Process{}, false
 	}
-	return slices.MinFunc(alive, func(a, b process) int { return cmp.Compare(a.started, b.started) }), true
+	return slices.MinFunc(alive, func(a, b program.Process) int { return cmp.Compare(a.Started, b.Started) }), true
 }
 
-func readMounts(pid string) ([]*mountinfo.Info, error) {
-	file, err := os.Open("/proc/" + pid + "/mountinfo")
+// readMounts takes a process ID, or "self".
+func readMounts(process string) ([]*mountinfo.Info, error) {
+	file, err := os.Open("/proc/" + process + "/mountinfo")
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +121,7 @@ func (p *Processes) podOf(containerID string) string {
 	if !found {
 		return ""
 	}
-	mounts, _ := readMounts(process.pid) // A process that has ended has no mounts.
+	mounts, _ := readMounts(strconv.Itoa(process.PID)) // A process that has ended has no mounts.
 	return podIn(mounts)
 }
 

@@ -1,6 +1,7 @@
 // Package program starts the helper programs that hook-sync relies on, such as
 // git, snapctl and a credential plugin, with a limit on time and on output.
-// Hooks have a runner of their own, in package hooks.
+// Hooks have a runner of their own, in package hooks. It also reads from /proc
+// what other processes are running.
 package program
 
 import (

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // Member is one node's part in a rollout. Each method is safe to repeat after an
@@ -65,7 +66,7 @@ func (m *Member) take(ctx context.Context, write bool) error {
 // dropExpired removes the slots of other nodes that have expired. This node's own
 // stays: as long as it is in the list, nobody else has been given it.
 func (m *Member) dropExpired(entries map[string]string) {
-	now := uptime()
+	now := program.Uptime()
 	m.Memory.Seen = updateSightings(m.Memory.Seen, entries, now)
 	maps.DeleteFunc(entries, func(node, entry string) bool {
 		return node != m.Node && parseSlot(entry).expired(m.policy, m.Client.ServerTime(), now-m.Memory.Seen[node].At)

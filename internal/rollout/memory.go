@@ -6,8 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/hook-sync/hook-sync/internal/program"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -57,14 +56,14 @@ func (m *Memory) Save(state string) error {
 // BackingOff reports whether this pass should send no request at all. A time that is
 // too far ahead is from before a reboot.
 func (m *Memory) BackingOff() bool {
-	left := m.NextLook - uptime()
+	left := m.NextLook - program.Uptime()
 	return left > 0 && left < 2*backOffPause
 }
 
 // Remember notes how an attempt to get a slot ended. With nil, the wait is over.
 func (m *Member) Remember(err error) {
 	m.Memory.Node = m.Node
-	m.Memory.note(err, m.policy, uptime())
+	m.Memory.note(err, m.policy, program.Uptime())
 }
 
 func (m *Memory) note(err error, p Policy, now time.Duration) {
@@ -80,11 +79,4 @@ func (m *Memory) note(err error, p Policy, now time.Duration) {
 		// The pause is random, so that nodes which began together do not all ask together.
 		m.NextLook = now + backOffPause/2 + rand.N(backOffPause)
 	}
-}
-
-// uptime is a clock that all processes share, and that nobody can set.
-func uptime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // Every kernel that runs Go has this clock.
-	return time.Duration(now.Nano())
 }

@@ -6,15 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/program"
 )
-
-const maxProcFile = 1 << 20
 
 // Hooks are the programs in a snap's meta/hooks, which snapd runs. Such a
 // program may run cp -r and chmod -R over the installed hooks, and then fails if a
@@ -22,7 +20,7 @@ const maxProcFile = 1 << 20
 type Hooks struct {
 	snap *Snap
 	// lastRunning is checked first, which spares reading all of /proc during a wait.
-	lastRunning string
+	lastRunning int
 }
 
 // Hooks returns the snap's own hooks, of all its mounted revisions.
@@ -92,66 +90,45 @@ func (h *Hooks) Running() string {
 	if len(hookFiles) == 0 {
 		return ""
 	}
-	pids := []string{h.lastRunning}
-	if proc, err := os.Open("/proc"); err == nil {
-		names, _ := proc.Readdirnames(-1)
-		pids = append(pids, names...)
-		_ = proc.Close()
-	}
-	for _, pid := range pids {
-		if hook := h.hookOf(pid, hookFiles); hook != "" && !isAncestor(pid) {
+	pids, _ := program.PIDs()
+	for _, pid := range append([]int{h.lastRunning}, pids...) {
+		if hook := h.hookOf(pid, hookFiles); hook != "" && !program.IsAncestor(pid) {
 			h.lastRunning = pid
-			return fmt.Sprintf("the %s hook of snap %s (process %s)", hook, h.snap.Instance, pid)
+			return fmt.Sprintf("the %s hook of snap %s (process %d)", hook, h.snap.Instance, pid)
 		}
 	}
 	return ""
 }
 
 // hookOf returns the name of the hook that a process runs, or "".
-func (h *Hooks) hookOf(pid string, hookFiles []string) string {
-	if _, err := strconv.Atoi(pid); err != nil {
-		return ""
-	}
-	cmdline, _ := files.ReadPath("/proc/"+pid+"/cmdline", maxProcFile)
-	args := strings.Split(string(cmdline), "\x00")
-	program := args[0]
+func (h *Hooks) hookOf(pid int, hookFiles []string) string {
+	args := strings.Split(program.ReadProc(pid, "cmdline"), "\x00")
+	running := args[0]
 	// For a script, the interpreter's first file is what runs. A pager or an
 	// editor may name the file too, and does not run it.
 	for _, arg := range args[1:] {
-		if isInterpreter(filepath.Base(program)) && arg != "" && !strings.HasPrefix(arg, "-") {
-			program = arg
+		if isInterpreter(filepath.Base(running)) && arg != "" && !strings.HasPrefix(arg, "-") {
+			running = arg
 		}
 	}
-	name := filepath.Base(program)
+	name := filepath.Base(running)
 	// Inside its mount namespace, a snap is always below /snap.
-	if inside, _ := filepath.Match("/snap/"+h.snap.Name()+"/*/meta/hooks/*", program); inside {
+	if inside, _ := filepath.Match("/snap/"+h.snap.Name()+"/*/meta/hooks/*", running); inside {
 		return name
 	}
-	if !filepath.IsAbs(program) {
-		program = "/proc/" + pid + "/cwd/" + program
+	if !filepath.IsAbs(running) {
+		running = program.ProcFile(pid, "cwd/"+running)
 	}
 	// The name is compared first, so that nothing else is looked up: another
 	// process's path may lead to a network filesystem that hangs.
 	for _, file := range hookFiles {
-		if filepath.Base(file) == name && files.Same(file, program) {
+		if filepath.Base(file) == name && files.Same(file, running) {
 			return name
 		}
 	}
 	return ""
 }
 
-func isInterpreter(program string) bool {
-	return slices.Contains([]string{"sh", "bash", "dash", "env", "busybox"}, program) || strings.HasPrefix(program, "python")
-}
-
-func isAncestor(pid string) bool {
-	for ancestor := strconv.Itoa(os.Getppid()); ancestor != "0" && ancestor != ""; {
-		if ancestor == pid {
-			return true
-		}
-		status, _ := files.ReadPath("/proc/"+ancestor+"/status", maxProcFile)
-		_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
-		ancestor, _, _ = strings.Cut(rest, "\n")
-	}
-	return false
+func isInterpreter(name string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "env", "busybox"}, name) || strings.HasPrefix(name, "python")
 }
