@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/afero"
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -46,7 +45,7 @@ Exit status: 0 done; 2 error.`,
 			}
 			data, err := m.Encode()
 			r := generateReport{Header: report.NewHeader(dryRun), File: filepath.Join(args[0], hooks.ManifestName), Version: m.Version, HostPaths: m.HostPaths}
-			present, _ := files.ReadFile(afero.NewOsFs(), r.File, hooks.MaxSize) // There may be none yet.
+			present, _ := files.ReadPath(r.File, hooks.MaxSize) // There may be none yet.
 			r.Changed = !bytes.Equal(present, data)
 			if err == nil && !dryRun {
 				err = files.ReplaceFile(r.File, data, 0o644)

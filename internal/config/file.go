@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/spf13/afero"
-
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/strictyaml"
@@ -91,7 +89,7 @@ func checkHostPaths(source string, paths []string) error {
 
 // readConfig reads the file. Only a file that was asked for has to exist.
 func readConfig(file string, required bool) (Config, error) {
-	data, err := files.ReadFile(afero.NewOsFs(), file, maxConfigSize)
+	data, err := files.ReadPath(file, maxConfigSize)
 	if errors.Is(err, fs.ErrNotExist) && !required || file == os.DevNull {
 		return DefaultConfig(), nil
 	}

@@ -110,14 +110,14 @@ func (d *doctor) file(entry hooks.Entry) string {
 
 // read returns nothing for a file that is unreadable, or too large for a script.
 func (d *doctor) read(entry hooks.Entry) []byte {
-	script, _ := files.ReadFile(afero.NewOsFs(), d.file(entry), largestScript)
+	script, _ := files.ReadPath(d.file(entry), largestScript)
 	return script
 }
 
 // scriptSelectsNode reports whether the snap's kill-host-pods.py sets the node
 // selector itself, as hook-sync does in its place.
 func (d *doctor) scriptSelectsNode() bool {
-	script, err := files.ReadFile(afero.NewOsFs(), d.Node.Cluster.Machine.SnapProfile().Hooks.RestartScript, largestScript)
+	script, err := files.ReadPath(d.Node.Cluster.Machine.SnapProfile().Hooks.RestartScript, largestScript)
 	_, isBinary := errors.AsType[files.TooLargeError](err)
 	return isBinary || bytes.Contains(script, []byte(nodeField)) || bytes.Contains(script, []byte("hook-sync"))
 }

@@ -44,7 +44,7 @@ func (d *doctor) stoppedRestarts() (findings []report.Finding) {
 		return nil
 	}
 	for _, controller := range record.Stopped() {
-		findings = append(findings, report.Warn.Because("the daemon has stopped restarting the pods of %s, which went stale three times in an hour", controller).
+		findings = append(findings, report.Warn.Because("the daemon has stopped restarting the pods of %s, which went %s", controller, pods.StaleTooOften).
 			Then("find what keeps replacing the path, which may be those pods, or mount the folder above it"))
 	}
 	return findings

@@ -12,8 +12,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
-const nodePrefix = "system:node:"
-
 // nodeName checks the node's name, and stores the name, the user and the Node in c.
 func (d *doctor) nodeName(ctx context.Context, c *cluster) []report.Finding {
 	name, err := c.client.NodeName(ctx, d.Node.Cluster)
@@ -53,7 +51,7 @@ func (d *doctor) nodeNameOffline(ctx context.Context, certificate *x509.Certific
 // otherNode finds a node's credential that is not this node's. The server
 // compares the names exactly, while the kubelet registers in lower case.
 func otherNode(severity report.Status, user string, name kube.NodeName) []report.Finding {
-	holder, isNode := strings.CutPrefix(user, nodePrefix)
+	holder, isNode := strings.CutPrefix(user, kube.NodeUserPrefix)
 	if !isNode || holder == name.Name || name.Name == "" {
 		return nil
 	}
@@ -62,5 +60,5 @@ func otherNode(severity report.Status, user string, name kube.NodeName) []report
 		cause = fmt.Sprintf("the credential and the node's name differ in letter case: it is %q, and this is %q", user, name.Name)
 	}
 	return []report.Finding{severity.Because("%s, named by %s", cause, name.Source).
-		Then("the Node authorizer refuses that: have the kubelet's credential issued for %q, or correct the name", nodePrefix+name.Name)}
+		Then("the Node authorizer refuses that: have the kubelet's credential issued for %q, or correct the name", kube.NodeUserPrefix+name.Name)}
 }

@@ -50,7 +50,7 @@ func (c cluster) ask(ctx context.Context, a access, node string) (decision, erro
 	r := review{TypeMeta: metav1.TypeMeta{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}}
 	r.Spec.Access = a
 	if node != "" {
-		r.Kind, r.Spec.User, r.Spec.Groups = "SubjectAccessReview", nodePrefix+node, []string{"system:nodes"}
+		r.Kind, r.Spec.User, r.Spec.Groups = "SubjectAccessReview", kube.NodeUserPrefix+node, []string{"system:nodes"}
 	}
 	err := c.client.JSON(ctx, http.MethodPost, "/apis/"+r.APIVersion+"/"+strings.ToLower(r.Kind)+"s", r, &r)
 	return r.Status, err
@@ -93,7 +93,7 @@ func (d *doctor) permissions(ctx context.Context, c cluster) (findings []report.
 		return []report.Finding{report.Skip.Because("the node's name is not known")}
 	}
 	advice := "use the kubelet's own credentials, or grant this one account just those verbs"
-	if strings.HasPrefix(c.user, nodePrefix) {
+	if strings.HasPrefix(c.user, kube.NodeUserPrefix) {
 		advice = "check that every API server has Node in its --authorization-mode, and that the credential is this node's and in the nodes' group"
 	}
 	for _, n := range d.requirements(c.name) {
@@ -118,7 +118,7 @@ func (d *doctor) permissions(ctx context.Context, c cluster) (findings []report.
 // A node cannot list bindings, but RBAC names the one that decided.
 func (c cluster) isolation(ctx context.Context) []report.Finding {
 	subject := c.name
-	if strings.HasPrefix(c.user, nodePrefix) {
+	if strings.HasPrefix(c.user, kube.NodeUserPrefix) {
 		subject = ""
 	}
 	for _, resource := range []string{"secrets", "configmaps", "pods"} {

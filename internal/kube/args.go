@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/google/shlex"
-	"github.com/spf13/afero"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
@@ -22,7 +21,7 @@ const maxArgsSize = 1 << 20
 func ReadFlags(m distro.Machine, p distro.Profile, paths ...string) (map[string]string, error) {
 	var flags map[string]string
 	for _, path := range paths {
-		text, err := files.ReadFile(afero.NewOsFs(), path, maxArgsSize)
+		text, err := files.ReadPath(path, maxArgsSize)
 		if files.Absent(err) {
 			continue
 		} else if err != nil {

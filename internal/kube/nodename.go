@@ -12,6 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// NodeUserPrefix and a node's name make the user name of that node's kubelet.
+const NodeUserPrefix = "system:node:"
+
 // NameSource is a place that may know the node's name. Its value reads well in a message.
 type NameSource string
 
@@ -73,7 +76,7 @@ func (c *Client) NodeName(ctx context.Context, o Options) (NodeName, error) {
 			return n, fmt.Errorf("cannot tell whose credential this is: %w", Cause(err))
 		}
 	}
-	node, isNode := strings.CutPrefix(user, "system:node:")
+	node, isNode := strings.CutPrefix(user, NodeUserPrefix)
 	if !isNode {
 		node = ""
 	}

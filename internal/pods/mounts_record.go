@@ -15,6 +15,8 @@ import (
 const (
 	loopCount  = 3
 	loopWindow = time.Hour
+	// StaleTooOften says the same in a message.
+	StaleTooOften = "stale three times in an hour"
 )
 
 // MountRecord is what the daemon last found. The reports on the node read it.

@@ -99,7 +99,7 @@ func describeMounts(check pods.MountCheck, installing string) string {
 	}
 	if check.Record != nil {
 		for _, controller := range check.Record.Stopped() {
-			fmt.Fprintf(&text, "the pods of %s went stale three times in an hour, so they are no longer restarted; they may be the cause\n", controller)
+			fmt.Fprintf(&text, "the pods of %s went %s, so they are no longer restarted; they may be the cause\n", controller, pods.StaleTooOften)
 		}
 	}
 	return text.String()

@@ -13,8 +13,6 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/spf13/afero"
-
 	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -105,4 +103,4 @@ func readLeaf(path string) (*x509.Certificate, error) {
 	return chain[0], nil
 }
 
-func read(path string) ([]byte, error) { return files.ReadFile(afero.NewOsFs(), path, maxFileSize) }
+func read(path string) ([]byte, error) { return files.ReadPath(path, maxFileSize) }

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/afero"
-
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -101,7 +99,7 @@ func writeMetrics(ctx context.Context, n Node, o observation) error {
 		return nil
 	}
 	text := o.metrics(n.Package)
-	old, _ := files.ReadFile(afero.NewOsFs(), n.MetricsFile, 1<<20) // What cannot be read is not ours.
+	old, _ := files.ReadPath(n.MetricsFile, 1<<20) // What cannot be read is not ours.
 	if bytes.Equal(old, text) {
 		return nil
 	}

@@ -25,7 +25,7 @@ func mountsCondition(record *pods.MountRecord) condition {
 	message := report.Count(len(record.Pods), "pod") + " with a stale mount: " + report.Some(record.Pods, 3, len(record.Pods))
 	if stopped := record.Stopped(); len(stopped) > 0 {
 		reason = "RestartsStopped"
-		message += "; no longer restarted after going stale three times in an hour: " + strings.Join(stopped, ", ")
+		message += "; no longer restarted after going " + pods.StaleTooOften + ": " + strings.Join(stopped, ", ")
 	}
 	return newCondition(MountsFresh, corev1.ConditionFalse, reason, message)
 }
