@@ -26,7 +26,7 @@ func newNode(t testing.TB) *node {
 	n, root := &node{TB: t}, t.TempDir()
 	n.write(root+"/snap/1/default-hooks/x.d/10-a", "#!/bin/sh\n")
 	n.write(root+"/bin/snapctl", "#!/bin/sh\nIFS='|'\necho \"$*\" >>\"$0.log\"\n")
-	t.Setenv("PATH", root+"/bin")
+	t.Setenv("PATH", root+"/bin:"+os.Getenv("PATH")) // The lab may need the rest to install its servers.
 	var err error
 	n.Settings, err = config.Resolve(config.Flags{Root: root, MetricsFile: root + "/textfiles/m.prom"}, config.Process{Environ: []string{
 		"SNAP=" + root + "/snap/1", "SNAP_DATA=" + root + "/data/1", "SNAP_COMMON=" + root + "/data/common", "SNAP_REVISION=1",
