@@ -68,6 +68,7 @@ func (r fleetReport) Text(page *report.Page) {
 	heading := []string{"NODE", "PACKAGE", "KUBELET", "REVISION", "STATUS"}
 	var rows [][]string
 	showPackages := false
+	var inTrouble []status.PackageReport
 	for _, node := range r.Nodes {
 		packages := node.Packages
 		if len(packages) == 0 {
@@ -76,6 +77,9 @@ func (r fleetReport) Text(page *report.Page) {
 		for i, p := range packages {
 			if i == 0 {
 				p.Problems = slices.Concat(p.Problems, node.NodeProblems)
+			}
+			if len(p.Problems) > 0 {
+				inTrouble = append(inTrouble, p)
 			}
 			if p.RestartWaiting != "" {
 				p.Problems = append(slices.Clip(p.Problems), p.RestartWaiting) // It is shown with them, but needs no attention.
@@ -93,10 +97,26 @@ func (r fleetReport) Text(page *report.Page) {
 	page.Table(heading, rows)
 	page.Gap()
 	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needingAttention())
-	if r.needingAttention() > 0 {
-		page.Line("On such a node, run: hook-sync doctor")
-		if showPackages {
-			page.Line("Add --package NAME for a package, or --snap NAME for snap.NAME.")
+	lead := "On such a node, run"
+	for _, command := range doctorCommands(inTrouble, showPackages) {
+		page.Line("%s: %s", lead, command)
+		lead = "Or, for another package"
+	}
+}
+
+// doctorCommands returns the commands that examine the first few of the packages.
+func doctorCommands(packages []status.PackageReport, byName bool) (commands []string) {
+	const most = 3
+	for _, p := range packages {
+		command := "hook-sync doctor"
+		if snap, isSnap := strings.CutPrefix(p.Name, status.SnapPrefix); byName && isSnap {
+			command += " --snap " + report.ShellWord(snap)
+		} else if p.IsHostPackage() {
+			command += " --package " + report.ShellWord(p.Name)
+		}
+		if len(commands) < most && !slices.Contains(commands, command) {
+			commands = append(commands, command)
 		}
 	}
+	return commands
 }

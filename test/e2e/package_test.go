@@ -167,6 +167,7 @@ func TestNoPackageHidesAnothersTrouble(t *testing.T) {
 		t.Errorf("%+v", row)
 	}
 	w.fleetRow(0, "--package", driver.pkg)
+	w.admin(0, "fleet", "-l", "kubernetes.io/hostname="+w.name).wantSaid("On such a node, run: hook-sync doctor --package agent\n")
 
 	if text := w.read(metrics); !strings.Contains(text, `hook_sync_conflicts{package="libdriver++"} 0`) {
 		t.Error(text)
