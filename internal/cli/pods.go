@@ -117,7 +117,7 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 			return err
 		}
 		r := podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", callerReports: s.CallerReportsRestart(), app: a}
-		return a.finishPods(r, err, r.callerReports && result.Slot == pods.SlotWaiting && refresh.WaitingForSlot(s) != "")
+		return a.finishPods(r, err, r.callerReports && result.Slot.Unfinished() && refresh.RolloutWait(s) != "")
 	}
 }
 

@@ -84,7 +84,7 @@ func whatRan(page *report.Page, r *refresh.Report) {
 	runs := slices.Clone(r.Runs)
 	for i, run := range runs {
 		if run.WaitsForRestart && r.RestartWaiting != "" {
-			runs[i] = events.Run{Path: run.Path, Outcome: "waiting", Reason: "the node has no rollout slot yet"}
+			runs[i] = events.Run{Path: run.Path, Outcome: "waiting", Reason: "the restart is not finished yet"}
 		}
 	}
 	runTable(page, runs, false)
@@ -118,7 +118,7 @@ func (p *refreshPrinter) pendingRestart(page *report.Page, r *refresh.Report) {
 		page.Line("A restart is still pending, but it is switched off: %s.", r.RestartOff)
 	case r.RestartWaiting != "":
 		page.Line("A restart is still pending: %s.", r.RestartWaiting)
-		page.Line("That is normal during a rollout. Each reconcile pass asks for a slot again.")
+		page.Line("That is normal during a rollout. Each reconcile pass carries it on.")
 	case r.SnapRunsHooks:
 		page.Line("A restart is still pending. The snap's own hook does it.")
 	default:

@@ -85,7 +85,7 @@ func (d *doctor) blockers(r status.Restart, c cluster) (findings []report.Findin
 	case r.Waiting != "":
 		return []report.Finding{report.OK.Because("it is %s", r.Waiting)}
 	case len(r.Remaining) == 0 && len(c.unready) > 0:
-		return []report.Finding{report.Warn.Because("its replacements are not all Ready").Then("it ends when they are")}
+		return []report.Finding{report.Warn.Because("its replacements are not all Ready").Then("the restart ends when they are Ready")}
 	case len(r.Remaining) > 0:
 		t := r.Remaining[0]
 		return []report.Finding{report.Warn.Because("%s left; %s/%s: %s", report.Count(len(r.Remaining), "pod"), t.Namespace, t.Name, t.Reason).

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,8 @@ import (
 const (
 	// missingAfter is how long a DaemonSet may take to replace a pod before that is reported.
 	missingAfter = 30 * time.Second
+	// startingTime is how long a replacement may take to become Ready before a refresh warns of it.
+	startingTime = 2 * time.Minute
 	// forgetAfter is when a DaemonSet that has not replaced its pod is taken to be deleted.
 	// A node may not read DaemonSets. While the node holds a slot, it never gives up.
 	forgetAfter = 24 * time.Hour
@@ -137,6 +140,18 @@ func (w *workload) waitsFor(now time.Time) string {
 		return fmt.Sprintf("%s %s/%s has no replacement on this node yet", w.Kind, w.Namespace, w.Name)
 	}
 	return ""
+}
+
+// starting says what the first workload waits for, unless one has waited too long.
+func starting(workloads []*workload, now time.Time) (first string) {
+	for _, w := range workloads {
+		what := w.waitsFor(now)
+		if what != "" && now.Sub(w.GoneAt).Abs() >= startingTime {
+			return ""
+		}
+		first = cmp.Or(first, what)
+	}
+	return first
 }
 
 // Replacement is a pod that replaces a restarted one, and is not Ready.

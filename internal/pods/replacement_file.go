@@ -46,6 +46,13 @@ func LastReplacements(state string, now time.Time) []Replacement {
 	return unready(workloads, now)
 }
 
+// StartingReplacement describes a replacement that was not Ready at the last look.
+// It returns "" if there is none, or if one is taking too long.
+func StartingReplacement(state string, now time.Time) string {
+	workloads, _ := readWorkloads(state) // A restart reports a file that it cannot read.
+	return starting(workloads, now)
+}
+
 // replacements follows the workloads during one command.
 type replacements struct {
 	state string

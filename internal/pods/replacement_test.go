@@ -57,3 +57,17 @@ func TestAMissingReplacementIsReportedOnlyForADaemonSetAndAfterAWhile(t *testing
 		}
 	}
 }
+
+func TestAReplacementIsStartingForTwoMinutes(t *testing.T) {
+	now := time.Now()
+	unreadyFor := func(name string, d time.Duration) *workload {
+		return &workload{Namespace: "shop", State: replacementNotReady, Pod: name, GoneAt: now.Add(-d)}
+	}
+	done := &workload{GoneAt: now.Add(-time.Hour)}
+	if got := starting([]*workload{done, unreadyFor("a", time.Minute)}, now); got != "replacement shop/a is not Ready" {
+		t.Errorf("after a minute: %q", got)
+	}
+	if got := starting([]*workload{unreadyFor("a", time.Minute), unreadyFor("b", 2*time.Minute)}, now); got != "" {
+		t.Errorf("one that takes too long is hidden by %q", got)
+	}
+}

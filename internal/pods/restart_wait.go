@@ -63,7 +63,7 @@ func (r *restart) awaitReady(ctx context.Context, e *evictor) {
 			return
 		}
 		if r.Progress != nil && tick%10 == 0 {
-			r.Progress(Progress{WaitingFor: last})
+			r.Progress(Progress{WaitingFor: "waiting: " + last})
 		}
 	}
 }

@@ -82,6 +82,9 @@ const (
 	SlotReleased SlotState = "released"
 )
 
+// Unfinished reports whether the node still needs a slot, or still has one.
+func (s SlotState) Unfinished() bool { return s == SlotWaiting || s == SlotHeld }
+
 // Result is a pod command's report. A command gives one even with an error,
 // holding whatever it had got to.
 type Result struct {

@@ -99,7 +99,7 @@ func (d *daemon) pass(ctx context.Context) *config.Settings {
 	result, err := Reconcile(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
 	if ctx.Err() == nil {
 		d.log.outcome("the reconcile pass", err)
-		d.logRuns(result.Runs, WaitingForSlot(s))
+		d.logRuns(result.Runs, RolloutWait(s))
 		d.log.printed("warning", strings.Join(result.Notes, "\n"))
 	}
 	return s
@@ -119,11 +119,11 @@ func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
 	return err
 }
 
-// logRuns logs how the hooks ran. While the node waits for a slot, it logs that
+// logRuns logs how the hooks ran. During a normal wait in a rollout, it logs that
 // in place of a failure of the hook that asked for the restart.
-func (d *daemon) logRuns(runs []events.Run, waitingForSlot string) {
-	d.log.runs(slices.DeleteFunc(slices.Clone(runs), func(run events.Run) bool { return run.WaitsForRestart && waitingForSlot != "" }))
-	d.log.printed("the restart", waitingForSlot)
+func (d *daemon) logRuns(runs []events.Run, rolloutWait string) {
+	d.log.runs(slices.DeleteFunc(slices.Clone(runs), func(run events.Run) bool { return run.WaitsForRestart && rolloutWait != "" }))
+	d.log.printed("the restart", rolloutWait)
 }
 
 // afterPass has the watcher look for edits, and reports on the node, after each refresh and each pass.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // A failure that goes on is summed up after a minute, and then ever less
@@ -86,7 +87,7 @@ func (q *quietLog) summary(subject string, s *repeatedFailure) {
 
 func (q *quietLog) succeeded(subject string) {
 	if s := q.failing[subject]; s != nil {
-		q.log("%s works again; it had failed %d in a row", subject, s.count)
+		q.log("%s works again; it had failed %s in a row", subject, report.Count(s.count, "time"))
 		delete(q.failing, subject)
 	}
 }

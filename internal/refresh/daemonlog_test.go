@@ -26,7 +26,7 @@ func TestFailingHookIsLoggedOnceAndThenSummedUp(t *testing.T) {
 	want := []string{
 		"h failed: exit status 1", "h: Forbidden",
 		"h has failed 13 times in a row: exit status 1", "h has failed 37 times in a row: exit status 1",
-		"h works again; it had failed 60 in a row", "h: all is well",
+		"h works again; it had failed 60 times in a row", "h: all is well",
 		"h failed: exit status 1", "h has failed 3 times in a row: exit status 1",
 	}
 	if !slices.Equal(lines, want) {

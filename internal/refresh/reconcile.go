@@ -38,7 +38,7 @@ func restartContinues(s *config.Settings, result events.Result, err error) bool 
 	if _, pending := s.Tracker().Pending(); !pending || s.RestartOff() != "" {
 		return false
 	}
-	return s.Machine().SnapRestartsPods() || errors.Is(err, pods.ErrTryAgain) || s.RestartsWithoutHook() && WaitingForSlot(s) != "" ||
+	return s.Machine().SnapRestartsPods() || errors.Is(err, pods.ErrTryAgain) || s.RestartsWithoutHook() && RolloutWait(s) != "" ||
 		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
 }
 
@@ -72,7 +72,7 @@ func restartWithoutHook(ctx context.Context, s *config.Settings, progress func(p
 	o := s.RestartOptions()
 	o.IfPending, o.Progress = true, progress
 	result, err := pods.Restart(ctx, s.PodNode(), o)
-	if result.Slot == pods.SlotWaiting && errors.Is(err, pods.ErrTryAgain) && WaitingForSlot(s) != "" {
+	if result.Slot.Unfinished() && errors.Is(err, pods.ErrTryAgain) && RolloutWait(s) != "" {
 		return result.Warnings, nil
 	}
 	return result.Warnings, err
@@ -100,7 +100,7 @@ func (j *job) reconcile(ctx context.Context) {
 		j.collect(Reconcile(ctx, j.Options))
 	}
 	_, j.report.RestartPending = j.tracker.Pending()
-	j.report.RestartWaiting = WaitingForSlot(j.Settings)
+	j.report.RestartWaiting = RolloutWait(j.Settings)
 	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
 		j.report.RestartOff = off
 		j.note("%s", RestartOffNote(off))

@@ -31,7 +31,7 @@ type Report struct {
 	Mounts []mounts.Finding `json:"mounts,omitempty"`
 	// RestartPending is set if the marker is still there at the end.
 	RestartPending bool `json:"restartPending"`
-	// RestartWaiting says why the node has no rollout slot yet. That is normal, and no failure.
+	// RestartWaiting says what the restart waits for in a rollout. That is normal, and no failure.
 	RestartWaiting string `json:"restartWaiting,omitempty"`
 	// RestartOff says why a pending restart is switched off.
 	RestartOff string `json:"-"`

@@ -28,7 +28,7 @@ func (j *job) reconcileUntilRestarted(ctx context.Context, deadline time.Time) (
 			return result, err
 		}
 		if j.Progress != nil {
-			j.Progress(pods.Progress{WaitingFor: cmp.Or(WaitingForSlot(j.Settings), "waiting for the restart to finish")})
+			j.Progress(pods.Progress{WaitingFor: cmp.Or(RolloutWait(j.Settings), "waiting for the restart to finish")})
 		}
 		select {
 		case <-ctx.Done():

@@ -21,6 +21,8 @@ type Restart struct {
 	Off string
 	// Remaining are the round's pods that have still to go.
 	Remaining []pods.Target
+	// PodsGone is set if the round has begun, and none of its pods remains.
+	PodsGone bool
 	// Waiting says whom the node waits for in a rollout. NoSlot says what fault keeps
 	// it from getting a slot. At most one of them is set.
 	Waiting, NoSlot string
@@ -41,8 +43,9 @@ func ReadRestart(n Node, round *pods.Round) (r Restart) {
 			r.Remaining = append(r.Remaining, t)
 		}
 	}
+	r.PodsGone = len(r.Remaining) == 0
 	switch last := rollout.ReadMemory(n.Tracker.State); {
-	case r.Off != "" || len(r.Remaining) == 0:
+	case r.Off != "" || r.PodsGone:
 	case last.Trouble:
 		r.NoSlot = last.Waiting
 	default:

@@ -38,9 +38,10 @@ func refreshWaitsForASlotWithoutAWarning(t *testing.T, l *lab.Lab) {
 	holder.breakReplacements()
 	holder.restart(75)
 	next.write(next.mount("1/default-hooks", restartHook), next.read("../../default-hooks/"+restartHook))
+	waitsFor := ": waiting for a slot, held by " + holder.name + ".\n"
 	wantQuiet := func(c *command) {
 		t.Helper()
-		c.wantSaid(": waiting for a slot, held by " + holder.name + ".\n")
+		c.wantSaid(waitsFor)
 		if alarming := regexp.MustCompile(`(warning|not done): .*slot|failed`); alarming.MatchString(c.stdout.String() + c.stderr.String()) {
 			c.fatalf("a normal wait looks like trouble")
 		}
@@ -56,4 +57,10 @@ func refreshWaitsForASlotWithoutAWarning(t *testing.T, l *lab.Lab) {
 	next.check(os.Remove(next.data("common/hook-sync/state.json")))
 	wantQuiet(next.run(0, "refresh"))
 	wantQuiet(next.run(75, "refresh", "--strict"))
+
+	// It is just as normal that a new pod takes a while to start.
+	waitsFor = "still pending: replacement " + holder.name + "/" + holder.awaitPending() + " is not Ready.\n"
+	holder.restart(75)
+	holder.write(holder.mount("1/default-hooks", restartHook), holder.read("../../default-hooks/"+restartHook))
+	wantQuiet(holder.run(0, "refresh"))
 }

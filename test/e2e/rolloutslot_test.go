@@ -17,8 +17,10 @@ func rolloutReleasesInALaterPassOfOneProcess(t *testing.T, l *lab.Lab) {
 	f.breakReplacements()
 	f.env = []string{"GOGC=off"} // The garbage collector would close a forgotten lock file.
 	daemon := f.command("--package", "agent", "daemon", "--revision", "2", "--every", "200ms", "--host-path", f.data("current")).start()
-	daemon.awaitSaid("keeps its rollout slot")
-	f.start(f.awaitPending())
+	replacement := f.awaitPending()
+	daemon.awaitSaid(replacement + " is not Ready")
+	f.wantHolders(f.world)
+	f.start(replacement)
 	f.eventually(func() error {
 		if _, err := os.Lstat(f.root + "/var/lib/agent/hook-sync/restart-pending"); err == nil {
 			return fmt.Errorf("the marker is still set")
