@@ -100,6 +100,11 @@ func (p *refreshPrinter) whatIsLeft(page *report.Page, r *refresh.Report) {
 		page.Line("This is a first install, so no pod is restarted.")
 		page.Line("An upgrade restarts those that mount %s.", strings.Join(r.HostPaths, " or "))
 	}
+	if r.Uncordoned && p.dryRun {
+		page.Line("An earlier restart left the node cordoned. It would be uncordoned.")
+	} else if r.Uncordoned {
+		page.Line("An earlier restart had left the node cordoned. It is uncordoned now.")
+	}
 	replacementLines(page, r.Replacements)
 	p.pendingRestart(page, r)
 	p.app.failedHooksText(page, r.FailedHooks)

@@ -34,7 +34,7 @@ func (r *restart) followUp(ctx context.Context) error {
 	if r.DryRun != RealRun {
 		r.replacements.look(nil)
 		r.result.Replacements = unready(workloads, time.Now())
-		return nil
+		return r.newCordon().preview(ctx, false)
 	}
 	e := &evictor{command: r.command, cache: cache}
 	// The workloads are the only trace of a killed restart that had no marker. They

@@ -75,7 +75,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	j.report.HostPaths = append([]string{}, o.Settings.Restart.HostPaths...)
 	j.tracker.Waiting = o.Waiting
 	err := j.run(ctx)
-	j.report.Changed = j.report.Changed || j.report.hooksOrRevisionChanged()
+	j.report.Changed = j.report.Changed || j.report.Uncordoned || j.report.hooksOrRevisionChanged()
 	j.noteFailedHooks()
 	if errors.Is(err, stored.ErrNewer) {
 		j.report.fail(fmt.Errorf("nothing is changed: %w", err))
@@ -104,6 +104,7 @@ func (j *job) run(ctx context.Context) (err error) {
 		if err := j.preview(ctx, seen); err != nil {
 			return err
 		}
+		j.report.Uncordoned, _ = j.hasLeftCordon(ctx) // With no API server, the real run would lift none either.
 		j.nameOtherStalePods(ctx)
 		return nil
 	}
@@ -122,7 +123,11 @@ func (j *job) run(ctx context.Context) (err error) {
 	if record.Step == revision.Running {
 		j.runPostRefresh(ctx, record)
 	}
+	wasCordoned, _ := j.hasLeftCordon(ctx) // The pass reports an API server that does not answer.
 	j.reconcile(ctx)
+	if wasCordoned {
+		j.noteUncordon(ctx)
+	}
 	j.nameOtherStalePods(ctx)
 	j.saveReport(ctx)
 	return nil

@@ -14,7 +14,7 @@ import (
 
 // Report is what a refresh did, or would do.
 type Report struct {
-	// Changed is set if a hook, the revision or a pod has changed, or in a dry run would.
+	// Changed is set if a hook, the revision, a pod or the cordon has changed, or in a dry run would.
 	Changed bool `json:"changed"`
 	sync.Plan
 	FirstInstall    bool           `json:"firstInstall"`
@@ -35,6 +35,8 @@ type Report struct {
 	RestartWaiting string `json:"restartWaiting,omitempty"`
 	// RestartOff says why a pending restart is switched off.
 	RestartOff string `json:"-"`
+	// Uncordoned is set if the cordon that an earlier restart left behind is lifted.
+	Uncordoned bool `json:"uncordoned,omitempty"`
 	// SnapRunsHooks is set if the snap runs its hooks itself, so that the refresh runs none.
 	SnapRunsHooks bool `json:"snapRunsHooks,omitempty"`
 	// Failures are what went wrong besides hooks, and did not stop the refresh.

@@ -232,9 +232,15 @@ func TestAPassLiftsTheCordonOfAKilledRestartThatHadNoMarker(t *testing.T) {
 	w := newWorld(t).makeHealthy()
 	w.pod("agent")
 	w.killAfterRemoval("pods", "restart", "--cordon")
+	w.proxy.Reset(nil)
+	w.run(0, "refresh", "--dry-run", "-o", "json").wantSaid(`"changed": true`, `"uncordoned": true`)
+	if w.writes() > 0 {
+		t.Errorf("a dry run sent %v", w.proxy.Requests())
+	}
 	w.wantCordon(true)
-	w.refresh()
+	w.run(0, "refresh", "-o", "json").wantSaid(`"changed": true`, `"uncordoned": true`)
 	w.wantCordon(false)
+	w.run(0, "refresh", "-o", "json").wantSaid(`"changed": false`)
 }
 
 func TestAPassLiftsACordonThatARestartWithNoMarkerCouldNotLift(t *testing.T) {
