@@ -2,10 +2,15 @@ package sync
 
 import (
 	"errors"
+	"path"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 const (
@@ -15,78 +20,122 @@ const (
 	pruneEvery = 10
 )
 
+// contents is what pruning has to know of an entry.
+type contents struct {
+	id ID
+	// stays is set if the entry must be kept, whatever the other entries contain.
+	stays bool
+	// originals is its folder in the hooks folder, if it has one.
+	originals string
+	// objects are the recorded copies that undoing it would need.
+	objects []hooks.Sum
+	// edits are the operator's files that it replaced. saved is what those files contain now.
+	edits, saved []hooks.Sum
+}
+
 // prune drops older entries, and the objects that only they needed. An entry
 // stays if it cannot be read, if it has the only copy of an operator's content,
 // if a record refers to it, or if a program has one of its files open for writing.
 // Unless mayChangeHooks is set, so does one that has files in the hooks folder.
 func (h *history) prune(mayChangeHooks bool) error {
-	const trash = historyFolder + "/pruned"
 	ids, err := h.ids()
 	if err != nil || len(ids) <= keptChanges || ids[len(ids)-1]%pruneEvery != 0 {
 		return err
 	}
-	needed, copied := map[hooks.Sum]bool{}, map[hooks.Sum]bool{}
 	reported := map[ID]bool{}
 	for _, r := range h.store.state.records {
 		reported[r.Overwritten] = true
 	}
-	pruned := false
-	for i, id := range slices.Backward(ids) {
-		c, err := h.entry(id)
-		if err != nil {
-			continue
-		}
-		inHooksFolder, _ := h.installed.Has(c.originals())
-		if i < len(ids)-keptChanges && !reported[id] && (mayChangeHooks || !inHooksFolder) && !h.isOpen(c) && !h.hasOnlyCopy(c, copied) {
-			if err := h.removeOriginals(c); err != nil {
-				return err
-			}
-			// The entry is renamed first, so that a kill does not leave half of it.
-			if err := h.store.fs.RemoveAll(trash); err != nil {
-				return err
-			}
-			if err := h.store.fs.Rename(entryFolder(id), trash); err != nil {
-				return err
-			}
-			pruned = true
-			continue
-		}
-		for _, st := range c.Steps {
-			needed[st.Recorded.Sum] = true
-			if st.Edit && st.displaces() {
-				saved := h.saved(c, &st)
-				kept, _ := inspect(saved.fs, saved.name)
-				copied[kept.Sum] = kept.Kind == File || kept.Kind == Link
-			}
+	entries := make([]contents, len(ids))
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for i, id := range ids {
+		group.Go(func() error {
+			entries[i] = h.contentsOf(id, i >= len(ids)-keptChanges || reported[id])
+			entries[i].stays = entries[i].stays || entries[i].originals != "" && !mayChangeHooks
+			return nil
+		})
+	}
+	_ = group.Wait()
+	dropped, needed := chooseToPrune(entries)
+	for _, entry := range dropped {
+		if err := h.drop(entry); err != nil {
+			return err
 		}
 	}
-	if !pruned {
+	if len(dropped) == 0 {
 		return nil
-	}
-	if err := h.store.fs.RemoveAll(trash); err != nil {
-		return err
 	}
 	return h.pruneObjects(needed)
 }
 
+// chooseToPrune returns the entries that may go, and the objects that the others
+// need. Of several entries with the same edit, the latest stays.
+func chooseToPrune(oldestFirst []contents) (dropped []contents, needed map[hooks.Sum]bool) {
+	needed = map[hooks.Sum]bool{}
+	saved := map[hooks.Sum]bool{}
+	for _, entry := range slices.Backward(oldestFirst) {
+		if !entry.stays && !slices.ContainsFunc(entry.edits, func(sum hooks.Sum) bool { return !saved[sum] }) {
+			dropped = append(dropped, entry)
+			continue
+		}
+		for _, sum := range entry.objects {
+			needed[sum] = true
+		}
+		for _, sum := range entry.saved {
+			saved[sum] = true
+		}
+	}
+	return dropped, needed
+}
+
+// contentsOf reads an entry. If it stays anyway, fewer of its files have to be looked at.
+func (h *history) contentsOf(id ID, stays bool) contents {
+	c, err := h.entry(id)
+	if err != nil {
+		return contents{id: id, stays: true}
+	}
+	// The checksums come second. Once a file is known to be closed, its content is final.
+	entry := contents{id: id, stays: stays || h.isOpen(c) || len(h.writtenLate(c)) > 0}
+	if inHooksFolder, _ := h.installed.Has(c.originals()); inHooksFolder {
+		entry.originals = c.originals()
+	}
+	for _, st := range c.Steps {
+		entry.objects = append(entry.objects, st.Recorded.Sum)
+		if st.Edit && st.displaces() {
+			entry.edits = append(entry.edits, st.Before.Sum)
+			at := h.saved(c, &st)
+			if kept, _ := inspect(at.fs, at.name); kept.Kind == File || kept.Kind == Link {
+				entry.saved = append(entry.saved, kept.Sum)
+			}
+		}
+	}
+	return entry
+}
+
 // isOpen reports whether a program is known to be writing to one of an entry's files.
 func (h *history) isOpen(c *change) bool {
-	return slices.ContainsFunc(c.Steps, func(st step) bool {
-		saved := h.saved(c, &st)
-		return st.displaces() && errors.Is(files.CheckClosed(saved.fs, saved.name), files.ErrOpenForWriting)
+	folders := []location{{h.store.fs, path.Join(entryFolder(c.ID), transaction.SavedFolder)}, {h.installed.FS, c.originals()}}
+	return slices.ContainsFunc(folders, func(at location) bool {
+		return at.fs != nil && errors.Is(files.CheckClosed(at.fs, at.name), files.ErrOpenForWriting)
 	})
 }
 
-func (h *history) removeOriginals(c *change) error {
-	if kept, err := h.installed.Has(c.originals()); !kept {
+func (h *history) drop(entry contents) error {
+	const trash = historyFolder + "/pruned"
+	if entry.originals != "" {
+		if err := h.installed.FS.RemoveAll(entry.originals); err != nil {
+			return err
+		}
+	}
+	// The entry is renamed first, so that a kill does not leave half of it.
+	if err := h.store.fs.RemoveAll(trash); err != nil {
 		return err
 	}
-	return h.installed.FS.RemoveAll(c.originals())
-}
-
-func (h *history) hasOnlyCopy(c *change, copied map[hooks.Sum]bool) bool {
-	return slices.ContainsFunc(c.Steps, func(st step) bool { return st.Edit && st.displaces() && !copied[st.Before.Sum] }) ||
-		len(h.writtenLate(c)) > 0
+	if err := h.store.fs.Rename(entryFolder(entry.id), trash); err != nil {
+		return err
+	}
+	return h.store.fs.RemoveAll(trash)
 }
 
 func (h *history) pruneObjects(needed map[hooks.Sum]bool) error {
