@@ -27,9 +27,13 @@ type Probed struct {
 // makes four for each file, where os.Root would make a dozen.
 func Probe(fsys FS, names []string, limit int64) []Probed {
 	found := make([]Probed, len(names))
+	const batch = 64
+	if len(names) <= batch {
+		probeBatch(fsys, names, found, limit)
+		return found
+	}
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
-	const batch = 64
 	for start := 0; start < len(names); start += batch {
 		end := min(start+batch, len(names))
 		group.Go(func() error {

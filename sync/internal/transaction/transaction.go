@@ -19,6 +19,8 @@ import (
 	"io/fs"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/hook-sync/hook-sync/internal/files"
 )
 
@@ -72,7 +74,7 @@ type Content struct {
 	// hooks folder to flush.
 	WriteSlot func(Step) ([]string, error)
 	// WriteState writes whatever the next state refers to, and returns the names
-	// in the state folder to flush.
+	// in the state folder to flush. It runs at the same time as WriteSlot.
 	WriteState func() ([]string, error)
 	// BeforeCommit is called just before the state file is replaced.
 	BeforeCommit func() error
@@ -84,18 +86,12 @@ func (t Transaction) Commit(ctx context.Context, c Change, content Content) erro
 	if err := t.State.Mkdir(JournalFolder, 0o700); err != nil {
 		return err
 	}
-	inHooks, err := t.writeSlots(ctx, c, content)
-	if err != nil {
-		return err
-	}
-	inState, err := t.writeJournal(content)
-	if err != nil {
-		return err
-	}
-	if err := files.Flush(t.State, inState...); err != nil {
-		return err
-	}
-	if err := files.Flush(t.Hooks.FS, inHooks...); err != nil {
+	// Creating files and flushing them is much of a sync's time, and in this stage
+	// neither folder depends on the other.
+	var group errgroup.Group
+	group.Go(func() error { return t.writeSlots(ctx, c, content) })
+	group.Go(func() error { return t.writeJournal(content) })
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	if err := context.Cause(ctx); err != nil {
@@ -116,41 +112,41 @@ func (t Transaction) Commit(ctx context.Context, c Change, content Content) erro
 	return t.State.Rename(NextStateFile, StateFile)
 }
 
-// writeSlots writes the new files, and returns the names to flush.
-func (t Transaction) writeSlots(ctx context.Context, c Change, content Content) ([]string, error) {
+// writeSlots writes the new files, durably.
+func (t Transaction) writeSlots(ctx context.Context, c Change, content Content) error {
 	if len(c.Steps) == 0 {
-		return nil, nil
+		return nil
 	}
 	if err := t.Hooks.FS.Mkdir(StagingFolder, 0o700); err != nil {
-		return nil, err
+		return err
 	}
 	written := []string{".", StagingFolder}
 	for _, st := range c.Steps {
 		if err := context.Cause(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		if !st.replaces() || st.removes() {
 			continue
 		}
 		names, err := content.WriteSlot(st)
 		if err != nil {
-			return nil, fmt.Errorf("%q: %w", st.Path, files.Cause(err))
+			return fmt.Errorf("%q: %w", st.Path, files.Cause(err))
 		}
 		written = append(written, names...)
 	}
-	return written, nil
+	return files.Flush(t.Hooks.FS, written...)
 }
 
-// writeJournal writes the state folder's part of stage 1, and returns the names to flush.
-func (t Transaction) writeJournal(content Content) ([]string, error) {
+// writeJournal writes the state folder's part of stage 1, durably.
+func (t Transaction) writeJournal(content Content) error {
 	written, err := content.WriteState()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for name, data := range map[string][]byte{NextStateFile: content.NextState, draftFile: content.Journal} {
 		if err := files.Write(t.State, name, bytes.NewReader(data), files.Attrs{Mode: 0o644}); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return append(written, NextStateFile, draftFile, JournalFolder, "."), nil
+	return files.Flush(t.State, append(written, NextStateFile, draftFile, JournalFolder, ".")...)
 }
