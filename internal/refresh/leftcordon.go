@@ -10,7 +10,7 @@ import (
 // reconcile pass would lift. It asks the API server only after such a restart.
 func (j *job) hasLeftCordon(ctx context.Context) (bool, error) {
 	if j.Settings.ConfigErr != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // With a bad config, the pass lifts no cordon.
 	}
 	o := j.Settings.RestartOptions()
 	o.DryRun, o.Timeout = pods.ClientDryRun, followUpTimeout
