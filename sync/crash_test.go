@@ -199,6 +199,28 @@ func TestKillOrPowerCutAtEveryWrite(t *testing.T) {
 	})
 }
 
+// Two disks write back at their own pace, so one may keep everything while the
+// other keeps only what was flushed.
+func TestPowerCutThatSparesOneFolder(t *testing.T) {
+	eachFilesystem(t, func(u *upgrade, shape func(*disk)) {
+		for k := 0; ; k++ {
+			for turn, spared := range []string{"hooks", "state"} {
+				n, d := u.interrupt(shape, k, fmt.Sprintf("write %d, %s spared", k, spared))
+				if n == nil {
+					return
+				}
+				must(n.t, d.makeAllDurable([]string{n.Hooks, n.State}[turn]))
+				d.cutPower(0, rand.New(rand.NewPCG(1, 1)))
+				d.close()
+				if exists(filepath.Join(n.Hooks, transaction.StagingFolder, "0")) && !exists(filepath.Join(n.State, transaction.JournalFolder)) {
+					n.t.Fatalf("there are staged files, and no journal folder")
+				}
+				u.recovers(n, k+turn)
+			}
+		}
+	})
+}
+
 var errnos = []error{syscall.ENOSPC, syscall.EIO, syscall.EROFS, syscall.EACCES}
 
 // failAt fails the k-th call, and if lasting all later writes too.

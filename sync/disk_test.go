@@ -325,7 +325,7 @@ func (f *diskFS) Sync(name string) error {
 	if err := f.d.call("fsync", true); err != nil {
 		return err
 	}
-	return f.makeDurable(name)
+	return f.d.makeDurable(filepath.Join(f.Name(), name))
 }
 
 // SyncAll flushes this folder alone, as if the other were on another filesystem.
@@ -336,20 +336,24 @@ func (f *diskFS) SyncAll() error {
 	if err := f.d.call("syncfs", true); err != nil {
 		return err
 	}
-	return fs.WalkDir(os.DirFS(f.Name()), ".", func(name string, _ fs.DirEntry, err error) error {
-		return cmp.Or(err, f.makeDurable(name))
+	return f.d.makeAllDurable(f.Name())
+}
+
+func (d *disk) makeAllDurable(dir string) error {
+	return filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		return cmp.Or(err, d.makeDurable(name))
 	})
 }
 
-func (f *diskFS) makeDurable(name string) error {
-	f.d.mu.Lock()
-	defer f.d.mu.Unlock()
+func (d *disk) makeDurable(name string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	var st unix.Stat_t
-	if err := unix.Lstat(filepath.Join(f.Name(), name), &st); err != nil {
+	if err := unix.Lstat(name, &st); err != nil {
 		return err
 	}
-	delete(f.d.dirty, st.Ino)
-	f.d.persist(func(c *entryChange) bool {
+	delete(d.dirty, st.Ino)
+	d.persist(func(c *entryChange) bool {
 		return slices.ContainsFunc(c.entries, func(e entry) bool { return e.inode == st.Ino })
 	})
 	return nil

@@ -86,8 +86,8 @@ func (t Transaction) Commit(ctx context.Context, c Change, content Content) erro
 	if err := t.State.Mkdir(JournalFolder, 0o700); err != nil {
 		return err
 	}
-	// Creating files and flushing them is much of a sync's time, and in this stage
-	// neither folder depends on the other.
+	// Creating files and flushing them is much of a sync's time, so the two folders
+	// are written side by side.
 	var group errgroup.Group
 	group.Go(func() error { return t.writeSlots(ctx, c, content) })
 	group.Go(func() error { return t.writeJournal(content) })
@@ -116,6 +116,11 @@ func (t Transaction) Commit(ctx context.Context, c Change, content Content) erro
 func (t Transaction) writeSlots(ctx context.Context, c Change, content Content) error {
 	if len(c.Steps) == 0 {
 		return nil
+	}
+	// The journal folder must be durable first. A recovery that found staged files
+	// without it could not tell them from edits, and would set them aside.
+	if err := files.Flush(t.State, "."); err != nil {
+		return err
 	}
 	if err := t.Hooks.FS.Mkdir(StagingFolder, 0o700); err != nil {
 		return err
