@@ -416,6 +416,17 @@ func TestAdoptionDoesNotCallAMissingHookNew(t *testing.T) {
 	}
 }
 
+func TestEditThatTheFirstSyncRenamesIsRecordedInFull(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.RestoreEdits = true
+	n.write(tree{"a.d/former": scriptEdited})
+	n.expect(n.ship(shipped1, renamedFrom(edited, "a.d/former")).sync(), edited, Rename)
+	before := n.installed()
+	n.overwrite()
+	n.sync()
+	n.holds(before)
+}
+
 // Across filesystems, an entry can have files in the hooks folder.
 func TestPruningRemovesNothingWhileTheOtherWriterRuns(t *testing.T) {
 	t.Parallel()

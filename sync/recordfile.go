@@ -46,6 +46,10 @@ func (pl *planner) recordFile(p *Plan, h *hookPlan) {
 		return
 	}
 	now := pl.store.state.records[h.source()]
+	if h.from != "" && now.Modified == 0 && h.onDisk().Kind == File {
+		// Under its former name the hook counted as added, so no mtime was kept.
+		now.Modified = pl.probed[h.from].Modified
+	}
 	h.record.Modified, h.record.SavedEdit, h.record.Restore = now.Modified, now.SavedEdit, false
 	switch {
 	case h.after.Kind == Absent && (h.record.exists() || h.record.Pinned != nil):
