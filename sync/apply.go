@@ -33,6 +33,8 @@ type writer struct {
 	store       *store
 	history     *history
 	notes       *notes
+	// pruneDue is set once this call has added an entry after which to prune.
+	pruneDue bool
 }
 
 func (w *writer) transaction() transaction.Transaction {
@@ -60,11 +62,14 @@ func (w *writer) recover() error {
 
 func (w *writer) apply(ctx context.Context, p *Plan) error {
 	next, changed := w.store.after(p)
-	if !changed {
-		return nil
-	}
 	if len(p.steps) == 0 {
-		return withHint(w.saveRecords(p, next))
+		if changed {
+			if err := w.saveRecords(p, next); err != nil {
+				return withHint(err)
+			}
+		}
+		w.pruneAfter(p, false)
+		return nil
 	}
 	c, err := w.history.newChange(p)
 	if err == nil && c.changesHooks() {
@@ -88,10 +93,23 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 	p.Change, w.store.state = c.ID, next
 	if err := w.transaction().Archive(c.forTransaction()); err != nil {
 		w.notes.add("the change was made, and the next command will add it to the history: %v", err)
-	} else if err := w.history.prune(c.changesHooks()); err != nil {
+		w.pruneDue = false
+		return nil
+	}
+	w.pruneDue = w.pruneDue || c.ID%pruneEvery == 0
+	w.pruneAfter(p, c.changesHooks())
+	return nil
+}
+
+// pruneAfter prunes the history if that is due. Edits are saved before a command
+// makes its own plan, which may need an old entry, so pruning waits for that plan.
+func (w *writer) pruneAfter(p *Plan, mayChangeHooks bool) {
+	if !w.pruneDue || p.command.savesEdits() {
+		return
+	}
+	if err := w.history.prune(mayChangeHooks); err != nil {
 		w.notes.add("cannot prune the history: %v", err)
 	}
-	return nil
 }
 
 // saveRecords applies a plan that changes the state alone.

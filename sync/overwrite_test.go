@@ -442,3 +442,21 @@ func TestPruningRemovesNothingWhileTheOtherWriterRuns(t *testing.T) {
 		t.Error("a folder was removed from under the other writer")
 	}
 }
+
+func TestUndoFindsAnEntryThatRecordingAnEditWouldPrune(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, t.TempDir())
+	n.RecordEdits = true
+	n.ship(tree{edited: "shipped", deleted: "old"}).sync()
+	oldest := n.ship(tree{edited: "shipped", deleted: "new"}).sync().Change
+	for i := oldest + 1; i < keptChanges+pruneEvery; i++ {
+		n.ship(tree{edited: "shipped", deleted: "new", plain: fmt.Sprint(i)}).sync()
+	}
+	n.write(tree{edited: "first edit\n"})
+	n.watch()
+	n.write(tree{edited: "second edit\n"})
+	n.mustWork(n.undo(fmt.Sprint(oldest)))
+	if got, entries := n.installed()[deleted], len(n.history()); got != "old" || entries != keptChanges {
+		t.Errorf("the hook is %q, and the history has %d entries", got, entries)
+	}
+}

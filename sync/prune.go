@@ -39,7 +39,7 @@ type contents struct {
 // Unless mayChangeHooks is set, so does one that has files in the hooks folder.
 func (h *history) prune(mayChangeHooks bool) error {
 	ids, err := h.ids()
-	if err != nil || len(ids) <= keptChanges || ids[len(ids)-1]%pruneEvery != 0 {
+	if err != nil || len(ids) <= keptChanges {
 		return err
 	}
 	reported := map[ID]bool{}
