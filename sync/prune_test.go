@@ -1,7 +1,10 @@
 package sync
 
 import (
+	"errors"
+	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"testing"
 
@@ -23,5 +26,45 @@ func TestPruningKeepsOneCopyOfEachEdit(t *testing.T) {
 	}
 	if !slices.Equal(ids, []ID{4, 1}) || !maps.Equal(needed, map[hooks.Sum]bool{{2}: true, {3}: true, {5}: true}) {
 		t.Errorf("it drops %v, and needs %v", ids, needed)
+	}
+}
+
+// upgradeUntilPruned ships files, with one more hook that changes until the
+// first entries of the history are due to go.
+func (n *node) upgradeUntilPruned(files tree) {
+	for i := range keptChanges + pruneEvery {
+		files = maps.Clone(files)
+		files["c.d/changing"] = fmt.Sprint(i)
+		n.ship(files).sync()
+	}
+}
+
+func TestPruningSparesAFileThatWasWrittenAfterItWasReplaced(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v0"}).sync()
+	opened, err := os.OpenFile(n.file(h), os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	n.ship(tree{h: "v1"}).sync()
+	_, err = opened.WriteString(" and more")
+	must(t, errors.Join(err, opened.Close()))
+	n.upgradeUntilPruned(tree{h: "v1"})
+	n.keepsAll([]string{"v0 and more"})
+}
+
+// That entry has no content of the operator's, so only the record keeps it.
+func TestPruningSparesAnOverwriteThatIsStillReported(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, t.TempDir())
+	n.RecordEdits = true
+	n.ship(shipped1).sync()
+	n.remove(deleted)
+	n.watch()
+	n.overwrite()
+	entry := n.sync().item(deleted).Overwritten
+	n.upgradeUntilPruned(shipped1)
+	n.mustWork(n.undo(fmt.Sprint(entry)))
+	if exists(n.file(deleted)) {
+		t.Error("the undo did not delete the hook again")
 	}
 }
