@@ -344,6 +344,28 @@ func TestDryRunKnowsWhatCannotBeRolledBack(t *testing.T) {
 	}
 }
 
+// A rollback may add a history entry, which is then the one that an undo takes.
+func TestDryRunOfAnUndoKnowsWhatTheRollbackSaves(t *testing.T) {
+	eachFilesystem(t, func(u *upgrade, shape func(*disk)) {
+		rescues := 0
+		for k := 0; ; k++ {
+			n, d := u.interrupt(shape, k, fmt.Sprint("write ", k))
+			if n == nil {
+				break
+			}
+			d.close()
+			n.write(tree{"a.d/merge": "edited after the kill\n"})
+			_, _ = n.undo("") // It may be refused, if the dry run is too.
+			if slices.ContainsFunc(n.history(), func(e Entry) bool { return e.Command == Rescuing }) {
+				rescues++
+			}
+		}
+		if rescues == 0 {
+			u.t.Error("no rollback saved a file")
+		}
+	})
+}
+
 func TestKillWhileInstallingAfreshDeletesNoHook(t *testing.T) {
 	t.Parallel()
 	files := tree{h: "v1", "b.d/other": "other"}

@@ -25,11 +25,11 @@ func (d *dryRun) recover() error {
 		d.store.state = next
 		return nil
 	}}
-	note, committed, err := transaction.Transaction{Hooks: d.installed, State: d.store.fs}.Preview(j)
+	note, archived, err := transaction.Transaction{Hooks: d.installed, State: d.store.fs}.Preview(j)
 	if note != "" {
 		d.notes.add("%s", note)
 	}
-	if committed {
+	if archived {
 		d.history.unarchived[j.change.ID] = &j.change
 	}
 	return err

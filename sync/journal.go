@@ -15,7 +15,7 @@ type journal struct {
 	store     *store
 	save      func(state) error
 	notes     *notes
-	// change is what Read found.
+	// change is what Read found, or what Rescue has put in its place.
 	change change
 }
 
@@ -73,5 +73,6 @@ func (j *journal) Rescue(left map[int]transaction.Copy) ([]byte, error) {
 	if len(open) > 0 {
 		j.notes.add("a program may have %q open from a %s that was rolled back; what it writes goes to history entry %d", open[0], c.Command, c.ID)
 	}
+	j.change = *rescue
 	return stored.Encode(rescue)
 }

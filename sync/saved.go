@@ -32,7 +32,7 @@ func (h *history) saved(c *change, st *step) location {
 		return location{h.store.fs, objectFile(st.Before.Sum)}
 	}
 	if staged, _ := h.installed.Has(transaction.SlotName(st.Slot)); staged {
-		return location{h.installed.FS, transaction.SlotName(st.Slot)}
+		return location{h.installed.FS, h.installed.Locate(transaction.SlotName(st.Slot))}
 	}
 	return location{h.store.fs, st.savedIn(transaction.JournalFolder)}
 }

@@ -144,27 +144,13 @@ func (t Transaction) setAside() (string, error) {
 	return where, nil
 }
 
-// endRollback drops the journal, and the new files with it. Those files may have
-// been installed for a while. So if one has been changed, or a program may still
-// have it open for writing, the slots become a history entry instead.
-func (t Transaction) endRollback(c Change, journal Journal) error {
+// endRollback drops the journal, and the new files with it. If rescue is set, it
+// takes the journal's place instead, and the slots become a history entry.
+func (t Transaction) endRollback(c Change, rescue []byte) error {
 	if err := t.flushFolders(c); err != nil {
 		return err
 	}
-	left := map[int]Copy{}
-	for _, st := range c.Steps {
-		// This comes before the checksum. Once a slot is known to be closed, its
-		// content is final, because no hook's name leads to it.
-		closedErr := files.CheckClosed(t.Hooks.FS, st.slot())
-		inSlot, err := t.Hooks.inspectFor(st, st.slot())
-		if err != nil {
-			return err
-		}
-		if inSlot.Kind != absent && (inSlot != st.After || closedErr != nil) {
-			left[st.Slot] = inSlot
-		}
-	}
-	if len(left) == 0 {
+	if rescue == nil {
 		// The journal goes first: beside it, empty slots would look like steps
 		// that were taken.
 		if err := t.State.Remove(JournalFile); err != nil {
@@ -175,11 +161,7 @@ func (t Transaction) endRollback(c Change, journal Journal) error {
 		}
 		return t.discard()
 	}
-	data, err := journal.Rescue(left)
-	if err != nil {
-		return err
-	}
-	if err := files.Replace(t.State, JournalFile, data, 0o644); err != nil {
+	if err := files.Replace(t.State, JournalFile, rescue, 0o644); err != nil {
 		return err
 	}
 	return t.Archive(c)

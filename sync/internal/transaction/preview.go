@@ -8,19 +8,19 @@ import (
 )
 
 // Preview is Recover for a dry run. It writes nothing, and afterwards t.Hooks
-// shows the folder as Recover would leave it. committed is set if the journal is
-// that of a change which Recover would move into the history.
-func (t Transaction) Preview(journal Journal) (note string, committed bool, err error) {
+// shows the folder as Recover would leave it. archived is set if Recover would
+// move the journal into the history.
+func (t Transaction) Preview(journal Journal) (note string, archived bool, err error) {
 	t.Hooks.moved = map[string]string{}
 	p := &preview{hooks: t.Hooks}
 	note, err = recovery{t.Hooks, t.State, journal, p}.run()
-	return note, p.committed, err
+	return note, p.archived, err
 }
 
 // preview is the writer that moves files in memory alone.
 type preview struct {
-	hooks     *Dir
-	committed bool
+	hooks    *Dir
+	archived bool
 }
 
 // move fails where rename(2) would.
@@ -54,10 +54,14 @@ func (p *preview) remove(name string) error {
 }
 
 func (p *preview) Archive(Change) error {
-	p.committed = true
+	p.archived = true
 	return nil
 }
 
-func (*preview) endRollback(Change, Journal) error { return nil }
-func (*preview) discard() error                    { return nil }
-func (*preview) setAside() (string, error)         { return "a sync sets its files aside", nil }
+func (p *preview) endRollback(_ Change, rescue []byte) error {
+	p.archived = rescue != nil
+	return nil
+}
+
+func (*preview) discard() error            { return nil }
+func (*preview) setAside() (string, error) { return "a sync sets its files aside", nil }

@@ -31,7 +31,7 @@ type writer interface {
 	// remove removes an empty folder, or a second name of a file.
 	remove(name string) error
 	// endRollback drops or archives the journal of a change that is rolled back.
-	endRollback(Change, Journal) error
+	endRollback(c Change, rescue []byte) error
 	// discard drops a change of which no step is in effect.
 	discard() error
 	// setAside keeps the files of a change whose journal is lost, and says where.

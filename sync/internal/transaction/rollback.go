@@ -48,7 +48,38 @@ func (r recovery) rollBack(c Change) error {
 			return err
 		}
 	}
-	return r.writer.endRollback(c, r.journal)
+	rescue, err := r.rescue(c)
+	if err != nil {
+		return err
+	}
+	return r.writer.endRollback(c, rescue)
+}
+
+// rescue returns a journal for the slots that must be kept after a rollback, or
+// nil if there are none. The new files may have been installed for a while, so one
+// is kept if it has been changed, or a program may still have it open for writing.
+func (r recovery) rescue(c Change) ([]byte, error) {
+	left := map[int]Copy{}
+	for _, st := range c.Steps {
+		slot := r.hooks.Locate(st.slot())
+		if slot == "" {
+			continue
+		}
+		// This comes before the checksum. Once a slot is known to be closed, its
+		// content is final, because no hook's name leads to it.
+		closedErr := files.CheckClosed(r.hooks.FS, slot)
+		inSlot, err := r.hooks.inspectFor(st, st.slot())
+		if err != nil {
+			return nil, err
+		}
+		if inSlot.Kind != absent && (inSlot != st.After || closedErr != nil) {
+			left[st.Slot] = inSlot
+		}
+	}
+	if len(left) == 0 {
+		return nil, nil
+	}
+	return r.journal.Rescue(left)
 }
 
 // reverse tells from the slot and the hook how far a step got, and reverses it.
