@@ -30,17 +30,15 @@ func (s *Settings) NotAdopted() (findings []report.Finding) {
 		return nil
 	}
 	for _, p := range s.Machine().OtherSnapsWithHooks() {
-		// A state folder shows that something else looks after it already.
-		status := report.Warn
-		if other, err := Resolve(Flags{Root: s.given.Root, Snap: p.Snap}, Process{}); err == nil && files.Present(other.State) {
-			status = report.OK
-		}
 		see := "hook-sync --snap " + p.Snap + " status"
 		if s.given.Root != "" {
 			see += " --root " + report.ShellWord(s.given.Root)
 		}
-		how := fmt.Sprintf("to adopt it, set HOOK_SYNC_SNAP=%s for the daemon's unit; to see its hooks, run", p.Snap)
-		if s.runsInSnap() {
+		status, how := report.Warn, fmt.Sprintf("to adopt it, set HOOK_SYNC_SNAP=%s for the daemon's unit; to see its hooks, run", p.Snap)
+		switch other, err := Resolve(Flags{Root: s.given.Root, Snap: p.Snap}, Process{}); {
+		case err == nil && files.Present(other.State): // It has been adopted already.
+			status, how = report.OK, "to see them, run"
+		case s.runsInSnap():
 			how = fmt.Sprintf(`to adopt it, run "snap set %s snap=%s"; to see its hooks first, run`, s.Snap.Instance, p.Snap)
 		}
 		findings = append(findings, status.Because("%s is on this machine, and its hooks are not among these", p.Name).Then("%s", how).Run(see))
