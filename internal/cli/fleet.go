@@ -32,7 +32,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
 			q.Kubeconfig, q.Package, q.Revision = a.flags.Kubeconfig, a.flags.Package, a.flags.Revision
-			r := fleetReport{Header: report.NewHeader(false)}
+			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command()}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
 			}
@@ -51,6 +51,8 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 type fleetReport struct {
 	report.Header
 	Nodes []status.Row `json:"nodes"`
+
+	program string
 }
 
 func (r fleetReport) needingAttention() (n int) {
@@ -98,17 +100,17 @@ func (r fleetReport) Text(page *report.Page) {
 	page.Gap()
 	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needingAttention())
 	lead := "On such a node, run"
-	for _, command := range doctorCommands(inTrouble, showPackages) {
+	for _, command := range r.doctorCommands(inTrouble, showPackages) {
 		page.Line("%s: %s", lead, command)
 		lead = "Or, for another package"
 	}
 }
 
 // doctorCommands returns the commands that examine the first few of the packages.
-func doctorCommands(packages []status.PackageReport, byName bool) (commands []string) {
+func (r fleetReport) doctorCommands(packages []status.PackageReport, byName bool) (commands []string) {
 	const most = 3
 	for _, p := range packages {
-		command := "hook-sync doctor"
+		command := r.program + " doctor"
 		if snap, isSnap := strings.CutPrefix(p.Name, status.SnapPrefix); byName && isSnap {
 			command += " --snap " + report.ShellWord(snap)
 		} else if p.IsHostPackage() {

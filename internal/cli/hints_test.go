@@ -16,17 +16,23 @@ import (
 // To have a new hint tested, add the situation that brings it up to situations,
 // or the command that prints it to askers.
 
-// layout is one way to name the folders. Paths are below the host's root.
+// layout is one way to call hook-sync and name the folders. Paths are below the host's root.
 type layout struct {
-	flags, shipped, installed string
+	call, shipped, installed string
 }
 
 var layouts = []layout{
-	{"--root .", "usr/share/hook-sync/default-hooks", "etc/hook-sync/hooks"},
-	{"--root . --package agent", "usr/share/agent/default-hooks", "etc/agent/hooks"},
-	{"--root . --snap agent", "snap/agent/current/default-hooks", "var/snap/agent/common/hooks"},
-	{"--root . --defaults 'my shipped' --hooks 'my hooks' --state 'my state'", "my shipped", "my hooks"},
+	{"hook-sync --root .", "usr/share/hook-sync/default-hooks", "etc/hook-sync/hooks"},
+	{"hook-sync --root . --package agent", "usr/share/agent/default-hooks", "etc/agent/hooks"},
+	{"hook-sync --root . --snap agent", "snap/agent/current/default-hooks", "var/snap/agent/common/hooks"},
+	{"hook-sync --root . --defaults 'my shipped' --hooks 'my hooks' --state 'my state'", "my shipped", "my hooks"},
+	{"agent.hook-sync --root .", "snap/agent/1/default-hooks", "var/snap/agent/common/hooks"},
 }
+
+// snapCommand stands in for the command by which snapd offers a snap's own copy of hook-sync.
+const snapCommand = `#!/bin/sh
+SNAP=$PWD/snap/agent/1 SNAP_DATA=$PWD/var/snap/agent/1 SNAP_COMMON=$PWD/var/snap/agent/common \
+	SNAP_REVISION=1 exec hook-sync "$@"`
 
 // situations are shell scripts that run after a first refresh. $S and $I are the
 // shipped and the installed hook, and hs is hook-sync with the layout's flags.
@@ -54,14 +60,14 @@ var askers = []string{
 
 // suggestion matches a command in double quotes, at the end of a line after a
 // colon, or on an indented line of its own.
-var suggestion = regexp.MustCompile(`(?m)"(hook-sync [^"\n]*)"|(?:: +|^ +)((?:hook-sync (?:--|[a-z]+(?: [^,\n]*)?$)|chmod |chown |cp ).*)$`)
+var suggestion = regexp.MustCompile(`(?m)"((?:agent\.)?hook-sync [^"\n]*)"|(?:: +|^ +)((?:(?:agent\.)?hook-sync (?:--|[a-z]+(?: [^,\n]*)?$)|chmod |chown |cp ).*)$`)
 
 // inSituation runs a script in a shell that has none of our variables, as a user's would not.
 func (h host) inSituation(l layout, script string) (string, error) {
 	const hook = "a b.d/10-x"
-	cmd := h.program("bash", "-c", `hs() { hook-sync `+l.flags+` "$@"; }; `+script)
+	cmd := h.program("bash", "-c", `hs() { `+l.call+` "$@"; }; `+script)
 	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOOK=" + hook, "S=" + l.shipped + "/" + hook, "I=" + l.installed + "/" + hook,
+		"PATH=snap/bin:" + os.Getenv("PATH"), "HOOK=" + hook, "S=" + l.shipped + "/" + hook, "I=" + l.installed + "/" + hook,
 		`EDITOR=sed -i '/^[<=>|]\{7\}/d'`,
 	}
 	out, err := cmd.CombinedOutput()
@@ -72,6 +78,7 @@ func newSituation(t *testing.T, l layout, script string) host {
 	h := newHost(t)
 	out, err := h.inSituation(l, `set -e
 		mkdir -p {,var/}snap/agent/1; ln -s 1 snap/agent/current; ln -s 1 var/snap/agent/current
+		mkdir snap/bin; echo '`+snapCommand+`' >snap/bin/agent.hook-sync; chmod +x snap/bin/*
 		mkdir -p "${S%/*}"; printf '#!/bin/sh\n' >"$S"; chmod +x "$S"
 		hs refresh; `+script)
 	if err != nil {
@@ -85,7 +92,7 @@ func TestEverySuggestedCommandWorksWhenPasted(t *testing.T) {
 	for i, name := range names {
 		// The first layout has only the flag that keeps the test in its own folder.
 		for _, l := range []layout{layouts[0], layouts[1+i%(len(layouts)-1)]} {
-			t.Run(name+" with "+l.flags, func(t *testing.T) {
+			t.Run(name+" with "+l.call, func(t *testing.T) {
 				t.Parallel()
 				said, _ := newSituation(t, l, situations[name]).inSituation(l, "hs "+strings.Join(askers, "; hs "))
 				pasteAll(t, l, situations[name], said)
@@ -108,13 +115,14 @@ func pasteAll(t *testing.T, l layout, situation, said string) {
 		h := newSituation(t, l, situation)
 		command = regexp.MustCompile(regexp.QuoteMeta(filepath.Dir(h.root))+`/\d+`).ReplaceAllString(command, h.root)
 		// This check comes first: without its flags, the command would act on this machine's own hooks.
-		if strings.HasPrefix(command, "hook-sync") && !strings.HasPrefix(command, "hook-sync "+l.flags+" ") {
-			t.Errorf("%s lacks %s", command, l.flags)
+		isOurs := strings.HasPrefix(strings.TrimPrefix(command, "agent."), "hook-sync")
+		if isOurs && !strings.HasPrefix(command, l.call+" ") {
+			t.Errorf("%s does not begin with %s", command, l.call)
 			continue
 		}
 		out, err := h.inSituation(l, command)
 		exit, _ := errors.AsType[*exec.ExitError](err)
-		onlyReports := exit != nil && exit.ExitCode() == 1 && strings.HasPrefix(command, "hook-sync")
+		onlyReports := exit != nil && exit.ExitCode() == 1 && isOurs
 		if err != nil && !onlyReports {
 			t.Errorf("%s: %v\n%s", command, err, out)
 		}

@@ -24,7 +24,7 @@ Exit status: 0 they agree; 1 they do not; 2 no manifest, or a bad one.`,
 		Example: "  hook-sync manifest verify default-hooks",
 		Args:    arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			r := verifyReport{Header: report.NewHeader(false), Mismatches: []mismatch{}, next: "hook-sync manifest generate " + report.ShellWord(args[0])}
+			r := verifyReport{Header: report.NewHeader(false), Mismatches: []mismatch{}, next: a.process.Command() + " manifest generate " + report.ShellWord(args[0])}
 			tree, err := hooks.Open(args[0])
 			if found, ok := errors.AsType[hooks.MismatchError](err); ok {
 				for _, m := range found {

@@ -73,7 +73,7 @@ held; 2 error.`,
 		if err != nil {
 			return err
 		}
-		r := rolloutReport{report.NewHeader(false), state, adminFlags(c)}
+		r := rolloutReport{report.NewHeader(false), state, a.process.Command(), adminFlags(c)}
 		if *check && (state.Paused || state.Held() > 0) {
 			return a.printAndExit(r, exitAttention)
 		}

@@ -40,13 +40,14 @@ func (l objectList) MarshalJSON() ([]byte, error) {
 type rolloutReport struct {
 	report.Header
 	rollout.Status
-	adminFlags string
+	// program and adminFlags go before and after a suggested command.
+	program, adminFlags string
 }
 
 func (r rolloutReport) Text(page *report.Page) {
 	if !r.Limited {
 		page.Line("This cluster has no limit, so all its nodes may restart pods at once.")
-		page.Line("Set one with: hook-sync rollout init --max-nodes 1 | kubectl apply -f -%s", r.adminFlags)
+		page.Line("Set one with: %s rollout init --max-nodes 1 | kubectl apply -f -%s", r.program, r.adminFlags)
 		return
 	}
 	rows := make([][]string, len(r.Slots))
@@ -64,7 +65,7 @@ func (r rolloutReport) Text(page *report.Page) {
 	page.Gap()
 	page.Line("%d of %s in use. A slot that is not renewed expires after %s.", r.Held(), report.Count(r.MaxNodes, "slot"), r.Expire)
 	if r.Paused {
-		page.Line("The rollout is paused. Resume it with: hook-sync rollout resume%s", r.adminFlags)
+		page.Line("The rollout is paused. Resume it with: %s rollout resume%s", r.program, r.adminFlags)
 	}
 }
 

@@ -10,21 +10,22 @@ import (
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
-// A command that we suggest has to work when it is pasted. So it carries the
-// flags that this one was given, and it is left out if it would be refused.
+// A command that we suggest has to work when it is pasted. So it has the name
+// and the flags of this one, and it is left out if it would be refused.
 
 // command returns a command to suggest, for the same folders, cluster, node and
 // host paths as this one. It leaves out the flags that have no effect on that command.
 func (a *app) command(args ...string) string {
 	used := globalFlagsOf(args[0])
-	if len(used) == 0 && len(args) > 1 {
+	// A rollout command needs no folders, and an admin's credentials in place of ours.
+	if len(used) == 0 && len(args) > 1 && args[0] != "rollout" {
 		used = globalFlagsOf(args[0] + " " + args[1])
 	}
 	flags := append(a.flags.Folders(a.process), "--kubeconfig", a.flags.Kubeconfig, "--node", a.flags.Node)
 	for _, path := range a.flags.HostPaths {
 		flags = append(flags, "--host-path", path)
 	}
-	words := []string{"hook-sync"}
+	words := []string{a.process.Command()}
 	for pair := range slices.Chunk(flags, 2) {
 		flag, value := pair[0], pair[1]
 		isGiven := value != "" || flag == "--host-path" // --host-path "" asks for the empty list.
@@ -50,17 +51,13 @@ func adminFlags(c *cobra.Command) (flags string) {
 }
 
 // quotedCommand matches the start of a command in a message, unless flags follow already.
-var quotedCommand = regexp.MustCompile(`"hook-sync [a-z][a-z-]*( [a-z]+)?`)
+var quotedCommand = regexp.MustCompile(`"hook-sync (--help|[a-z][a-z-]*( [a-z]+)?)`)
 
-// withFlags adds our flags to each command in double quotes. The packages that
+// withFlags gives our name and flags to each command in double quotes. The packages that
 // write hints and warnings do not know how we were called.
 func (a *app) withFlags(message string) string {
 	return quotedCommand.ReplaceAllStringFunc(message, func(start string) string {
-		words := strings.Fields(start)[1:]
-		if words[0] == "rollout" { // It needs no folders, and an admin's credentials in place of ours.
-			return start
-		}
-		return `"` + a.command(words...)
+		return `"` + a.command(strings.Fields(start)[1:]...)
 	})
 }
 

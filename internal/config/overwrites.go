@@ -30,7 +30,7 @@ func (s *Settings) NotAdopted() (findings []report.Finding) {
 		return nil
 	}
 	for _, p := range s.Machine().OtherSnapsWithHooks() {
-		see := "hook-sync --snap " + p.Snap + " status"
+		see := s.Process.Command() + " --snap " + p.Snap + " status"
 		if s.given.Root != "" {
 			see += " --root " + report.ShellWord(s.given.Root)
 		}

@@ -42,6 +42,16 @@ func (p Process) Getenv(name string) string {
 // InHook reports whether one of our hooks started the process.
 func (p Process) InHook() bool { return p.Getenv(eventVariable) != "" }
 
+// Command is what an operator types to run this copy of hook-sync. Inside another
+// snap, or a parallel instance, snapd gives it a name such as "microk8s.hook-sync".
+func (p Process) Command() string {
+	const name = "hook-sync"
+	if own, _ := snap.Own(p.Getenv, p.Executable); own != nil {
+		return cmp.Or(own.Command(name), name)
+	}
+	return name
+}
+
 // Settings is the result of Resolve. Its paths are absolute.
 type Settings struct {
 	Process Process

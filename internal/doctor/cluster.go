@@ -65,7 +65,7 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	var group stdsync.WaitGroup
 	group.Go(func() { d.record(VersionSkew, versionSkew(ctx, c)...) })
 	group.Go(func() { d.record(Mounts, d.mounts(ctx)...) })
-	group.Go(func() { d.record(Rollout, rolloutCheck(ctx, c.client)) })
+	group.Go(func() { d.record(Rollout, d.rolloutCheck(ctx, c.client)) })
 	var unready []pods.Replacement
 	group.Go(func() { unready = status.UnreadyReplacements(ctx, d.Node) })
 	allowed := d.permissions(ctx, c)

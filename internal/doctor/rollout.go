@@ -11,7 +11,7 @@ import (
 )
 
 // rolloutCheck says whether a limit is in force for these credentials.
-func rolloutCheck(ctx context.Context, client *kube.Client) report.Finding {
+func (d *doctor) rolloutCheck(ctx context.Context, client *kube.Client) report.Finding {
 	status, err := rollout.ReadStatus(ctx, client)
 	switch {
 	case !status.Limited && (err == nil || apierrors.IsForbidden(err)):
@@ -22,7 +22,7 @@ func rolloutCheck(ctx context.Context, client *kube.Client) report.Finding {
 		return report.Fail.Of(err, "no pod is restarted until it can be read")
 	case status.Paused:
 		return report.Warn.Because("the rollout is paused, so no node begins a restart").
-			Then("when it may go on, run with an admin's kubeconfig").Run("hook-sync rollout resume")
+			Then("when it may go on, run with an admin's kubeconfig").Run(d.Command("rollout", "resume"))
 	}
 	return report.OK.Because("a limit is in force: at most %s may restart pods at once, with %s in use now",
 		report.Count(status.MaxNodes, "node"), report.Count(status.Held(), "slot"))

@@ -82,7 +82,7 @@ func (r *restart) finishReplacements(ctx context.Context, e *evictor) error {
 	}
 	if r.result.Slot == SlotHeld {
 		return hint.Mark(ErrTryAgain, hint.With(fmt.Errorf("this node keeps its rollout slot: %s", r.replacements.look(nil)),
-			"fix that pod, or let the rollout go on without it: hook-sync rollout release %s", r.result.Node))
+			`fix that pod, or let the rollout go on without it with "hook-sync rollout release %s"`, r.result.Node))
 	}
 	if what := r.replacements.look(r.awaited(e)); r.wait && what != "" {
 		return hint.Mark(ErrTryAgain, errors.New(what))

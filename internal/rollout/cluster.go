@@ -17,7 +17,7 @@ import (
 // maxConflicts bounds how often a change is made again because another node's came first.
 const maxConflicts = 12
 
-const applyAgain = "apply its objects again: hook-sync rollout init --max-nodes N | kubectl apply -f -"
+const applyAgain = `apply its objects again with "hook-sync rollout init --max-nodes N | kubectl apply -f -"`
 
 func path(name string) string { return "/api/v1/namespaces/" + namespace + "/configmaps/" + name }
 

@@ -38,6 +38,19 @@ func (s *Snap) CurrentData() string { return filepath.Join(filepath.Dir(s.Data),
 // CurrentMount is the link that snapd points at the current revision's files.
 func (s *Snap) CurrentMount() string { return filepath.Join(filepath.Dir(s.Mount), "current") }
 
+// Command returns the name under which snapd offers one of the snap's apps, or ""
+// if it offers none. An app that is named like its snap has no suffix.
+func (s *Snap) Command(app string) string {
+	name := s.Instance
+	if app != s.Name() {
+		name += "." + app
+	}
+	if !files.Present(filepath.Join(s.Mount, "../../bin", name)) {
+		return ""
+	}
+	return name
+}
+
 // OnHost gives the name that the host, and so a pod, has for one of the snap's paths.
 // Inside a parallel instance, snapd mounts the instance's folders at the plain name.
 // On the host, that name belongs to the instance without a key.

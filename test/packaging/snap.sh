@@ -74,7 +74,7 @@ make_stand_ins() {
 		{ echo '#!/bin/sh' && sed -n "\|^+++ snap/hooks/$hook\$|,\|^\`\`\`|s/^+\([^+]\)/\1/p" docs/how-to/ship-hooks.md; } |
 			install /dev/stdin "$work/microk8s-3/meta/hooks/$hook"
 	done
-	stand_in microk8s-3 microk8s "${classic[@]}"
+	stand_in microk8s-3 microk8s "${classic[@]}" 'apps: {hook-sync: {command: bin/hook-sync}}'
 }
 
 # The guest runs the lab's release of Kubernetes.

@@ -189,6 +189,10 @@ test_outside() {
 	post_refresh_ran "3" $theirs
 	passed "with the lines of docs/how-to/ship-hooks.md, their own refresh keeps the edit"
 
+	has "microk8s.hook-sync resolve report.d/20-edited --keep" microk8s.hook-sync status
+	quietly microk8s.hook-sync resolve report.d/20-edited --keep
+	passed "their copy of hook-sync suggests its own command, which works"
+
 	remove microk8s
 	put hook-sync-2
 	passed "with that snap gone, ours still refreshes"
