@@ -29,6 +29,9 @@ type rig struct {
 // newRig's folder is shared, as a host's mounts are under systemd. Below it,
 // "memory" is a tmpfs.
 func newRig(t *testing.T) *rig {
+	if !container.OnOwnHost() {
+		t.Fatal("a rig mounts filesystems, so call container.RunOnOwnHost first")
+	}
 	r := &rig{T: t, dir: t.TempDir(), scratch: t.TempDir()}
 	r.check(unix.Mount(r.dir, r.dir, "", unix.MS_BIND, ""))
 	r.check(unix.Mount("", r.dir, "", unix.MS_SHARED, ""))
