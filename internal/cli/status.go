@@ -144,7 +144,9 @@ func lastRefreshText(page *report.Page, last *refresh.LastReport) {
 		page.Line("  %s pod %s/%s: %s", pod.Action, pod.Namespace, pod.Name, pod.State)
 	}
 	for _, run := range last.Runs {
-		if run.Bad() {
+		if run.WaitsForRestart {
+			page.Line("  %s left the restart to a later pass", run.Path)
+		} else if run.Bad() {
 			page.Line("  %s %s: %s", run.Outcome, run.Path, run.Reason)
 		}
 	}

@@ -30,7 +30,7 @@ type Run struct {
 
 	// WaitsForRestart is set if the hook asked to be run again while a restart is
 	// pending. The restart reports that by itself, so the hook is not to blame.
-	WaitsForRestart bool `json:"-"`
+	WaitsForRestart bool `json:"waitsForRestart,omitempty"`
 }
 
 // Bad reports whether the hook failed or did not finish.
