@@ -9,7 +9,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "hook-sync on {{ $labels.instance }} has a bad config, or cannot compare its hooks"
-          action: Run "hook-sync status" on the node.
+          action: Run "hook-sync status{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.
 
       - alert: HookSyncHookFailed
         expr: hook_sync_hook_failed == 1
@@ -17,7 +17,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The hook {{ $labels.hook }} has failed on {{ $labels.instance }}"
-          action: Run "hook-sync doctor" on the node.
+          action: Run "hook-sync doctor{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.
 
       - alert: HookSyncConflict
         expr: hook_sync_hook_conflict == 1
@@ -25,7 +25,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The edited hook {{ $labels.hook }} on {{ $labels.instance }} lacks a change from its package"
-          action: Run "hook-sync diff" and "hook-sync resolve" on the node.
+          action: Run "hook-sync status{{ with $labels.package }} --package {{ . }}{{ end }}" on the node, for the ways to resolve it.
 
       - alert: HookSyncEditOverwritten
         expr: hook_sync_edits_overwritten > 0
@@ -33,7 +33,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An edit on {{ $labels.instance }} was overwritten, and is saved but not restored"
-          action: Run "hook-sync status" on the node.
+          action: Run "hook-sync status{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.
 
       - alert: HookSyncRestartStuck
         expr: hook_sync_restart_stuck == 1
@@ -41,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The restart of stale pods on {{ $labels.instance }} is stuck"
-          action: Run "hook-sync doctor" on the node.
+          action: Run "hook-sync doctor{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.
 
       - alert: HookSyncReplacementNotReady
         expr: hook_sync_replacements_not_ready > 0
@@ -49,7 +49,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A restarted pod on {{ $labels.instance }} has not come back"
-          action: Run "hook-sync status" on the node. The upgrade may be bad.
+          action: Run "hook-sync status{{ with $labels.package }} --package {{ . }}{{ end }}" on the node. The upgrade may be bad.
 
       - alert: HookSyncStaleMount
         expr: hook_sync_stale_pods > 0 unless hook_sync_restart_pending == 1
@@ -57,7 +57,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A pod on {{ $labels.instance }} holds a stale mount"
-          action: Run "hook-sync pods stale" on the node.
+          action: Run "hook-sync pods stale{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.
 
       - alert: HookSyncServingCertificateExpiring
         expr: hook_sync_serving_certificate_expiry_timestamp_seconds - time() < 24 * 3600
@@ -65,4 +65,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The kubelet's serving certificate on {{ $labels.instance }} expires within a day"
-          action: Run "hook-sync doctor" on the node.
+          action: Run "hook-sync doctor{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.

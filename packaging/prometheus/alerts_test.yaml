@@ -41,7 +41,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning, hook: a.d/10-x}
             exp_annotations:
               summary: The edited hook a.d/10-x on bad lacks a change from its package
-              action: Run "hook-sync diff" and "hook-sync resolve" on the node.
+              action: Run "hook-sync status" on the node, for the ways to resolve it.
   - interval: 1m
     input_series:
       - {series: 'hook_sync_edits_overwritten{instance="bad"}', values: 1x70}
@@ -109,3 +109,15 @@ tests:
             exp_annotations:
               summary: The kubelet's serving certificate on bad expires within a day
               action: Run "hook-sync doctor" on the node.
+  # The command is for the package that raised the alert.
+  - interval: 1m
+    input_series:
+      - {series: 'hook_sync_restart_stuck{instance="bad", package="agent"}', values: 1x70}
+    alert_rule_test:
+      - alertname: HookSyncRestartStuck
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {instance: bad, package: agent, severity: warning}
+            exp_annotations:
+              summary: The restart of stale pods on bad is stuck
+              action: Run "hook-sync doctor --package agent" on the node.
