@@ -52,14 +52,16 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	if err != nil {
 		return err
 	}
-	defer d.watcher.start(ctx)()
+	var background stdsync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { d.watcher.run(ctx) })
 	if err := d.refresh(ctx, s); errors.Is(err, ErrBrokenPackage) {
 		return err
 	} else if ctx.Err() == nil {
 		d.log.outcome("the refresh", err)
 	}
-	var background stdsync.WaitGroup
-	defer background.Wait()
 	background.Go(func() { watchMounts(ctx, o) })
 	for ctx.Err() == nil {
 		if s != nil {

@@ -58,20 +58,7 @@ func (w *watcher) afterPass() {
 	}
 }
 
-// start runs the watcher until stop is called, which waits for it to end.
-func (w *watcher) start(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		w.run(ctx)
-	}()
-	return func() {
-		cancel()
-		<-ended
-	}
-}
-
+// run watches the hooks until ctx ends.
 func (w *watcher) run(ctx context.Context) {
 	defer w.log.close()
 	defer func() {
