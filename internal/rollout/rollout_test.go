@@ -66,6 +66,14 @@ func TestWhoMayTakeASlot(t *testing.T) {
 	}
 }
 
+func TestAWaitReadsTheSameWhoeverHoldsTheSlots(t *testing.T) {
+	for _, holders := range [][]string{{"a"}, {"b", "c"}} {
+		if got := WithoutHolders((&WaitError{Holders: holders}).Error()); got != "waiting for a slot" {
+			t.Errorf("with %v: got %q", holders, got)
+		}
+	}
+}
+
 func TestAWrongClockNeitherTakesALiveSlotNorKeepsADeadOne(t *testing.T) {
 	now, year := time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC), 365*24*time.Hour
 	for name, c := range map[string]struct {

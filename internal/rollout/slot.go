@@ -3,9 +3,9 @@ package rollout
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -80,7 +80,15 @@ func (e *WaitError) Error() string {
 	if e.Paused {
 		return "waiting for a slot: the rollout is paused"
 	}
-	return fmt.Sprintf("waiting for a slot, held by %s", report.Some(e.Holders, 10, len(e.Holders)))
+	return "waiting for a slot" + heldBy + report.Some(e.Holders, 10, len(e.Holders))
+}
+
+const heldBy = ", held by "
+
+// WithoutHolders returns the message of a WaitError without the nodes that it names.
+func WithoutHolders(message string) string {
+	message, _, _ = strings.Cut(message, heldBy)
+	return message
 }
 
 // IsNormalWait reports whether the node got no slot only because other nodes hold

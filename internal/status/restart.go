@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/pods"
@@ -70,10 +69,7 @@ func (r Restart) blocker() string {
 
 // waiting leaves out the nodes that hold the slots. Otherwise every waiting node would
 // write to its Node each time that a slot changes hands.
-func (r Restart) waiting() string {
-	text, _, _ := strings.Cut(r.Waiting, ",")
-	return text
-}
+func (r Restart) waiting() string { return rollout.WithoutHolders(r.Waiting) }
 
 // stuck reports whether the restart needs a person. One that they switched off does not,
 // and neither does one that waits for a rollout slot.
