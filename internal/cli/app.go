@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -21,12 +22,12 @@ type app struct {
 }
 
 // settings resolves the layout, and refuses a bad config.
-func (a *app) settings() (*config.Settings, error) {
+func (a *app) settings() (*agent.Node, error) {
 	s, err := config.Resolve(a.flags, a.process)
 	if err != nil {
 		return nil, err
 	}
-	return s, s.ConfigErr
+	return &agent.Node{Settings: s}, s.ConfigErr
 }
 
 // print writes the command's one report.
@@ -61,12 +62,13 @@ func (a *app) waiting(holder string) { a.say("waiting for %s", holder) }
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // unattendedSettings resolves the layout for the commands that go on with a bad config.
-func (a *app) unattendedSettings() (*config.Settings, error) {
+func (a *app) unattendedSettings() (*agent.Node, error) {
 	s, err := config.Resolve(a.flags, a.process)
-	if err == nil {
-		s.Unattended = true
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	s.Unattended = true
+	return &agent.Node{Settings: s}, nil
 }
 
 func (a *app) warn(warnings []string) {

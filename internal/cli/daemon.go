@@ -7,14 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/config"
-	"github.com/hook-sync/hook-sync/internal/refresh"
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 func (a *app) daemonCommand() *cobra.Command {
 	var dryRun bool
-	o := refresh.DaemonOptions{Settings: a.unattendedSettings, Every: 5 * time.Second, Log: a.say, AfterPass: reportPasses()}
+	o := agent.DaemonOptions{Settings: a.unattendedSettings, Every: 5 * time.Second, Log: a.say, AfterPass: reportPasses()}
 	printer := &refreshPrinter{app: a}
 	o.Synced, o.Refreshed = printer.synced, printer.finished
 	c := &cobra.Command{
@@ -34,9 +33,9 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			if dryRun {
-				return a.refresh(c.Context(), refresh.Options{DryRun: true, HookTimeout: o.HookTimeout})
+				return a.refresh(c.Context(), agent.Options{DryRun: true, HookTimeout: o.HookTimeout})
 			}
-			return refresh.RunDaemon(c.Context(), o)
+			return agent.RunDaemon(c.Context(), o)
 		},
 	}
 	c.Flags().Var((*positiveDuration)(&o.Every), "every", "pause this `TIME` between passes")
@@ -47,9 +46,9 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 }
 
 // reportPasses returns what the daemon calls after each pass.
-func reportPasses() func(context.Context, *config.Settings) error {
+func reportPasses() func(context.Context, *agent.Node) error {
 	var reporter status.Reporter
-	return func(ctx context.Context, s *config.Settings) error {
+	return func(ctx context.Context, s *agent.Node) error {
 		return errors.Join(reporter.Report(ctx, s.StatusNode(), nil)...)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
@@ -43,7 +43,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	f.BoolVar(&o.WithOwner, "with-owner", false, "only pods that have an owner")
 	f.BoolVarP(&o.AllNamespaces, "all-namespaces", "A", false, "pods in every namespace")
 	addPodFlags(c, &o.Options)
-	a.runPods(c, &o.Options, "delete", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+	a.runPods(c, &o.Options, "delete", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {
 		return pods.KillHost(ctx, s.PodNode(), o)
 	})
 	return c

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/pods"
 )
 
@@ -33,7 +33,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	f.BoolVar(&o.DeleteEmptyDirData, "delete-emptydir-data", false, "also evict pods that use an emptyDir")
 	addEvictionFlag(c, &o.Options)
 	addPodFlags(c, &o.Options)
-	a.runPods(c, &o.Options, "drain", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+	a.runPods(c, &o.Options, "drain", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {
 		return pods.Drain(ctx, s.PodNode(), o)
 	})
 	return c
@@ -54,7 +54,7 @@ Exit status: 0 done; 2 error; 75 the API server is down.`,
 		Args:    arguments(0, 0),
 	}
 	force := c.Flags().Bool("force", false, "also remove someone else's cordon")
-	a.runPods(c, &o, "", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+	a.runPods(c, &o, "", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {
 		return pods.Uncordon(ctx, s.PodNode(), o, *force)
 	})
 	return c

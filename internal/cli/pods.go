@@ -7,9 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/refresh"
 )
 
 func (a *app) podsCommand() *cobra.Command {
@@ -47,7 +46,7 @@ a replacement, or the API server is down.`,
 	f.BoolVar(&o.Cordon, "cordon", false, "keep new pods off the node meanwhile")
 	addEvictionFlag(c, &o.Options)
 	addPodFlags(c, &o.Options)
-	a.runPods(c, &o.Options, "restart", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+	a.runPods(c, &o.Options, "restart", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {
 		s.Unattended = s.Unattended || o.IfPending
 		if !f.Changed("cordon") {
 			o.Cordon = s.Restart.Cordon
@@ -78,7 +77,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	f.BoolVar(&o.AllNodes, "all-nodes", false, "every node's pods, not only this one's")
 	_ = c.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions([]string{"Succeeded", "Failed"}, cobra.ShellCompDirectiveNoFileComp))
 	addPodFlags(c, &o.Options)
-	a.runPods(c, &o.Options, "prune", func(ctx context.Context, s *config.Settings) (*pods.Result, error) {
+	a.runPods(c, &o.Options, "prune", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {
 		return pods.Prune(ctx, s.PodNode(), o)
 	})
 	return c
@@ -99,7 +98,7 @@ func addPodFlags(c *cobra.Command, o *pods.Options) {
 
 // runPods gives c the flags of every command that talks to the cluster, and
 // has it report what work did. verb completes "No pod to …".
-func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(context.Context, *config.Settings) (*pods.Result, error)) {
+func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(context.Context, *agent.Node) (*pods.Result, error)) {
 	f := c.Flags()
 	f.DurationVar(&o.Timeout, "timeout", 0, "give up after this `TIME` (default 90s)")
 	f.VarPF(&o.DryRun, "dry-run", "", "change nothing: client or server").NoOptDefVal = string(pods.ClientDryRun)
@@ -117,12 +116,12 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 			return err
 		}
 		r := podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", callerReports: s.CallerReportsRestart(), app: a}
-		return a.finishPods(r, err, r.callerReports && result.Slot.Unfinished() && refresh.RolloutWait(s) != "")
+		return a.finishPods(r, err, r.callerReports && result.Slot.Unfinished() && agent.RolloutWait(s) != "")
 	}
 }
 
 // podSettings resolves the settings, and takes from them the options that no flag has set.
-func (a *app) podSettings(c *cobra.Command, o *pods.Options) (*config.Settings, error) {
+func (a *app) podSettings(c *cobra.Command, o *pods.Options) (*agent.Node, error) {
 	s, err := a.settings()
 	if err != nil {
 		return nil, err

@@ -5,14 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/config"
-	"github.com/hook-sync/hook-sync/internal/refresh"
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 func (a *app) refreshCommand() *cobra.Command {
-	var o refresh.Options
+	var o agent.Options
 	c := &cobra.Command{
 		Use:   "refresh",
 		Short: "Sync the hooks, then restart this node's stale pods",
@@ -41,7 +40,7 @@ conflict, a failed hook or a bad config; else 75 if the restart is not complete.
 	return c
 }
 
-func (a *app) refresh(ctx context.Context, o refresh.Options) error {
+func (a *app) refresh(ctx context.Context, o agent.Options) error {
 	s, err := a.unattendedSettings()
 	if err != nil {
 		return err
@@ -58,7 +57,7 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 		s.ReportRestartsOfHooks()
 		o.Output = progress
 	}
-	r, err := refresh.Run(ctx, o)
+	r, err := agent.Run(ctx, o)
 	progress.clear()
 	if err != nil {
 		return err
@@ -77,7 +76,7 @@ func (a *app) refresh(ctx context.Context, o refresh.Options) error {
 }
 
 // reportRefresh reports on the node after a refresh. What fails becomes a warning in r.
-func reportRefresh(ctx context.Context, s *config.Settings, r *refresh.Report) {
+func reportRefresh(ctx context.Context, s *agent.Node, r *agent.Report) {
 	applied := &r.Plan
 	if len(r.Failures) > 0 {
 		applied = nil // The sync may not have run.

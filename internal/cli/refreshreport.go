@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
@@ -24,7 +24,7 @@ type refreshPrinter struct {
 }
 
 // synced prints the first part of the text. JSON and YAML are one document, at the end.
-func (p *refreshPrinter) synced(r *refresh.Report) {
+func (p *refreshPrinter) synced(r *agent.Report) {
 	if p.app.format != report.Text {
 		return
 	}
@@ -34,7 +34,7 @@ func (p *refreshPrinter) synced(r *refresh.Report) {
 }
 
 // finished prints the rest, and makes the printer ready for another refresh.
-func (p *refreshPrinter) finished(r *refresh.Report) {
+func (p *refreshPrinter) finished(r *agent.Report) {
 	if p.app.format == report.Text {
 		if !p.printedSync {
 			p.synced(r)
@@ -56,11 +56,11 @@ func (p *refreshPrinter) finished(r *refresh.Report) {
 }
 
 // warn prints the warnings that are new.
-func (p *refreshPrinter) warn(r *refresh.Report) {
+func (p *refreshPrinter) warn(r *agent.Report) {
 	warnings := slices.Concat(r.Notes[p.notes:], r.Failures[p.failures:])
 	if p.app.format == report.Text {
 		// It is normal to switch the restart off, and the text ends by saying so.
-		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == refresh.RestartOffNote(r.RestartOff) })
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == agent.RestartOffNote(r.RestartOff) })
 	}
 	p.app.warn(warnings)
 	p.notes, p.failures = len(r.Notes), len(r.Failures)
@@ -80,7 +80,7 @@ func (p *refreshPrinter) printAfterGap(write section) {
 	}))
 }
 
-func whatRan(page *report.Page, r *refresh.Report) {
+func whatRan(page *report.Page, r *agent.Report) {
 	runs := slices.Clone(r.Runs)
 	for i, run := range runs {
 		if run.WaitsForRestart && r.RestartWaiting != "" {
@@ -92,7 +92,7 @@ func whatRan(page *report.Page, r *refresh.Report) {
 }
 
 // whatIsLeft says how things stand, and ends with the commands for the operator to run.
-func (p *refreshPrinter) whatIsLeft(page *report.Page, r *refresh.Report) {
+func (p *refreshPrinter) whatIsLeft(page *report.Page, r *agent.Report) {
 	if r.SnapRunsHooks {
 		page.Line("The snap runs its hooks itself, so this refresh runs none.")
 	}
@@ -111,7 +111,7 @@ func (p *refreshPrinter) whatIsLeft(page *report.Page, r *refresh.Report) {
 	p.app.nextSteps(page, &r.Plan)
 }
 
-func (p *refreshPrinter) pendingRestart(page *report.Page, r *refresh.Report) {
+func (p *refreshPrinter) pendingRestart(page *report.Page, r *agent.Report) {
 	switch {
 	case p.dryRun:
 		if r.RestartWaiting != "" {
@@ -140,7 +140,7 @@ func (s section) Text(page *report.Page) { s(page) }
 // refreshDocument is the report as JSON or YAML.
 type refreshDocument struct {
 	report.Header
-	*refresh.Report
+	*agent.Report
 }
 
 // Text has nothing to write: refreshPrinter prints the text in sections.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/refresh"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
@@ -38,7 +38,7 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			if r.Plan, err = s.PlanSync(c.Context(), a.waiting); err != nil {
 				return err
 			}
-			if r.LastRefresh, err = refresh.Last(s); err != nil {
+			if r.LastRefresh, err = agent.Last(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
 			if r.LastRefresh != nil {
@@ -79,12 +79,12 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 type statusReport struct {
 	report.Header
 	*sync.Plan
-	RestartPending    bool                `json:"restartPending"`
-	RestartWaiting    string              `json:"restartWaiting,omitempty"`
-	Replacements      []pods.Replacement  `json:"replacements,omitempty"`
-	RefreshUnfinished bool                `json:"refreshUnfinished,omitempty"`
-	FailedHooks       []events.Failure    `json:"failedHooks,omitempty"`
-	LastRefresh       *refresh.LastReport `json:"lastRefresh,omitempty"`
+	RestartPending    bool               `json:"restartPending"`
+	RestartWaiting    string             `json:"restartWaiting,omitempty"`
+	Replacements      []pods.Replacement `json:"replacements,omitempty"`
+	RefreshUnfinished bool               `json:"refreshUnfinished,omitempty"`
+	FailedHooks       []events.Failure   `json:"failedHooks,omitempty"`
+	LastRefresh       *agent.LastReport  `json:"lastRefresh,omitempty"`
 
 	app        *app
 	all        bool
@@ -123,7 +123,7 @@ func (a *app) failedHooksText(page *report.Page, failures []events.Failure) {
 	}
 }
 
-func lastRefreshText(page *report.Page, last *refresh.LastReport) {
+func lastRefreshText(page *report.Page, last *agent.LastReport) {
 	page.Gap()
 	revision := ""
 	if last.Revision != "" {

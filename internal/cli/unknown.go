@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
@@ -48,7 +48,7 @@ func flagError(c *cobra.Command, err error) error {
 
 // unknownEvent says that there is no such event, and suggests one. It returns ""
 // for an event that has a folder, or that hook-sync runs itself.
-func unknownEvent(s *config.Settings, event string) string {
+func unknownEvent(s *agent.Node, event string) string {
 	known := append(eventsIn(s.Hooks), events.Reconcile, events.PostRefresh)
 	if slices.Contains(known, event) {
 		return ""

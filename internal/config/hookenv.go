@@ -10,17 +10,17 @@ import (
 // settings that make a nested hook-sync act on the same things.
 func (s *Settings) HookEnviron(event string) []string {
 	env := slices.Clone(s.Process.Environ)
-	if s.isOutsideSnap() {
+	if s.IsOutsideSnap() {
 		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "SNAP_") })
 		env = append(env, s.Snap.Variables()...)
 	}
-	for _, b := range s.given.bindings() {
+	for _, b := range s.Given.bindings() {
 		if *b.value != "" {
 			env = append(env, b.variable+"="+*b.value)
 		}
 	}
-	if s.given.HostPaths != nil {
-		env = append(env, hostPathVariable+"="+cmp.Or(strings.Join(s.given.HostPaths, ":"), ":"))
+	if s.Given.HostPaths != nil {
+		env = append(env, hostPathVariable+"="+cmp.Or(strings.Join(s.Given.HostPaths, ":"), ":"))
 	}
 	if s.Unattended {
 		env = append(env, unattendedVariable+"=1")

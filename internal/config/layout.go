@@ -16,33 +16,33 @@ const HostDefaults = "/usr/share/hook-sync/default-hooks"
 // findPaths chooses the snap or the host layout, and fills in its paths.
 func (s *Settings) findPaths() (err error) {
 	switch {
-	case s.given.Snap != "":
-		s.Snap, err = snap.Named(s.Root, s.given.Snap)
-	case s.given.Package == "":
+	case s.Given.Snap != "":
+		s.Snap, err = snap.Named(s.Root, s.Given.Snap)
+	case s.Given.Package == "":
 		s.Snap, err = snap.Own(s.Process.Getenv, s.Process.Executable)
 	}
 	if err != nil {
 		return err
 	}
 	if snap := s.Snap; snap != nil {
-		s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(snap.Mount, "default-hooks"))
-		s.Hooks = cmp.Or(s.given.Hooks, filepath.Join(snap.Common, "hooks"))
-		s.State = cmp.Or(s.given.State, filepath.Join(snap.Common, "hook-sync"))
-		s.ConfigFile = cmp.Or(s.given.Config, filepath.Join(snap.Common, "hook-sync.yaml"))
-		s.Revision = cmp.Or(s.given.Revision, snap.Revision)
+		s.Defaults = cmp.Or(s.Given.Defaults, filepath.Join(snap.Mount, "default-hooks"))
+		s.Hooks = cmp.Or(s.Given.Hooks, filepath.Join(snap.Common, "hooks"))
+		s.State = cmp.Or(s.Given.State, filepath.Join(snap.Common, "hook-sync"))
+		s.ConfigFile = cmp.Or(s.Given.Config, filepath.Join(snap.Common, "hook-sync.yaml"))
+		s.Revision = cmp.Or(s.Given.Revision, snap.Revision)
 		s.Marker, s.OptOut = s.Machine().Marker(), s.Machine().SnapProfile().Hooks.RestartOptOut
 		return nil
 	}
-	if s.given.Package != "hook-sync" {
-		s.Package = s.given.Package
+	if s.Given.Package != "hook-sync" {
+		s.Package = s.Given.Package
 	}
 	folders := foldersOf(s.Package)
-	s.Defaults = cmp.Or(s.given.Defaults, filepath.Join(s.Root, folders.defaults))
-	s.MayEmbed = s.given.Defaults == "" && s.Package == ""
-	s.Hooks = cmp.Or(s.given.Hooks, filepath.Join(s.Root, folders.hooks))
-	s.State = cmp.Or(s.given.State, filepath.Join(s.Root, folders.state))
-	s.ConfigFile = cmp.Or(s.given.Config, filepath.Join(s.Root, folders.config))
-	s.Revision = s.given.Revision
+	s.Defaults = cmp.Or(s.Given.Defaults, filepath.Join(s.Root, folders.defaults))
+	s.MayEmbed = s.Given.Defaults == "" && s.Package == ""
+	s.Hooks = cmp.Or(s.Given.Hooks, filepath.Join(s.Root, folders.hooks))
+	s.State = cmp.Or(s.Given.State, filepath.Join(s.Root, folders.state))
+	s.ConfigFile = cmp.Or(s.Given.Config, filepath.Join(s.Root, folders.config))
+	s.Revision = s.Given.Revision
 	s.Marker = filepath.Join(s.State, "restart-pending")
 	return nil
 }

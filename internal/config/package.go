@@ -7,7 +7,12 @@ import (
 	"regexp"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/status"
+)
+
+// The names that ReportName gives to hook-sync's own layout, and puts before a snap's.
+const (
+	OwnPackage = "hook-sync"
+	SnapPrefix = "snap."
 )
 
 // checkPackage accepts the names that dpkg or rpm would.
@@ -25,14 +30,14 @@ func (f Flags) checkPackage() error {
 	return nil
 }
 
-// reportName tells this node's packages apart in the report on the Node. Each
+// ReportName tells this node's packages apart in the report on the Node. Each
 // state folder has its own name.
-func (s *Settings) reportName() string {
+func (s *Settings) ReportName() string {
 	if s.Snap != nil && s.State == filepath.Join(s.Snap.Common, "hook-sync") {
-		return status.SnapPrefix + s.Snap.Instance
+		return SnapPrefix + s.Snap.Instance
 	}
 	if s.State == filepath.Join(s.Root, foldersOf("").state) {
-		return status.OwnPackage
+		return OwnPackage
 	}
 	// The folders of a package may also have been given one by one.
 	if name := filepath.Base(filepath.Dir(s.State)); s.State == filepath.Join(s.Root, foldersOf(name).state) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
-	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
@@ -52,6 +52,9 @@ func (p Process) Command() string {
 	return name
 }
 
+// Choice is a value, and the flag, variable or file that gave it.
+type Choice struct{ Value, Source string }
+
 // Settings is the result of Resolve. Its paths are absolute.
 type Settings struct {
 	Process Process
@@ -73,7 +76,7 @@ type Settings struct {
 
 	// Kubeconfig and Node are empty unless a flag, a variable or the config
 	// names them. $NODE_NAME counts, $KUBECONFIG does not.
-	Kubeconfig, Node kube.Choice
+	Kubeconfig, Node Choice
 	// Unattended rules out $KUBECONFIG, which may be inherited and name another
 	// cluster. Commands set it, and their hooks inherit it.
 	Unattended bool
@@ -90,11 +93,12 @@ type Settings struct {
 	// settings then do the least: no merge, no restart, no publishing.
 	ConfigErr error
 
-	// flags are those of the command line. given also has the variables.
-	flags, given Flags
-	// manifestPaths are the hostPaths of the shipped manifest.
-	manifestPaths []string
-	manifestErr   error
+	// ManifestPaths are the hostPaths of the shipped manifest.
+	ManifestPaths []string
+	ManifestErr   error
+
+	// Given is what the flags and the variables say, and flags what the flags alone do.
+	Given, flags Flags
 }
 
 // Resolve works out the settings. It returns no error for a bad config, because
@@ -108,7 +112,7 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 		Event:      p.Getenv(eventVariable),
 		Unattended: p.Getenv(unattendedVariable) != "",
 		flags:      flags,
-		given:      given,
+		Given:      given,
 	}
 	if err := checkHostPaths("--host-path", flags.orVariables(Process{}).HostPaths); err != nil {
 		return nil, err
@@ -132,18 +136,18 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 		config.Restart.Enabled, config.Publish.Enabled = false, false
 	}
 	s.Sync, s.Restart, s.Publish = config.Sync, config.Restart, config.Publish
-	s.manifestPaths, s.manifestErr = manifestHostPaths(s.Defaults)
-	s.Restart.HostPaths = s.hostPaths(slices.Concat(s.manifestPaths, config.Restart.HostPaths))
+	s.ManifestPaths, s.ManifestErr = manifestHostPaths(s.Defaults)
+	s.Restart.HostPaths = s.hostPaths(slices.Concat(s.ManifestPaths, config.Restart.HostPaths))
 	s.MetricsFile = cmp.Or(given.MetricsFile, config.MetricsFile)
 	s.Kubeconfig = first(
-		kube.Choice{Value: files.Absolute(flags.Kubeconfig), Source: "--kubeconfig"},
-		kube.Choice{Value: given.Kubeconfig, Source: "$HOOK_SYNC_KUBECONFIG"},
-		kube.Choice{Value: config.Kubeconfig, Source: "the config file"})
+		Choice{Value: files.Absolute(flags.Kubeconfig), Source: "--kubeconfig"},
+		Choice{Value: given.Kubeconfig, Source: "$HOOK_SYNC_KUBECONFIG"},
+		Choice{Value: config.Kubeconfig, Source: "the config file"})
 	s.Node = first(
-		kube.Choice{Value: flags.Node, Source: "--node"},
-		kube.Choice{Value: given.Node, Source: "$HOOK_SYNC_NODE"},
-		kube.Choice{Value: p.Getenv("NODE_NAME"), Source: "$NODE_NAME"},
-		kube.Choice{Value: config.Node, Source: "the config file"})
+		Choice{Value: flags.Node, Source: "--node"},
+		Choice{Value: given.Node, Source: "$HOOK_SYNC_NODE"},
+		Choice{Value: p.Getenv("NODE_NAME"), Source: "$NODE_NAME"},
+		Choice{Value: config.Node, Source: "the config file"})
 	return s, nil
 }
 
@@ -158,13 +162,13 @@ func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
 	return changed.Again()
 }
 
-func first(choices ...kube.Choice) kube.Choice {
+func first(choices ...Choice) Choice {
 	for _, c := range choices {
 		if c.Value != "" {
 			return c
 		}
 	}
-	return kube.Choice{}
+	return Choice{}
 }
 
 // Again resolves the same flags and variables anew, for files that may have changed.
@@ -175,3 +179,11 @@ func (s *Settings) Again() (*Settings, error) {
 	}
 	return again, err
 }
+
+// Machine says where to look for the files of a distribution.
+func (s *Settings) Machine() distro.Machine {
+	return distro.Machine{Root: s.Root, Snap: s.Snap, Getenv: s.Process.Getenv}
+}
+
+// IsOutsideSnap reports whether the layout is that of a snap which --snap names.
+func (s *Settings) IsOutsideSnap() bool { return s.Snap != nil && s.Snap.Outside }

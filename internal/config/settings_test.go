@@ -162,7 +162,7 @@ var badConfigs = map[string]string{
 func TestBadConfigNamesTheCauseAndDoesTheLeast(t *testing.T) {
 	check := func(config, want string, environ ...string) {
 		s := resolve(t, Flags{Root: machine(t, map[string]string{"etc/hook-sync/config.yaml": config})}, environ...)
-		if s.ConfigErr == nil || !strings.Contains(s.ConfigErr.Error(), want) || s.Sync.Merge || s.RestartOff() == "" {
+		if s.ConfigErr == nil || !strings.Contains(s.ConfigErr.Error(), want) || s.Sync.Merge || s.Restart.Enabled {
 			t.Errorf("%.40q: %v, want %q", config, s.ConfigErr, want)
 		}
 	}

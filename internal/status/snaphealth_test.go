@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/status"
-
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -18,7 +18,7 @@ import (
 type node struct {
 	testing.TB
 	status.Reporter
-	*config.Settings
+	*agent.Node
 }
 
 func newNode(t testing.TB) *node {
@@ -27,11 +27,11 @@ func newNode(t testing.TB) *node {
 	n.write(root+"/snap/1/default-hooks/x.d/10-a", "#!/bin/sh\n")
 	n.write(root+"/bin/snapctl", "#!/bin/sh\nIFS='|'\necho \"$*\" >>\"$0.log\"\n")
 	t.Setenv("PATH", root+"/bin:"+os.Getenv("PATH")) // The lab may need the rest to install its servers.
-	var err error
-	n.Settings, err = config.Resolve(config.Flags{Root: root, MetricsFile: root + "/textfiles/m.prom"}, config.Process{Environ: []string{
+	settings, err := config.Resolve(config.Flags{Root: root, MetricsFile: root + "/textfiles/m.prom"}, config.Process{Environ: []string{
 		"SNAP=" + root + "/snap/1", "SNAP_DATA=" + root + "/data/1", "SNAP_COMMON=" + root + "/data/common", "SNAP_REVISION=1",
 	}})
 	n.check(err)
+	n.Node = &agent.Node{Settings: settings}
 	n.sync()
 	return n
 }

@@ -1,4 +1,4 @@
-package config
+package agent
 
 import (
 	"path/filepath"
@@ -10,7 +10,7 @@ import (
 
 // earlier lists what the snap has shipped in other revisions. None of that
 // says anything about a tree that is not the snap's own.
-func earlier(s *Settings) map[string][]sync.Copy {
+func earlier(s *Node) map[string][]sync.Copy {
 	const folder = "default-hooks"
 	copies := map[string][]sync.Copy{}
 	if !files.Same(s.Defaults, filepath.Join(s.Snap.Mount, folder)) {

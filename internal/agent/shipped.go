@@ -1,4 +1,4 @@
-package config
+package agent
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	hooksync "github.com/hook-sync/hook-sync"
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -19,12 +20,12 @@ import (
 )
 
 // SyncFolders returns the options for the calls that need no shipped tree.
-func (s *Settings) SyncFolders(waiting func(holder string)) sync.Options {
+func (s *Node) SyncFolders(waiting func(holder string)) sync.Options {
 	o := sync.Options{
 		Hooks: s.Hooks, State: s.State, Revision: s.Revision, Merge: s.Sync.Merge, Waiting: waiting,
 		RecordEdits: s.RecordsEdits(), RestoreEdits: s.RestoresEdits(),
 	}
-	if s.isOutsideSnap() {
+	if s.IsOutsideSnap() {
 		o.OtherWriter, o.Reinstalled = s.Snap.Hooks(), s.Machine().SnapProfile().Hooks.Reinstalled
 	}
 	return o
@@ -32,7 +33,7 @@ func (s *Settings) SyncFolders(waiting func(holder string)) sync.Options {
 
 // OpenShipped returns the options for a sync of the layout. The caller closes their
 // Shipped tree. It writes nothing.
-func (s *Settings) OpenShipped(ctx context.Context, waiting func(holder string)) (o sync.Options, err error) {
+func (s *Node) OpenShipped(ctx context.Context, waiting func(holder string)) (o sync.Options, err error) {
 	o = s.SyncFolders(waiting)
 	if s.SnapShipsNoHooks() {
 		// With an empty tree and a dry run, every caller finds nothing to do.
@@ -41,7 +42,7 @@ func (s *Settings) OpenShipped(ctx context.Context, waiting func(holder string))
 	}
 	_, statErr := os.Lstat(s.Defaults)
 	embeds := s.MayEmbed && errors.Is(statErr, fs.ErrNotExist)
-	if s.given.Defaults == "" && (s.given.Hooks != "" || embeds) {
+	if s.Given.Defaults == "" && (s.Given.Hooks != "" || embeds) {
 		if err := s.checkSameSource(ctx, o); err != nil {
 			return o, err
 		}
@@ -58,7 +59,7 @@ func (s *Settings) OpenShipped(ctx context.Context, waiting func(holder string))
 }
 
 // PlanSync returns what a sync of the layout would do. It writes nothing.
-func (s *Settings) PlanSync(ctx context.Context, waiting func(holder string)) (*sync.Plan, error) {
+func (s *Node) PlanSync(ctx context.Context, waiting func(holder string)) (*sync.Plan, error) {
 	o, err := s.OpenShipped(ctx, waiting)
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func (s *Settings) PlanSync(ctx context.Context, waiting func(holder string)) (*
 }
 
 // hasSynced reports whether a sync has read a folder of shipped hooks. In doubt, it has.
-func (s *Settings) hasSynced() bool {
+func (s *Node) hasSynced() bool {
 	last, err := sync.Last(context.Background(), s.SyncFolders(nil))
 	return err != nil || last.Source != ""
 }
@@ -77,12 +78,12 @@ func (s *Settings) hasSynced() bool {
 // embedded returns the hooks that are built into the binary. It refuses if the missing
 // folder has been synced from: the package is then half removed, and all its hooks
 // would be retired.
-func embedded(ctx context.Context, s *Settings, o sync.Options) (*hooks.Tree, error) {
+func embedded(ctx context.Context, s *Node, o sync.Options) (*hooks.Tree, error) {
 	last, err := sync.Last(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(last.Source, HostDefaults) {
+	if strings.HasSuffix(last.Source, config.HostDefaults) {
 		return nil, hint.With(fmt.Errorf("cannot use the shipped hooks in %q: the folder is gone", s.Defaults),
 			"reinstall the package, or name the right folder with --defaults")
 	}
@@ -92,7 +93,7 @@ func embedded(ctx context.Context, s *Settings, o sync.Options) (*hooks.Tree, er
 // checkSameSource refuses to go on if --defaults seems to have been forgotten.
 // A sync from our own shipped hooks would remove all of the other package's as
 // no longer shipped.
-func (s *Settings) checkSameSource(ctx context.Context, o sync.Options) error {
+func (s *Node) checkSameSource(ctx context.Context, o sync.Options) error {
 	last, err := sync.Last(ctx, o)
 	if err != nil || !files.Present(last.Source) || files.Same(last.Source, s.Defaults) {
 		return err
@@ -107,8 +108,8 @@ func (s *Settings) checkSameSource(ctx context.Context, o sync.Options) error {
 
 // SnapShipsNoHooks reports whether the snap that --snap names has no shipped
 // hooks, and never had any. A snap that has lost them is a broken package.
-func (s *Settings) SnapShipsNoHooks() bool {
-	if !s.isOutsideSnap() || s.given.Defaults != "" {
+func (s *Node) SnapShipsNoHooks() bool {
+	if !s.IsOutsideSnap() || s.Given.Defaults != "" {
 		return false
 	}
 	exists := func(name string) bool {

@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	stdsync "sync"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 )
 
@@ -18,14 +17,14 @@ const retryRefresh = time.Minute
 // DaemonOptions describes a daemon.
 type DaemonOptions struct {
 	// Settings is called for each pass, so a changed config needs no restart.
-	Settings    func() (*config.Settings, error)
+	Settings    func() (*Node, error)
 	Every       time.Duration
 	HookTimeout time.Duration
 	// Synced and Refreshed receive the report of each refresh: after its sync, and at its end.
 	Synced, Refreshed func(*Report)
 	// AfterPass, if set, is called after each refresh and each pass, and when the
 	// stale mounts change. Its error is logged like a hook's failure.
-	AfterPass func(context.Context, *config.Settings) error
+	AfterPass func(context.Context, *Node) error
 	// Log writes one line. Log and Settings are called from more than one goroutine.
 	Log func(format string, args ...any)
 }
@@ -78,7 +77,7 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 
 // pass refreshes if that is due, and otherwise runs a reconcile pass. It returns the
 // settings that it used, or nil if there are none, as while snapd moves "current".
-func (d *daemon) pass(ctx context.Context) *config.Settings {
+func (d *daemon) pass(ctx context.Context) *Node {
 	s, err := d.Settings()
 	d.log.outcome("the layout", err)
 	if err != nil {
@@ -107,7 +106,7 @@ func (d *daemon) pass(ctx context.Context) *config.Settings {
 	return s
 }
 
-func (d *daemon) refresh(ctx context.Context, s *config.Settings) error {
+func (d *daemon) refresh(ctx context.Context, s *Node) error {
 	d.mount, d.retry, d.otherProcess = mountOf(s), time.Time{}, false
 	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout, Synced: d.Synced})
 	if err != nil || report.Unfinished {
@@ -129,7 +128,7 @@ func (d *daemon) logRuns(runs []events.Run, rolloutWait string) {
 }
 
 // afterPass has the watcher look for edits, and reports on the node, after each refresh and each pass.
-func (d *daemon) afterPass(ctx context.Context, s *config.Settings) {
+func (d *daemon) afterPass(ctx context.Context, s *Node) {
 	if s.RecordsEdits() {
 		d.watcher.afterPass()
 	}
@@ -138,7 +137,7 @@ func (d *daemon) afterPass(ctx context.Context, s *config.Settings) {
 	}
 }
 
-func mountOf(s *config.Settings) string {
+func mountOf(s *Node) string {
 	if s.Snap == nil {
 		return ""
 	}
@@ -147,9 +146,9 @@ func mountOf(s *config.Settings) string {
 
 // oneAtATime lets the passes and the checks of mounts share a function. The result
 // is never nil, even if that function is.
-func oneAtATime(report func(context.Context, *config.Settings) error) func(context.Context, *config.Settings) error {
+func oneAtATime(report func(context.Context, *Node) error) func(context.Context, *Node) error {
 	var mu stdsync.Mutex
-	return func(ctx context.Context, s *config.Settings) error {
+	return func(ctx context.Context, s *Node) error {
 		if report == nil {
 			return nil
 		}

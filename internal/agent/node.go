@@ -1,9 +1,9 @@
-package config
+package agent
 
 import (
 	"context"
 
-	"github.com/hook-sync/hook-sync/internal/distro"
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -13,35 +13,31 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// The packages that do the work do not see Settings. Each gets the few values
-// that it needs from one of the methods in this file.
-
-// Machine says where to look for the files of a distribution.
-func (s *Settings) Machine() distro.Machine {
-	return distro.Machine{Root: s.Root, Snap: s.Snap, Getenv: s.Process.Getenv}
-}
+// Node is this node in one layout. The packages that do the work do not see the
+// settings. Each gets the few values that it needs from one of Node's methods.
+type Node struct{ *config.Settings }
 
 // Cluster says how to find the credentials and the node's name.
-func (s *Settings) Cluster() kube.Options {
-	return kube.Options{Machine: s.Machine(), Kubeconfig: s.Kubeconfig, Node: s.Node, Unattended: s.Unattended}
+func (s *Node) Cluster() kube.Options {
+	return kube.Options{Machine: s.Machine(), Kubeconfig: kube.Choice(s.Kubeconfig), Node: kube.Choice(s.Node), Unattended: s.Unattended}
 }
 
 // Tracker gives access to the revision's record and the marker.
-func (s *Settings) Tracker() revision.Tracker {
+func (s *Node) Tracker() revision.Tracker {
 	return revision.Tracker{State: s.State, Marker: s.Marker, Snap: s.Snap}
 }
 
 // PodNode describes this node to the pod commands.
-func (s *Settings) PodNode() pods.Node {
+func (s *Node) PodNode() pods.Node {
 	n := pods.Node{Cluster: s.Cluster(), Tracker: s.Tracker(), HostPaths: s.Restart.HostPaths, RestartOff: s.RestartOff}
-	if s.given.HostPaths == nil {
-		n.DefaultPaths = s.hostPaths(nil)
+	if s.Given.HostPaths == nil {
+		n.DefaultPaths = s.OwnHostPaths()
 	}
 	return n
 }
 
 // RestartOptions returns the options for a restart that no flag adjusts.
-func (s *Settings) RestartOptions() pods.RestartOptions {
+func (s *Node) RestartOptions() pods.RestartOptions {
 	return pods.RestartOptions{
 		Options: pods.Options{GracePeriod: -1, Concurrency: s.Restart.Concurrency, Timeout: s.Restart.Timeout},
 		Cordon:  s.Restart.Cordon,
@@ -50,7 +46,7 @@ func (s *Settings) RestartOptions() pods.RestartOptions {
 
 // Pass describes one run of an event's hooks. waiting, if it is not nil, is
 // told who holds a lock during a long wait.
-func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
+func (s *Node) Pass(event string, waiting func(holder string)) events.Pass {
 	pass := events.Pass{
 		Event: event, Folders: s.SyncFolders(waiting), Env: s.HookEnviron(event), Nested: s.Event != "",
 		Marker: s.Marker, RestartTimeout: s.Restart.Timeout,
@@ -65,10 +61,10 @@ func (s *Settings) Pass(event string, waiting func(holder string)) events.Pass {
 }
 
 // StatusNode describes this node to the code that reports on it and checks it.
-func (s *Settings) StatusNode() status.Node {
+func (s *Node) StatusNode() status.Node {
 	n := status.Node{
 		Cluster: s.Cluster(), Tracker: s.Tracker(), RestartOff: s.RestartOff, BadConfig: s.ConfigErr != nil,
-		Name: s.reportName(), Package: s.Package, Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
+		Name: s.ReportName(), Package: s.Package, Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
 		Hooks: status.Hooks{
 			Shipped: s.Defaults, Installed: s.Hooks, Revision: s.Revision, Merge: s.Sync.Merge,
 			Plan: func(ctx context.Context) (*sync.Plan, error) { return s.PlanSync(ctx, nil) },
@@ -83,7 +79,7 @@ func (s *Settings) StatusNode() status.Node {
 // runsInSnap reports whether this process belongs to a snap, and so may call snapctl.
 // That includes our own snap when it looks after another. A $SNAP that leaked from a
 // terminal does not count.
-func (s *Settings) runsInSnap() bool {
+func (s *Node) runsInSnap() bool {
 	if s.Snap != nil && !s.Snap.Outside {
 		return true
 	}

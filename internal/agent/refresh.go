@@ -1,7 +1,7 @@
-// Package refresh is the main job, and the daemon that repeats it. A refresh
+// Package agent is the main job, and the daemon that repeats it. A refresh
 // syncs the hooks, sets the marker if the revision has changed, and runs the
 // hooks that restart the pods.
-package refresh
+package agent
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/pods"
@@ -25,7 +24,7 @@ const timeLimit = 3*time.Minute + 30*time.Second
 
 // Options describes a refresh.
 type Options struct {
-	Settings *config.Settings
+	Settings *Node
 	DryRun   bool
 	// Strict waits for the restart, and for its replacements to be Ready.
 	Strict bool

@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -30,10 +29,10 @@ type LastReport struct {
 	Failures []string       `json:"failures,omitempty"`
 }
 
-func lastReportFile(s *config.Settings) string { return filepath.Join(s.State, "last-refresh.json") }
+func lastReportFile(s *Node) string { return filepath.Join(s.State, "last-refresh.json") }
 
 // Last returns the kept report, or nil if there is none.
-func Last(s *config.Settings) (*LastReport, error) {
+func Last(s *Node) (*LastReport, error) {
 	kept := new(LastReport)
 	if err := stored.ReadFile(lastReportFile(s), kept); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

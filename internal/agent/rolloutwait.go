@@ -1,16 +1,15 @@
-package refresh
+package agent
 
 import (
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // RolloutWait says what the pending restart waits for, if that is normal during a
 // rollout: a slot, or a replacement that is still starting. Otherwise it returns "".
-func RolloutWait(s *config.Settings) string {
+func RolloutWait(s *Node) string {
 	if _, pending := s.Tracker().Pending(); !pending {
 		return ""
 	}

@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"bytes"
@@ -111,5 +111,5 @@ func (j *job) planRestart(ctx context.Context, s revisionState, call restartCall
 	if err != nil {
 		return &pods.Result{}, err
 	}
-	return pods.Preview(ctx, j.podNode(settings), call.options, activation)
+	return pods.Preview(ctx, j.podNode(&Node{settings}), call.options, activation)
 }

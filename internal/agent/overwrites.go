@@ -1,41 +1,40 @@
-package config
+package agent
 
 import (
 	"fmt"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
-func (s *Settings) isOutsideSnap() bool { return s.Snap != nil && s.Snap.Outside }
-
 // RecordsEdits reports whether edits are saved in case another program
 // overwrites them. Any snap that we look after from outside might.
-func (s *Settings) RecordsEdits() bool { return s.isOutsideSnap() || s.RestoresEdits() }
+func (s *Node) RecordsEdits() bool { return s.IsOutsideSnap() || s.RestoresEdits() }
 
 // RestoresEdits reports whether an overwrite is reversed. Unless the config
 // says, it is for a distribution that is known to overwrite its hooks. With a bad
 // config we cannot know what the operator wants, and overwrites are only reported.
-func (s *Settings) RestoresEdits() bool {
+func (s *Node) RestoresEdits() bool {
 	if s.Sync.RestoreEdits != nil {
 		return *s.Sync.RestoreEdits
 	}
-	return s.ConfigErr == nil && s.isOutsideSnap() && s.Machine().SnapProfile().Hooks.Overwrites
+	return s.ConfigErr == nil && s.IsOutsideSnap() && s.Machine().SnapProfile().Hooks.Overwrites
 }
 
 // NotAdopted returns a finding for each distribution on this machine that ships
 // hooks, if no snap was named. It says how to look after those hooks.
-func (s *Settings) NotAdopted() (findings []report.Finding) {
-	if s.isOutsideSnap() {
+func (s *Node) NotAdopted() (findings []report.Finding) {
+	if s.IsOutsideSnap() {
 		return nil
 	}
 	for _, p := range s.Machine().OtherSnapsWithHooks() {
 		see := s.Process.Command() + " --snap " + p.Snap + " status"
-		if s.given.Root != "" {
-			see += " --root " + report.ShellWord(s.given.Root)
+		if s.Given.Root != "" {
+			see += " --root " + report.ShellWord(s.Given.Root)
 		}
 		status, how := report.Warn, fmt.Sprintf("to adopt it, set HOOK_SYNC_SNAP=%s for the daemon's unit; to see its hooks, run", p.Snap)
-		switch other, err := Resolve(Flags{Root: s.given.Root, Snap: p.Snap}, Process{}); {
+		switch other, err := config.Resolve(config.Flags{Root: s.Given.Root, Snap: p.Snap}, config.Process{}); {
 		case err == nil && files.Present(other.State): // It has been adopted already.
 			status, how = report.OK, "to see them, run"
 		case s.runsInSnap():

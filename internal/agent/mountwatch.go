@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -33,7 +32,7 @@ type mountWatch struct {
 }
 
 type staleRestart struct {
-	settings *config.Settings
+	settings *Node
 	due      []types.UID
 }
 

@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/mounts"
@@ -40,7 +39,7 @@ func (j *job) nameOtherStalePods(ctx context.Context) {
 
 // podNode describes the node as it is after the sync. In a dry run that is not
 // yet so, and a pod that mounts a single hook would seem fresh.
-func (j *job) podNode(s *config.Settings) pods.Node {
+func (j *job) podNode(s *Node) pods.Node {
 	n := s.PodNode()
 	if j.DryRun {
 		n.AfterSync = mountsAfter(files.Resolve(s.Hooks), j.report.Items)

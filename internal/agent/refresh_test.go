@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 // cutShort is a snap whose refresh has run one of two post-refresh hooks.
 // testdata/schema1 is never regenerated: every later release has to open it.
-func cutShort(t *testing.T) *config.Settings {
+func cutShort(t *testing.T) *Node {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS("testdata/schema1")); err != nil {
 		t.Fatal(err)
@@ -24,7 +24,7 @@ func cutShort(t *testing.T) *config.Settings {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s
+	return &Node{s}
 }
 
 func TestSchema1Opens(t *testing.T) {

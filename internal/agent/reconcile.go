@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
@@ -34,7 +33,7 @@ func Reconcile(ctx context.Context, o Options) (result events.Result, err error)
 
 // restartContinues reports whether the marker is set after a pass, and something will
 // act on it. Nothing does if the restart is switched off, or its hook is disabled.
-func restartContinues(s *config.Settings, result events.Result, err error) bool {
+func restartContinues(s *Node, result events.Result, err error) bool {
 	if _, pending := s.Tracker().Pending(); !pending || s.RestartOff() != "" {
 		return false
 	}
@@ -47,7 +46,7 @@ var followUpTimeout = kube.FixedTimeout(3 * time.Second)
 
 // followUp looks at the replacements of a restart that has no further pass, so
 // that its slot is renewed and given back.
-func followUp(ctx context.Context, s *config.Settings) {
+func followUp(ctx context.Context, s *Node) {
 	if s.ConfigErr != nil {
 		return
 	}
@@ -57,12 +56,13 @@ func followUp(ctx context.Context, s *config.Settings) {
 }
 
 // restartWithoutHook does a pending restart, unless that is the job of a hook.
-func restartWithoutHook(ctx context.Context, s *config.Settings, progress func(pods.Progress)) (warnings []string, err error) {
+func restartWithoutHook(ctx context.Context, s *Node, progress func(pods.Progress)) (warnings []string, err error) {
 	if _, pending := s.Tracker().Pending(); !pending {
 		return nil, nil
 	}
 	// The package may have been upgraded while the hooks ran, and list other paths.
-	s, err = s.Again()
+	again, err := s.Again()
+	s = &Node{again}
 	if err != nil || !s.RestartsWithoutHook() || s.RestartOff() != "" {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func restartWithoutHook(ctx context.Context, s *config.Settings, progress func(p
 // isBeingOverwritten reports whether the restart has to wait for a later pass.
 // The snap's hook that sets the marker also switches a disabled restart hook back
 // on, and until that is reversed the hook does not show what the operator wants.
-func isBeingOverwritten(ctx context.Context, s *config.Settings) bool {
+func isBeingOverwritten(ctx context.Context, s *Node) bool {
 	if s.Snap.Hooks().Running() != "" {
 		return true
 	}

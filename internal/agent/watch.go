@@ -1,4 +1,4 @@
-package refresh
+package agent
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -34,7 +33,7 @@ type watcher struct {
 	// passed asks for a look after each pass, in case an event was missed.
 	passed chan struct{}
 
-	settings *config.Settings
+	settings *Node
 	// notify is nil until there is something to watch.
 	notify *fsnotify.Watcher
 	events <-chan fsnotify.Event
