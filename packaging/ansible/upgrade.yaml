@@ -19,6 +19,8 @@
       ansible.builtin.package:
         name: "{{ package }}"
         state: latest
+        # Without this, "latest" is the latest that the node had heard of.
+        update_cache: true
       tags: package
 
     # Exit status 75 means that the restart is not complete yet.
