@@ -17,6 +17,53 @@ type outcome struct {
 	at    string // where the file lies until then; "" if nowhere
 }
 
+// HookState is what the operator has made of a shipped hook.
+type HookState int
+
+// The states of a hook.
+const (
+	// NotShipped means that the package has no hook of that name.
+	NotShipped HookState = iota
+	// Untouched is a shipped copy that is enabled.
+	Untouched
+	// Edited is anything else that is enabled, such as another text or a link to a program.
+	Edited
+	// Disabled cannot be run, whatever its text is.
+	Disabled
+	// Deleted means that nothing is installed.
+	Deleted
+)
+
+// Leaves says what the operator has made of a hook, as the plan of Run leaves it.
+// An edit, a chmod -x or a deletion counts even while an overwrite has displaced it.
+func (p *Plan) Leaves(path string) HookState { return p.leaves[path] }
+
+func (pl *planner) stateOf(h *hookPlan) HookState {
+	file, recorded := h.after, h.record.copy()
+	if edit, ok := pl.history.overwrittenEdit(h.path, h.record); ok && file.Kind != Link {
+		file, recorded = edit.Before, edit.Recorded.copy()
+	} else if pl.edits.unfinished[h.path] {
+		file = (&seenHook{copies: h.copies, last: h.recorded}).lastSeen().Before
+	}
+	switch {
+	case h.shipped.Kind == Absent:
+		return NotShipped
+	case file.Kind == Absent:
+		return Deleted
+	case file.Kind != File:
+		info, err := os.Stat(filepath.Join(pl.installed.Path, h.source()))
+		if err != nil || hooks.SkipFor(h.path, info.Mode()) != "" {
+			return Disabled
+		}
+		return Edited
+	case !file.Executable:
+		return Disabled
+	case file.Sum == h.shipped.Sum || file.Sum == recorded.Sum:
+		return Untouched
+	}
+	return Edited
+}
+
 // Event returns what hooks.List will, once the plan of a dry run is applied.
 func (p *Plan) Event(event string) ([]hooks.Entry, error) {
 	now, err := hooks.List(p.dir, event)

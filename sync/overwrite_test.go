@@ -460,3 +460,31 @@ func TestUndoFindsAnEntryThatRecordingAnEditWouldPrune(t *testing.T) {
 		t.Errorf("the hook is %q, and the history has %d entries", got, entries)
 	}
 }
+
+func TestDisplacedEditsStillCountAsTheOperators(t *testing.T) {
+	want := map[string]HookState{edited: Edited, disabled: Disabled, deleted: Deleted, plain: Untouched, added: NotShipped}
+	for _, restore := range []bool{false, true} {
+		n := operatedNode(at{t, fmt.Sprint("restore ", restore)}, t.TempDir(), restore)
+		check := func(when string) {
+			dry := n.Options
+			dry.DryRun = true
+			plan := n.mustWork(Run(context.Background(), dry))
+			for name, state := range want {
+				if got := plan.Leaves(name); got != state {
+					n.t.Fatalf("%s: %s is %v, want %v", when, name, got, state)
+				}
+			}
+		}
+		check("before the overwrite")
+		other := &fakeWriter{"configure"}
+		n.OtherWriter = other
+		n.ship(shipped2).copyIn(tree{disabled: "disabled 2"})
+		check("during the copy")
+		n.overwrite()
+		n.watch()
+		check("after the copy")
+		other.name = ""
+		n.sync()
+		check("after a sync")
+	}
+}

@@ -85,6 +85,8 @@ type Plan struct {
 	hooksFolderGone bool
 	// outcome is what differs from the folder on disk once the plan is applied.
 	outcome map[string]outcome
+	// leaves has the shipped hooks, in the plan of a sync.
+	leaves map[string]HookState
 	dir     string
 }
 
@@ -125,6 +127,7 @@ func (pl *planner) newPlan(command Command) *Plan {
 		labels:          pl.store.state.labels,
 		records:         map[string]record{},
 		outcome:         map[string]outcome{},
+		leaves:          map[string]HookState{},
 		dir:             pl.installed.Path,
 		hooksFolderGone: pl.installed.FS == nil && len(pl.store.state.records) > 0,
 	}

@@ -61,6 +61,7 @@ func (pl *planner) planSync() (*Plan, error) {
 			h.reason, h.warn = "either new in the package, or deleted here before the first sync", true
 		}
 		pl.add(p, h)
+		p.leaves[h.path] = pl.stateOf(h)
 	}
 	return p, nil
 }

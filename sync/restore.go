@@ -26,6 +26,9 @@ type savedStep struct {
 
 // overwrittenEdit returns the step that saved the edit which r says is overwritten.
 func (h *history) overwrittenEdit(name string, r record) (savedStep, bool) {
+	if r.Overwritten == 0 {
+		return savedStep{}, false
+	}
 	c, err := h.entry(r.Overwritten)
 	if err != nil || c.Command != Overwriting {
 		return savedStep{}, false
