@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -83,7 +84,7 @@ func (h *Hooks) lease() (release func(), inUse bool) {
 	}, inUse
 }
 
-// Running describes a hook that is running, or returns "". A hook that has
+// Running describes a hook that is running as root, or returns "". A hook that has
 // started us does not count: it waits for us, and we would wait for it.
 func (h *Hooks) Running() string {
 	hookFiles := h.files()
@@ -92,12 +93,21 @@ func (h *Hooks) Running() string {
 	}
 	pids, _ := program.PIDs()
 	for _, pid := range append([]int{h.lastRunning}, pids...) {
-		if hook := h.hookOf(pid, hookFiles); hook != "" && !program.IsAncestor(pid) {
+		if hook := h.hookOf(pid, hookFiles); hook != "" && isTrusted(pid) && !program.IsAncestor(pid) {
 			h.lastRunning = pid
 			return fmt.Sprintf("the %s hook of snap %s (process %d)", hook, h.snap.Instance, pid)
 		}
 	}
 	return ""
+}
+
+// isTrusted reports whether root or our own user has started a process. Any user
+// can give a process the name of a hook. The real user counts, and not the
+// effective one, because anyone can start a setuid program under any name.
+func isTrusted(pid int) bool {
+	_, ids, _ := strings.Cut(program.ReadProc(pid, "status"), "\nUid:\t")
+	user, _, _ := strings.Cut(ids, "\t")
+	return user == "0" || user == strconv.Itoa(os.Geteuid())
 }
 
 // hookOf returns the name of the hook that a process runs, or "".
