@@ -21,7 +21,7 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	_, j.report.RestartPending = j.tracker.Pending()
 	if machine.RunsOwnHooks() {
 		j.report.RestartPending = j.report.RestartPending || j.report.RevisionChanged && machine.IsWorker()
-		if machine.IsWorker() || j.Settings.RestartOff() != "" {
+		if !j.SkipReconcile && (machine.IsWorker() || j.Settings.RestartOff() != "") {
 			j.previewPods(ctx, s, restartCall{options: j.Settings.RestartOptions()})
 		}
 		return nil
@@ -29,6 +29,9 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	j.report.RestartPending = j.report.RestartPending || j.report.RevisionChanged
 	if j.report.RevisionChanged || s.now.Step == revision.Running {
 		j.previewEvent(events.PostRefresh, func(hook string) bool { return s.now.Step == revision.Running && s.last.HasRun(hook) })
+	}
+	if j.SkipReconcile {
+		return nil
 	}
 	j.previewEvent(events.Reconcile, func(string) bool { return false })
 	switch hooks, off := j.restartHooks(ctx), j.Settings.RestartOff(); {

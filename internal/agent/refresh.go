@@ -28,6 +28,8 @@ type Options struct {
 	DryRun   bool
 	// Strict waits for the restart, and for its replacements to be Ready.
 	Strict bool
+	// SkipReconcile leaves reconcile.d and the restart to the daemon.
+	SkipReconcile bool
 	// HookTimeout is for each hook; 0 means the default.
 	HookTimeout time.Duration
 	// Output, if set, receives what the hooks print.
@@ -103,8 +105,10 @@ func (j *job) run(ctx context.Context) (err error) {
 		if err := j.preview(ctx, seen); err != nil {
 			return err
 		}
-		j.report.Uncordoned, _ = j.hasLeftCordon(ctx) // With no API server, the real run would lift none either.
-		j.nameOtherStalePods(ctx)
+		if !j.SkipReconcile {
+			j.report.Uncordoned, _ = j.hasLeftCordon(ctx) // With no API server, the real run would lift none either.
+			j.nameOtherStalePods(ctx)
+		}
 		return nil
 	}
 	if round, _ := pods.ReadRound(j.Settings.State); round != nil { // The restart reports a round that it cannot read.
@@ -121,6 +125,11 @@ func (j *job) run(ctx context.Context) (err error) {
 	}
 	if record.Step == revision.Running {
 		j.runPostRefresh(ctx, record)
+	}
+	if j.SkipReconcile {
+		_, j.report.RestartPending = j.tracker.Pending()
+		j.saveReport(ctx)
+		return nil
 	}
 	wasCordoned, _ := j.hasLeftCordon(ctx) // The pass reports an API server that does not answer.
 	j.reconcile(ctx)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,9 @@ Sync the hooks. If the revision has changed, set the restart marker and run
 post-refresh.d. Then run reconcile.d, whose shipped hook restarts the stale
 pods. It is safe to repeat, and ends within 4 minutes.
 
+--skip-reconcile stops before reconcile.d. It is for a snap's install and
+post-refresh hooks, which run while the snap's services are stopped.
+
 --strict is for automation such as Ansible, and never for a package's own
 scripts. It waits until the restarted pods are back and Ready, for as long as
 --timeout or else restart.timeout says.
@@ -31,12 +35,18 @@ with 0, so that snapd does not roll the refresh back. With --strict: 1 after a
 conflict, a failed hook or a bad config; else 75 if the restart is not complete.`,
 		Example: "  hook-sync refresh --dry-run\n  hook-sync refresh --revision 1.32.0",
 		Args:    arguments(0, 0),
-		RunE:    func(c *cobra.Command, _ []string) error { return a.refresh(c.Context(), o) },
+		RunE: func(c *cobra.Command, _ []string) error {
+			if o.Strict && o.SkipReconcile {
+				return usageError(c, errors.New("--strict waits for the restart, which --skip-reconcile leaves out; give only one of them"))
+			}
+			return a.refresh(c.Context(), o)
+		},
 	}
 	hookTimeoutFlag(c, &o.HookTimeout)
 	a.metricsFileFlag(c)
 	dryRunFlag(c, &o.DryRun)
 	c.Flags().BoolVar(&o.Strict, "strict", false, "wait for the restart, and fail on any trouble")
+	c.Flags().BoolVar(&o.SkipReconcile, "skip-reconcile", false, "leave reconcile.d and the restart to the daemon")
 	return c
 }
 
