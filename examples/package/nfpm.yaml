@@ -8,6 +8,7 @@ depends: [hook-sync]
 contents:
   - {src: default-hooks, dst: /usr/share/example-agent/default-hooks, type: tree}
   - {src: opt, dst: /opt/example-agent, type: tree}
+scripts: {preremove: stop.sh, postremove: removed.sh}
 overrides:
   deb:
     scripts: {postinstall: refresh.sh}

@@ -26,6 +26,7 @@ func newPackageManager(w *world, format string) packageManager {
 	w.check(err)
 	w.write(w.root+"/bin/sh", w.read(busybox))
 	w.write(w.root+"/dev/null", "")
+	w.write(w.root+"/usr/bin/systemctl", "#!/bin/sh\necho \"$@\" >>/tmp/systemctl\n")
 	w.write(w.root+"/etc/kubernetes/kubelet.conf", w.read(w.kubeconfig()))
 	return packageManager{w, format}
 }
@@ -37,9 +38,17 @@ func (m packageManager) install(pattern string) string {
 	if len(found) != 1 {
 		m.Fatalf(`%s matches %q; run "make test-packages PARTS=example"`, pattern, found)
 	}
-	args := []string{"dpkg", "--root", m.root, "--log", os.DevNull, "--install", found[0]}
 	if m.format == "rpm" { // The chroot's /bin/sh is in no package, hence --nodeps.
-		args = []string{"rpm", "--root", m.root, "--dbpath", "/var/lib/rpm", "--upgrade", "--replacepkgs", "--nodeps", found[0]}
+		return m.manage("--upgrade", "--replacepkgs", "--nodeps", found[0])
+	}
+	return m.manage("--install", found[0])
+}
+
+func (m packageManager) manage(flags ...string) string {
+	m.Helper()
+	args := append([]string{"dpkg", "--root", m.root, "--log", os.DevNull}, flags...)
+	if m.format == "rpm" {
+		args = append([]string{"rpm", "--root", m.root, "--dbpath", "/var/lib/rpm"}, flags...)
 	}
 	if os.Geteuid() != 0 {
 		args = append([]string{"unshare", "--map-root-user"}, args...)
@@ -95,6 +104,16 @@ func TestExamplePackage(t *testing.T) {
 				return w.published("post-refresh.d/10-announce")
 			})
 			w.fleetRow(1, "--package", "example-agent")
+
+			const unit = " hook-sync@example-agent.service\n"
+			if calls := w.read(w.root + "/tmp/systemctl"); !strings.Contains(calls, "enable"+unit) || strings.Contains(calls, "disable"+unit) {
+				t.Fatalf("systemctl was told\n%s", calls)
+			}
+			m.manage(map[string]string{"deb": "--remove", "rpm": "--erase"}[format], "example-agent")
+			if calls := w.read(w.root + "/tmp/systemctl"); !strings.HasSuffix(calls, "disable"+unit) {
+				t.Errorf("after the removal, systemctl was told\n%s", calls)
+			}
+			w.wantReports("hook-sync")
 		})
 	}
 }

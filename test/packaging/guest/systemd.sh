@@ -18,9 +18,9 @@ test_systemd() {
 	passed "deb: an upgrade keeps the edit, and starts the unit again"
 
 	quietly dpkg -i examples/example-agent_1.0.0_all.deb
-	quietly systemctl disable hook-sync
+	same "the example's unit" "enabled active" "$(systemctl is-enabled hook-sync@example-agent) $(systemctl is-active hook-sync@example-agent)"
+	quietly systemctl disable hook-sync hook-sync@example-agent
 	printf '#!/bin/sh\ntouch /run/example-ran\n' | install /dev/stdin /etc/example-agent/hooks/reconcile.d/50-probe
-	systemctl start hook-sync@example-agent
 	eventually test -e /run/example-ran
 	quietly dpkg -i hook-sync_2.0.0_amd64.deb
 	same "the units" "active active" "$(states)"
