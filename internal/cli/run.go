@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,17 +18,18 @@ func (a *app) runCommand() *cobra.Command {
 	var dryRun, verbose bool
 	var timeout time.Duration
 	c := &cobra.Command{
-		Use:   "run EVENT [-- ARG...]",
-		Short: "Run the hooks of an event",
+		Use:   "run EVENT|EVENT.d/NAME [-- ARG...]",
+		Short: "Run the hooks of an event, or one of them",
 		Long: `Use this to try a hook after you have changed it, or from a package's script.
 
 Run the executable files of EVENT.d in the order of their names, each with the
 ARGs. A hook that fails does not stop the later ones. Dotfiles, leftovers of
 editors and package managers, names such as NAME.disabled, and files that anyone
-may write or replace are skipped.
+may write or replace are skipped. With EVENT.d/NAME, run only that hook.
 
-Exit status: 0 done, also if there is no such event; 2 if a hook failed.`,
-		Example:           "  hook-sync run reconcile\n  hook-sync run post-refresh --dry-run",
+Exit status: 0 done, also if there is no such event; 2 if a hook failed, or if
+the one that you named cannot run.`,
+		Example:           "  hook-sync run reconcile\n  hook-sync run reconcile.d/10-pods-restart\n  hook-sync run post-refresh --dry-run",
 		Args:              arguments(1, -1),
 		ValidArgsFunction: a.completeEvents,
 		RunE: func(c *cobra.Command, args []string) error {
@@ -38,7 +40,12 @@ Exit status: 0 done, also if there is no such event; 2 if a hook failed.`,
 			if err != nil {
 				return err
 			}
-			pass := s.Pass(strings.TrimSuffix(args[0], ".d"), a.waiting)
+			event, only := strings.TrimSuffix(args[0], ".d"), ""
+			if hook := path.Clean(args[0]); strings.Contains(hook, ".d/") {
+				event, only = events.Of(hook), hook
+			}
+			pass := s.Pass(event, a.waiting)
+			pass.Only = only
 			pass.Args, pass.Timeout, pass.Stdout, pass.Stderr = args[1:], timeout, a.stderr, a.stderr
 			if a.format == report.Text {
 				pass.Stdout = a.stdout

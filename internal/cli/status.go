@@ -3,12 +3,15 @@ package cli
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/agent"
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
@@ -22,8 +25,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show which hooks differ from the shipped ones, and why",
 		Long: `Use this to see your edits and conflicts, and what is left to do on this node.
 
-Show what a sync would do, whether a restart is pending, and the last refresh
-that changed something or failed. It changes nothing.
+Show what a sync would do, whether a restart is pending, each hook's last failure,
+and the last refresh that changed something or failed. It changes nothing.
 
 Exit status: 0 done; 1 with --check, for a conflict, an overwritten edit, an
 unfinished refresh or a change still to make, but not for a kept edit; 2 error.`,
@@ -57,10 +60,10 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			restart := status.ReadRestart(s.StatusNode(), round)
 			r.RestartWaiting = cmp.Or(restart.Waiting, restart.NoSlot)
 			r.restartOff = s.RestartOff()
-			r.FailedHooks, err = s.StatusNode().FailedHooks()
-			if err != nil {
+			if err := r.addFailures(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
+			r.addOtherPackages(s)
 			for _, finding := range s.NotAdopted() {
 				r.Notes = append(r.Notes, finding.String())
 			}
@@ -84,14 +87,51 @@ type statusReport struct {
 	Replacements      []pods.Replacement `json:"replacements,omitempty"`
 	RefreshUnfinished bool               `json:"refreshUnfinished,omitempty"`
 	FailedHooks       []events.Failure   `json:"failedHooks,omitempty"`
+	RecoveredHooks    []events.Failure   `json:"recoveredHooks,omitempty"`
+	OtherPackages     []string           `json:"otherPackages,omitempty"`
 	LastRefresh       *agent.LastReport  `json:"lastRefresh,omitempty"`
 
 	app        *app
 	all        bool
 	restartOff string
+	// unused is set if hook-sync's own layout has never had a hook.
+	unused bool
+}
+
+func (r *statusReport) addFailures(s *agent.Node) (err error) {
+	r.FailedHooks, err = events.Failures(s.Hooks, s.State)
+	r.RecoveredHooks, _ = events.Recovered(s.Hooks, s.State) // It reads the same files.
+	return cmp.Or(err, events.AddOutput(s.State, r.FailedHooks), events.AddOutput(s.State, r.RecoveredHooks))
+}
+
+// addOtherPackages lists the node's packages for an operator who has named none.
+func (r *statusReport) addOtherPackages(s *agent.Node) {
+	if s.Given.Package+s.Given.Snap+s.Given.Hooks+s.Given.State != "" || s.Event != "" {
+		return
+	}
+	for _, p := range config.HostPackages(s.Root) {
+		if p.Name != config.OwnPackage && files.Present(p.Defaults) {
+			r.OtherPackages = append(r.OtherPackages, p.Name)
+		}
+	}
+	r.unused = !files.Present(s.Hooks) && !files.Present(s.State)
 }
 
 func (r statusReport) Text(page *report.Page) {
+	if r.unused && len(r.OtherPackages) > 0 {
+		page.Line("hook-sync's own hooks are not in use on this node.")
+	} else {
+		r.layoutText(page)
+	}
+	for i, name := range r.OtherPackages {
+		if i == 0 {
+			page.Gap()
+		}
+		page.Line("See the hooks of the package %s: %s", name, r.app.command("status", "--package", name))
+	}
+}
+
+func (r statusReport) layoutText(page *report.Page) {
 	planTable(page, r.Plan, r.all)
 	if r.Changes() > 0 {
 		page.Line("Make the changes: %s", r.app.command("sync"))
@@ -108,6 +148,10 @@ func (r statusReport) Text(page *report.Page) {
 		page.Line("A restart is pending: %s", r.app.command("pods", "restart", "--if-pending"))
 	}
 	r.app.failedHooksText(page, r.FailedHooks)
+	for _, f := range r.RecoveredHooks {
+		page.Line("%s works again. It failed from %s to %s: %s", f.Path, report.Date(f.Since), report.Date(f.Until), f.Reason)
+		outputText(page, f)
+	}
 	replacementLines(page, r.Replacements)
 	if r.LastRefresh != nil {
 		lastRefreshText(page, r.LastRefresh)
@@ -115,11 +159,16 @@ func (r statusReport) Text(page *report.Page) {
 }
 
 func (a *app) failedHooksText(page *report.Page, failures []events.Failure) {
-	for i, f := range failures {
+	for _, f := range failures {
 		page.Line("%s has been failing since %s: %s", f.Path, report.Date(f.Since), f.Reason)
-		if i == len(failures)-1 || failures[i+1].Event() != f.Event() {
-			page.Line("Fix the cause, and then run: %s", a.command("run", f.Event()))
-		}
+		outputText(page, f)
+		page.Line("Fix the cause, and then run: %s", a.command("run", hookArgument(string(f.Path))))
+	}
+}
+
+func outputText(page *report.Page, f events.Failure) {
+	for _, line := range f.LastLines(10) {
+		page.Line("  | %s", strings.ReplaceAll(line, "\t", "  "))
 	}
 }
 

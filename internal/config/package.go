@@ -3,10 +3,13 @@ package config
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
 // The names that ReportName gives to hook-sync's own layout, and puts before a snap's.
@@ -47,4 +50,33 @@ func (s *Settings) ReportName() string {
 		return s.Package
 	}
 	return fmt.Sprintf("state-%.4x", sha256.Sum256([]byte(s.State)))
+}
+
+// ReportingSnap is the ReportName of the snap that we run in, if its settings and
+// no flag have chosen the layout. Otherwise it is empty.
+func (s *Settings) ReportingSnap() string {
+	own, _ := snap.Own(s.Process.Getenv, s.Process.Executable)
+	if own == nil || s.flags.Snap != "" || s.Given.Package != "" || s.Given.State != "" {
+		return ""
+	}
+	return SnapPrefix + own.Instance
+}
+
+// HostPackage is a deb or an rpm, and its usual folders.
+type HostPackage struct{ Name, Defaults, Hooks, State string }
+
+// HostPackages lists the packages that have a state folder below root, in order
+// of their names. That includes hook-sync itself, and those that have been removed.
+func HostPackages(root string) (packages []HostPackage) {
+	entries, _ := os.ReadDir(filepath.Join(root, "var/lib")) // A folder that cannot be read shows no package.
+	for _, entry := range entries {
+		folders := foldersOf(entry.Name())
+		if entry.Name() == OwnPackage {
+			folders = foldersOf("")
+		}
+		if state := filepath.Join(root, folders.state); files.Present(state) {
+			packages = append(packages, HostPackage{entry.Name(), filepath.Join(root, folders.defaults), filepath.Join(root, folders.hooks), state})
+		}
+	}
+	return packages
 }

@@ -1,11 +1,19 @@
 // Package events runs the hooks of an event, one pass at a time.
 package events
 
+import (
+	"path"
+	"strings"
+)
+
 // The events that a refresh runs.
 const (
 	PostRefresh = "post-refresh"
 	Reconcile   = "reconcile"
 )
+
+// Of returns the event that a hook, such as "reconcile.d/10-x", belongs to.
+func Of(hook string) string { return strings.TrimSuffix(path.Dir(hook), ".d") }
 
 // Outcome is how the run of a hook ended.
 type Outcome string
@@ -41,6 +49,9 @@ func (r Run) Due() bool { return r.Outcome == Unfinished || r.Reason == reasonBu
 
 // reasonBusy is why a pass that a hook has started skips its hooks. See Pass.lock.
 const reasonBusy = "the hooks of this event are already running"
+
+// reasonNotAsked is why a pass of one hook skips the others.
+const reasonNotAsked = "another hook was asked for"
 
 // Result is one pass.
 type Result struct {

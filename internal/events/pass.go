@@ -15,6 +15,8 @@ import (
 // Pass describes one run of an event's hooks.
 type Pass struct {
 	Event string
+	// Only, if set, is the one hook to run, such as "reconcile.d/10-x".
+	Only string
 	// Folders names the hooks folder and the state folder.
 	Folders sync.Options
 	// Marker is the path of the restart marker.
@@ -45,12 +47,21 @@ type Progress interface {
 // hooks in order. A hook that fails is in the result, and is no error. With no
 // change to recover, a pass that has run before writes nothing.
 func (p Pass) Run(ctx context.Context) (Result, error) {
+	result, err := p.run(ctx)
+	return result.asked(), err
+}
+
+func (p Pass) run(ctx context.Context) (Result, error) {
 	result := Result{Runs: []Run{}}
 	list := func() error {
 		var untrusted []string
 		notes, err := sync.Recover(ctx, p.Folders, func() error {
 			entries, err := hooks.List(p.Folders.Hooks, p.Event)
-			result.Runs, untrusted = Preview(entries), Warnings(entries)
+			if err != nil {
+				return err
+			}
+			untrusted = Warnings(entries)
+			result.Runs, err = p.plan(entries)
 			return err
 		})
 		for _, note := range append(notes, untrusted...) {
