@@ -64,7 +64,7 @@ func (s *Node) Pass(event string, waiting func(holder string)) events.Pass {
 func (s *Node) StatusNode() status.Node {
 	n := status.Node{
 		Cluster: s.Cluster(), Tracker: s.Tracker(), RestartOff: s.RestartOff, BadConfig: s.ConfigErr != nil,
-		Name: s.ReportName(), Package: s.Package, Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
+		Name: s.ReportName(), By: s.ReportingSnap(), Package: s.Package, Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
 		Hooks: status.Hooks{
 			Shipped: s.Defaults, Installed: s.Hooks, Revision: s.Revision, Merge: s.Sync.Merge,
 			Plan: func(ctx context.Context) (*sync.Plan, error) { return s.PlanSync(ctx, nil) },

@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 func (a *app) fleetCommand() *cobra.Command {
-	var strict bool
+	var strict, all bool
 	var q status.FleetQuery
 	c := &cobra.Command{
 		Use:   "fleet",
@@ -20,8 +22,8 @@ func (a *app) fleetCommand() *cobra.Command {
 		Long: `Use this during or after an upgrade, to find the nodes that need attention.
 
 Show what each node has published about itself. Nodes that need attention come
-first, and that includes those that never reported. It only lists Nodes.
-Each package on a node has a row of its own; --package shows only one of them.
+first, and that includes those that never reported. Nodes that report the same
+share a row. Each package has a row of its own; --package shows only one of them.
 With --revision, a node needs attention if none of its packages is on that one.
 
 Unlike the other commands, it finds a kubeconfig as kubectl does: --kubeconfig,
@@ -32,7 +34,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
 			q.Kubeconfig, q.Package, q.Revision = a.flags.Kubeconfig, a.flags.Package, a.flags.Revision
-			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command()}
+			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command(), all: all}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
 			}
@@ -43,6 +45,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		},
 	}
 	c.Flags().BoolVar(&strict, "check", false, "exit 1 if a node needs attention")
+	c.Flags().BoolVar(&all, "all", false, "give each node a row of its own")
 	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
 	c.Flags().StringVarP(&q.Selector, "selector", "l", "", "only nodes whose labels match `SELECTOR`")
 	return c
@@ -53,6 +56,7 @@ type fleetReport struct {
 	Nodes []status.Row `json:"nodes"`
 
 	program string
+	all     bool
 }
 
 func (r fleetReport) needingAttention() (n int) {
@@ -64,13 +68,29 @@ func (r fleetReport) needingAttention() (n int) {
 	return n
 }
 
-func (r fleetReport) Text(page *report.Page) {
+// fleetRow is a row of the table: one package, on all the nodes that say the same of it.
+type fleetRow struct {
+	fleetCells
+	nodes       []string
+	failedSince time.Time
+}
+
+// fleetCells is what has to be equal for nodes to share a row.
+type fleetCells struct{ pkg, kubelet, revision, edits, status string }
+
+func newFleetCells(node status.Row, p status.PackageReport) fleetCells {
 	// One node's long text must not push every row's columns apart.
 	cell := func(text string) string { return report.Clip(report.Safe(cmp.Or(text, "-")), 24) }
-	heading := []string{"NODE", "PACKAGE", "KUBELET", "REVISION", "STATUS"}
-	var rows [][]string
-	showPackages := false
-	var inTrouble []status.PackageReport
+	problems := p.Problems
+	if p.RestartWaiting != "" {
+		problems = append(slices.Clip(problems), p.RestartWaiting) // It is shown with them, but needs no attention.
+	}
+	return fleetCells{cell(p.Name), cell(node.Kubelet), cell(p.Revision), cell(p.Edits), cmp.Or(strings.Join(problems, "; "), "ok")}
+}
+
+// rows returns the table's rows, and the reports that have a problem.
+func (r fleetReport) rows() (rows []*fleetRow, inTrouble []status.PackageReport) {
+	shared := map[fleetCells]*fleetRow{}
 	for _, node := range r.Nodes {
 		packages := node.Packages
 		if len(packages) == 0 {
@@ -83,20 +103,46 @@ func (r fleetReport) Text(page *report.Page) {
 			if len(p.Problems) > 0 {
 				inTrouble = append(inTrouble, p)
 			}
-			if p.RestartWaiting != "" {
-				p.Problems = append(slices.Clip(p.Problems), p.RestartWaiting) // It is shown with them, but needs no attention.
+			cells := newFleetCells(node, p)
+			row := shared[cells]
+			if row == nil || r.all {
+				row = &fleetRow{fleetCells: cells, failedSince: p.FailedSince}
+				shared[cells], rows = row, append(rows, row)
 			}
-			showPackages = showPackages || i > 0 || p.IsHostPackage()
-			rows = append(rows, []string{node.Name, cell(p.Name), cell(node.Kubelet), cell(p.Revision), cmp.Or(strings.Join(p.Problems, "; "), "ok")})
+			row.nodes = append(row.nodes, node.Name)
+			if p.FailedSince.Before(row.failedSince) {
+				row.failedSince = p.FailedSince
+			}
 		}
 	}
-	if !showPackages {
-		heading = slices.Delete(heading, 1, 2)
-		for i := range rows {
-			rows[i] = slices.Delete(rows[i], 1, 2)
+	return rows, inTrouble
+}
+
+func (r fleetReport) Text(page *report.Page) {
+	showPackages := slices.ContainsFunc(r.Nodes, func(node status.Row) bool {
+		return len(node.Packages) > 1 || slices.ContainsFunc(node.Packages, status.PackageReport.IsHostPackage)
+	})
+	showEdits := slices.ContainsFunc(r.Nodes, func(node status.Row) bool { return node.Edits != "" && node.Edits != status.NoEdits })
+	columns := func(nodes string, c fleetCells) []string {
+		cells := []string{nodes}
+		if showPackages {
+			cells = append(cells, c.pkg)
 		}
+		cells = append(cells, c.kubelet, c.revision)
+		if showEdits {
+			cells = append(cells, c.edits)
+		}
+		return append(cells, c.status)
 	}
-	page.Table(heading, rows)
+	rows, inTrouble := r.rows()
+	var table [][]string
+	for _, row := range rows {
+		if !row.failedSince.IsZero() {
+			row.status += "; failing since " + report.Date(row.failedSince)
+		}
+		table = append(table, columns(report.Some(row.nodes, 3, len(row.nodes)), row.fleetCells))
+	}
+	page.Table(columns("NODE", fleetCells{"PACKAGE", "KUBELET", "REVISION", "EDITS", "STATUS"}), table)
 	page.Gap()
 	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needingAttention())
 	lead := "On such a node, run"
@@ -111,7 +157,7 @@ func (r fleetReport) doctorCommands(packages []status.PackageReport, byName bool
 	const most = 3
 	for _, p := range packages {
 		command := r.program + " doctor"
-		if snap, isSnap := strings.CutPrefix(p.Name, status.SnapPrefix); byName && isSnap {
+		if snap, isSnap := strings.CutPrefix(p.Name, config.SnapPrefix); byName && isSnap {
 			command += " --snap " + report.ShellWord(snap)
 		} else if p.IsHostPackage() {
 			command += " --package " + report.ShellWord(p.Name)

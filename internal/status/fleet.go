@@ -134,7 +134,7 @@ func newRow(node *corev1.Node, q FleetQuery) Row {
 	for _, p := range r.Packages {
 		r.Reported = r.Reported || p.unreadable == nil
 		for _, problem := range p.Problems {
-			if len(r.Packages) > 1 && p.Name != "" {
+			if len(r.Packages) > 1 {
 				problem = p.Name + ": " + problem
 			}
 			r.Problems = append(r.Problems, problem)
@@ -153,11 +153,6 @@ func nodeProblems(node *corev1.Node, r Row, wantedRevision string) (problems []s
 	isWanted := func(p PackageReport) bool { return p.Revision == report.Clip(wantedRevision, maxText) }
 	if r.Reported && wantedRevision != "" && !slices.ContainsFunc(r.Packages, isWanted) {
 		problems = append(problems, report.Clip("not on revision "+wantedRevision, maxText))
-	}
-	// Where packages have annotations of their own, the condition only sums those up.
-	onlyUnnamed := len(r.Packages) == 1 && r.Packages[0].Name == ""
-	if onlyUnnamed && r.Reported && r.condition(1).Status == corev1.ConditionTrue && conditionOf(node, HooksInSync).Status == corev1.ConditionFalse {
-		problems = append(problems, "hooks not in sync")
 	}
 	if problem := mountsProblem(node, r.Summary); problem != "" {
 		problems = append(problems, report.Clip(problem, maxText))

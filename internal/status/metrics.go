@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -128,7 +129,7 @@ func checkMetricsFile(n Node, old []byte) error {
 		return refuse(errors.New("it holds something else"))
 	}
 	if owner, ours := packageOfMetrics(old); ours && owner != n.Package {
-		return refuse(fmt.Errorf("it holds the metrics of the package %q, which would be lost", cmp.Or(owner, OwnPackage)))
+		return refuse(fmt.Errorf("it holds the metrics of the package %q, which would be lost", cmp.Or(owner, config.OwnPackage)))
 	}
 	for _, folder := range []string{n.Hooks.Installed, n.Hooks.Shipped} {
 		if files.Inside(n.MetricsFile, folder) {

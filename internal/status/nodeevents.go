@@ -24,8 +24,10 @@ type event struct{ kind, reason, message string }
 
 // sentEvents is what the Events so far have been about.
 type sentEvents struct {
-	Conflicts     []string `json:"conflicts"`
-	ConflictCount int      `json:"conflictCount"`
+	Conflicts       []string `json:"conflicts"`
+	ConflictCount   int      `json:"conflictCount"`
+	FailedHooks     []string `json:"failedHooks,omitempty"`
+	FailedHookCount int      `json:"failedHookCount,omitempty"`
 	// Activation is the round's. Restarted and Blocked are the UIDs of its pods.
 	Activation   string   `json:"epoch,omitempty"`
 	Restarted    []string `json:"restarted,omitempty"`
@@ -37,20 +39,18 @@ type sentEvents struct {
 func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 	var events []event
 	a.Replacements, events = replacementEvents(a.Replacements, r.Replacements, now)
-	if status := r.Summary.Bounded(); status.Error == "" {
-		fresh := slices.DeleteFunc(slices.Clone(status.Conflicts), func(path string) bool { return slices.Contains(a.Conflicts, path) })
-		count := max(len(fresh), status.ConflictCount-a.ConflictCount)
-		// The list is cut off at a limit. A path that is new in it may be an old
-		// conflict that moved up, so beyond the limit only a higher count gets an Event.
-		if count > 0 && (a.ConflictCount <= maxNames || status.ConflictCount > a.ConflictCount) {
-			which := report.Count(count, "hook")
-			if len(fresh) > 0 {
-				which = report.Some(fresh, namesInAnEvent, count)
-			}
+	status := r.Summary.Bounded()
+	if status.Error == "" {
+		if which := newHooks(a.Conflicts, a.ConflictCount, status.Conflicts, status.ConflictCount); which != "" {
 			events = append(events, event{corev1.EventTypeWarning, "HookConflict", "Edited on this node, so the shipped change is not applied: " + which})
 		}
 		a.Conflicts, a.ConflictCount = status.Conflicts, status.ConflictCount
 	}
+	// A hook's output can hold secrets, so the Event only says where to find it.
+	if which := newHooks(a.FailedHooks, a.FailedHookCount, status.FailedHooks, status.FailedHookCount); which != "" {
+		events = append(events, event{corev1.EventTypeWarning, "HookFailed", "Failed, with the output in the node's hook-sync status: " + which})
+	}
+	a.FailedHooks, a.FailedHookCount = status.FailedHooks, status.FailedHookCount
 	if r.Round == nil {
 		return a, events
 	}
@@ -75,6 +75,21 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 		events = append(events, event{corev1.EventTypeWarning, "RestartBlocked", "Cannot restart " + report.Some(blocked, 3, n)})
 	}
 	return a, events
+}
+
+// newHooks names the hooks that have joined one of a summary's lists, or returns "".
+func newHooks(before []string, countBefore int, now []string, countNow int) string {
+	fresh := slices.DeleteFunc(slices.Clone(now), func(path string) bool { return slices.Contains(before, path) })
+	count := max(len(fresh), countNow-countBefore)
+	// The list is cut off at a limit. A path that is new in it may be an old one
+	// that moved up, so beyond the limit only a higher count is news.
+	switch {
+	case count == 0 || countBefore > maxNames && countNow <= countBefore:
+		return ""
+	case len(fresh) == 0:
+		return report.Count(count, "hook")
+	}
+	return report.Some(fresh, namesInAnEvent, count)
 }
 
 // createEvents names each Event after its content and the last publication, so

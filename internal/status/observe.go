@@ -53,6 +53,7 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 	failures, _ := n.FailedHooks() // status and doctor say so if they cannot be read.
 	for _, f := range failures {
 		o.Summary.FailedHooks = append(o.Summary.FailedHooks, string(f.Path))
+		o.Summary.FailedSince = earliest(o.Summary.FailedSince, f.Since)
 	}
 	o.Summary = o.Summary.Bounded()
 	o.Summary.RestartPending, o.Summary.RestartSince, o.Summary.RestartBlocked = o.restart.Pending, o.restart.Since, o.restart.blocker()

@@ -44,9 +44,9 @@ func openNode(ctx context.Context, cluster kube.Options, credentials *kube.Crede
 
 // publish writes one package's report. Another package may write at the same
 // time, so each patch applies only to the Node that it was worked out from.
-func (n *ownNode) publish(ctx context.Context, name string, next published, now time.Time) error {
+func (n *ownNode) publish(ctx context.Context, local Node, next published, now time.Time) error {
 	for {
-		err := n.tryPublish(ctx, name, next, now)
+		err := n.tryPublish(ctx, local, next, now)
 		if !apierrors.IsConflict(err) {
 			return err
 		}
@@ -58,13 +58,19 @@ func (n *ownNode) publish(ctx context.Context, name string, next published, now 
 	}
 }
 
-func (n *ownNode) tryPublish(ctx context.Context, name string, next published, now time.Time) error {
-	wanted := map[string]string{annotationKey(name): next.Annotation}
+func (n *ownNode) tryPublish(ctx context.Context, local Node, next published, now time.Time) error {
 	all := map[string]string{}
 	maps.Copy(all, n.Annotations)
-	maps.Copy(all, wanted)
-	delete(all, Annotation)
-	reports := packageReports(all)
+	all[annotationKey(local.Name)] = next.Annotation
+	wanted := map[string]*string{annotationKey(local.Name): &next.Annotation}
+	var reports []PackageReport
+	for _, r := range packageReports(all) {
+		if local.isAbandoned(r, next.Removed) {
+			wanted[r.key] = nil
+		} else {
+			reports = append(reports, r)
+		}
+	}
 	sum := annotation{Summary: sumUp(reports)}
 	for _, r := range reports {
 		sum.Packages = append(sum.Packages, r.Name)
@@ -73,7 +79,7 @@ func (n *ownNode) tryPublish(ctx context.Context, name string, next published, n
 	if err != nil {
 		return err
 	}
-	wanted[Annotation] = text
+	wanted[Annotation] = &text
 	annotateErr := n.annotate(ctx, wanted)
 	if apierrors.IsConflict(annotateErr) {
 		return annotateErr
@@ -98,18 +104,24 @@ func (n *ownNode) sharedConditions(own []condition, reports []PackageReport) (sh
 
 // nodePatch holds a resourceVersion, so the server refuses it if the Node has changed.
 type nodePatch struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Status   struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion"`
+		// Annotations has nil for one that is to be removed.
+		Annotations map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Status struct {
 		Conditions []corev1.NodeCondition `json:"conditions"`
 	} `json:"status,omitzero"`
 }
 
-func (n *ownNode) annotate(ctx context.Context, wanted map[string]string) error {
-	maps.DeleteFunc(wanted, func(key, value string) bool { return n.Annotations[key] == value })
+func (n *ownNode) annotate(ctx context.Context, wanted map[string]*string) error {
+	maps.DeleteFunc(wanted, func(key string, value *string) bool { return value != nil && n.Annotations[key] == *value })
 	if len(wanted) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(nodePatch{Metadata: metav1.ObjectMeta{ResourceVersion: n.ResourceVersion, Annotations: wanted}})
+	var change nodePatch
+	change.Metadata.ResourceVersion, change.Metadata.Annotations = n.ResourceVersion, wanted
+	patch, err := json.Marshal(change)
 	if err != nil {
 		return err
 	}
@@ -137,8 +149,8 @@ func (n *ownNode) setConditions(ctx context.Context, wanted []condition, now tim
 	if len(changed) == 0 {
 		return nil
 	}
-	change := nodePatch{Metadata: metav1.ObjectMeta{ResourceVersion: n.ResourceVersion}}
-	change.Status.Conditions = changed
+	var change nodePatch
+	change.Metadata.ResourceVersion, change.Status.Conditions = n.ResourceVersion, changed
 	patch, err := json.Marshal(change)
 	if err == nil {
 		// A strategic patch merges the list by type. A plain one would replace it, Ready and all.

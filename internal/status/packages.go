@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -19,23 +21,15 @@ import (
 // own, which no other writes. Annotation and the HooksInSync condition sum them up.
 const packagePrefix = "status.hook-sync/"
 
-// The names in reports, besides those of host packages.
-const (
-	// OwnPackage is hook-sync's own host layout.
-	OwnPackage = "hook-sync"
-	// SnapPrefix comes before a snap's name.
-	SnapPrefix = "snap."
-)
-
 // PackageReport is what one package says about itself.
 type PackageReport struct {
-	// Name is empty for a report in the summed-up annotation alone, which is all
-	// that the first release writes.
 	Name string `json:"name"`
 	// Problems is empty if the package needs no attention.
 	Problems []string `json:"problems"`
 	Summary
 
+	// key is that of the annotation, and by is annotation.By.
+	key, by string
 	// unreadable says why Summary is empty.
 	unreadable error
 }
@@ -54,24 +48,13 @@ func packageReports(annotations map[string]string) []PackageReport {
 	reports := []PackageReport{}
 	for key, text := range annotations {
 		name, isPackage := strings.CutPrefix(key, packagePrefix)
-		if !isPackage && key != Annotation {
+		if !isPackage {
 			continue
 		}
 		a, err := decodeAnnotation(text)
-		if key == Annotation {
-			name = ""
-			if err == nil && len(a.Packages) > 0 {
-				continue // It only sums up the others.
-			}
-		}
-		r := PackageReport{Name: report.Clip(cmp.Or(a.Package, name), maxText), Summary: a.Bounded(), unreadable: err}
+		r := PackageReport{Name: report.Clip(cmp.Or(a.Package, name), maxText), Summary: a.Bounded(), key: key, by: a.By, unreadable: err}
 		r.Problems = r.problems()
 		reports = append(reports, r)
-	}
-	// The first release knows only one report. If it has written last, as after a
-	// downgrade, its report replaces those of the layouts that it knows.
-	if slices.ContainsFunc(reports, func(r PackageReport) bool { return r.Name == "" && r.unreadable == nil }) {
-		reports = slices.DeleteFunc(reports, func(r PackageReport) bool { return r.Name != "" && !r.IsHostPackage() })
 	}
 	slices.SortFunc(reports, func(a, b PackageReport) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name))
@@ -85,7 +68,7 @@ func (r PackageReport) rank() int {
 	switch {
 	case r.IsHostPackage():
 		return 2
-	case r.Name == OwnPackage || r.Name == SnapPrefix+OwnPackage:
+	case r.Name == config.OwnPackage || r.Name == config.SnapPrefix+config.OwnPackage:
 		return 1
 	}
 	return 0
@@ -93,7 +76,7 @@ func (r PackageReport) rank() int {
 
 // IsHostPackage reports whether this is the report of a host package other than hook-sync.
 func (r PackageReport) IsHostPackage() bool {
-	return r.Name != "" && r.Name != OwnPackage && !strings.HasPrefix(r.Name, SnapPrefix)
+	return r.Name != "" && r.Name != config.OwnPackage && !strings.HasPrefix(r.Name, config.SnapPrefix)
 }
 
 // problems lists why the package needs attention.
@@ -149,8 +132,17 @@ func (s Summary) plus(other Summary) Summary {
 	s.RestartWaiting = cmp.Or(s.RestartWaiting, other.RestartWaiting)
 	s.UnreadyReplacements = slices.Concat(s.UnreadyReplacements, other.UnreadyReplacements)
 	s.UnreadyReplacementCount += other.UnreadyReplacementCount
-	if s.RestartSince.IsZero() || !other.RestartSince.IsZero() && other.RestartSince.Before(s.RestartSince) {
-		s.RestartSince = other.RestartSince
+	s.RestartSince, s.FailedSince = earliest(s.RestartSince, other.RestartSince), earliest(s.FailedSince, other.FailedSince)
+	if s.Edits == "" || s.Edits == NoEdits {
+		s.Edits = cmp.Or(other.Edits, s.Edits)
 	}
 	return s
+}
+
+// earliest ignores a time that is not set.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -57,7 +57,6 @@ func TestNoReportHidesAnother(t *testing.T) {
 		"":                             {packagePrefix + "a": well, Annotation: `{"schema":1,"packages":["a","removed"],"conflictCount":1}`},
 		"never reported":               {Annotation: `{"schema":1,"packages":["removed"]}`},
 		"b: 1 conflict: a.d/x":         {packagePrefix + "a": well, packagePrefix + "b": conflict},
-		"1 conflict: a.d/x":            {packagePrefix + "a": well, Annotation: conflict}, // written by the first release
 		"b: report of a later release": {packagePrefix + "a": well, packagePrefix + "b": `{"schema":2}`},
 	} {
 		row := newRow(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}}, FleetQuery{})

@@ -67,6 +67,8 @@ type published struct {
 	Annotation  string               `json:"annotation"`
 	Conditions  []condition          `json:"conditions"`
 	Events      sentEvents           `json:"announced"`
+	// Removed are the node's removed packages. One more is a reason to look at the Node.
+	Removed []string `json:"removed,omitempty"`
 }
 
 func publishedFile(state string) string { return filepath.Join(state, "published.json") }
@@ -80,7 +82,7 @@ func readPublished(state string) (m published, err error) {
 }
 
 // with returns what the Node will hold once the report is published.
-func (m published) with(n Node, r Report, now time.Time) (next published, err error) {
+func (m published) with(ctx context.Context, n Node, r Report, now time.Time) (next published, err error) {
 	m.Identity = fmt.Sprintf("%q %q", n.Cluster.Kubeconfig.Value, n.Cluster.Node.Value)
 	if info, err := os.Stat(m.Credentials); err == nil && info.Mode().IsRegular() {
 		m.Identity += " " + info.ModTime().UTC().Format(time.RFC3339Nano)
@@ -90,7 +92,12 @@ func (m published) with(n Node, r Report, now time.Time) (next published, err er
 		m.Conditions = append(m.Conditions, mountsCondition(r.Mounts))
 	}
 	m.Events, _ = m.Events.with(r, now)
-	m.Annotation, err = annotation{Package: n.Name, Summary: r.Summary}.encode()
+	m.Removed = n.removedPackages(ctx)
+	own := annotation{Package: n.Name, Summary: r.Summary}
+	if n.By != n.Name {
+		own.By = n.By
+	}
+	m.Annotation, err = own.encode()
 	return m, err
 }
 
@@ -125,14 +132,14 @@ func (p *Publisher) publish(ctx context.Context, n Node, r Report, now time.Time
 	if err != nil {
 		return err
 	}
-	next, err := last.with(n, r, now)
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	next, err := last.with(ctx, n, r, now)
 	// A failure may have left part of another report on the Node.
 	trusted := p.failure == nil && (now.Sub(last.Time).Abs() < recheck || now.Sub(p.checked) < recheck)
 	if err != nil || trusted && reflect.DeepEqual(next, last) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-	defer cancel()
 	credentials, err := kube.FindCredentials(ctx, n.Cluster)
 	if err != nil {
 		return err
@@ -164,10 +171,10 @@ func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r R
 
 	next := last
 	next.Credentials, next.Addresses = credentials.Path, slices.Clone(node.Status.Addresses)
-	if next, err = next.with(n, r, now); err != nil {
+	if next, err = next.with(ctx, n, r, now); err != nil {
 		return err
 	}
-	if err := node.publish(ctx, n.Name, next, now); err != nil {
+	if err := node.publish(ctx, n, next, now); err != nil {
 		return err
 	}
 	_, events := last.Events.with(r, now)

@@ -16,6 +16,8 @@ import (
 type Node struct {
 	// Name tells this package's report from those of the node's other packages.
 	Name string
+	// By is the Name of the snap that looks after this package, if one does.
+	By string
 	// Package is set for a host package other than hook-sync. It labels metrics and Events.
 	Package string
 	Cluster kube.Options

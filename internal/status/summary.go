@@ -20,6 +20,9 @@ const (
 	maxMessage = 1000
 )
 
+// NoEdits is the digest of a package whose hooks are all as shipped.
+const NoEdits = "none"
+
 // Summary is what a node says about itself.
 type Summary struct {
 	Revision string `json:"revision"`
@@ -30,12 +33,16 @@ type Summary struct {
 	Changes int `json:"changes,omitempty"`
 	// Overwritten counts the edits that another program replaced.
 	Overwritten int `json:"overwritten,omitempty"`
+	// Edits is a digest of the operator's edits. It is empty if they are not known.
+	Edits string `json:"edits,omitempty"`
 	// Error says why the hooks could not be compared.
 	Error string `json:"error,omitempty"`
 
 	// FailedHooks are the first of FailedHookCount hooks whose last run failed.
 	FailedHooks     []string `json:"failedHooks,omitempty"`
 	FailedHookCount int      `json:"failedHookCount,omitempty"`
+	// FailedSince is when the hook that has been failing longest began to fail.
+	FailedSince time.Time `json:"failedSince,omitzero"`
 
 	RestartPending bool      `json:"restartPending"`
 	RestartSince   time.Time `json:"restartSince,omitzero"`
@@ -57,6 +64,8 @@ type annotation struct {
 	// Package is set in a package's own annotation, and Packages in the one that sums them up.
 	Package  string   `json:"package,omitempty"`
 	Packages []string `json:"packages,omitempty"`
+	// By is set if a snap other than the package writes the report. See Node.By.
+	By string `json:"by,omitempty"`
 	Summary
 }
 
@@ -71,14 +80,19 @@ func (s Summary) Bounded() Summary {
 	for i, name := range s.UnreadyReplacements {
 		s.UnreadyReplacements[i] = report.Clip(name, maxText)
 	}
-	for _, text := range []*string{&s.Revision, &s.Error, &s.RestartBlocked, &s.RestartWaiting} {
+	for _, text := range []*string{&s.Revision, &s.Edits, &s.Error, &s.RestartBlocked, &s.RestartWaiting} {
 		*text = report.Clip(*text, maxText)
 	}
-	s.RestartSince = s.RestartSince.UTC().Truncate(time.Second)
-	if year := s.RestartSince.Year(); year < 0 || year > 9999 {
-		s.RestartSince = time.Time{} // JSON cannot represent it.
-	}
+	s.RestartSince, s.FailedSince = boundedTime(s.RestartSince), boundedTime(s.FailedSince)
 	return s
+}
+
+// boundedTime drops a time that JSON cannot represent.
+func boundedTime(t time.Time) time.Time {
+	if t = t.UTC().Truncate(time.Second); t.Year() < 0 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
 }
 
 // firstNames returns a copy of a list that is within the annotation's limits.

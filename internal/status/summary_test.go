@@ -76,6 +76,9 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		{"many", inConflict(1, 31), "and 19 more"},
 		{"one is resolved, and another comes into view", inConflict(2, 31), ""},
 		{"one more, out of view", inConflict(2, 32), "applied: 1 hook"},
+		{"a hook fails", Report{Summary: Summary{FailedHooks: []string{"x.d/1"}}}, "HookFailed"},
+		{"it fails again", Report{Summary: Summary{FailedHooks: []string{"x.d/1"}}}, ""},
+		{"another fails too", Report{Summary: Summary{FailedHooks: []string{"x.d/1", "x.d/2"}}}, "status: x.d/2"},
 		{"a pod that needed no restart", round("1", pods.Skip, pods.Done), ""},
 		{"blocked", round("1", pods.Evict, pods.Blocked), "Cannot restart a/b"},
 		{"waiting", round("1", pods.Evict, pods.Waiting), ""},
@@ -120,7 +123,7 @@ func TestARowNamesOneConflictAndCountsTheRest(t *testing.T) {
 
 func TestARowNamesAFailedHookAndAnotherRevision(t *testing.T) {
 	var node corev1.Node
-	node.Annotations = map[string]string{Annotation: `{"schema":1,"revision":"7","failedHooks":["x.d/1"],"failedHookCount":2}`}
+	node.Annotations = map[string]string{packagePrefix + "a": `{"schema":1,"revision":"7","failedHooks":["x.d/1"],"failedHookCount":2}`}
 	for wanted, problems := range map[string]string{
 		"":  "2 failed hooks: x.d/1 and 1 more",
 		"7": "2 failed hooks: x.d/1 and 1 more",
@@ -134,7 +137,7 @@ func TestARowNamesAFailedHookAndAnotherRevision(t *testing.T) {
 
 func rowOf(annotation string) Row {
 	var node corev1.Node
-	node.Annotations = map[string]string{Annotation: annotation}
+	node.Annotations = map[string]string{packagePrefix + "a": annotation}
 	return newRow(&node, FleetQuery{})
 }
 

@@ -19,6 +19,9 @@ import (
 	"github.com/hook-sync/hook-sync/test/lab"
 )
 
+// ownAnnotation is the report of hook-sync's own package.
+const ownAnnotation = "status.hook-sync/hook-sync"
+
 const wellNode = `{"schema":1,"revision":"7","conflicts":[],"conflictCount":0,"restartPending":false}`
 
 type fleetRow struct {
@@ -46,7 +49,7 @@ func addNodes(ctx context.Context, l *lab.Lab, n int) error {
 	group.SetLimit(8)
 	for i := range n {
 		group.Go(func() error {
-			meta := metav1.ObjectMeta{Name: fmt.Sprintf("bulk-%04d", i), Annotations: map[string]string{statusAnnotation: wellNode}}
+			meta := metav1.ObjectMeta{Name: fmt.Sprintf("bulk-%04d", i), Annotations: map[string]string{ownAnnotation: wellNode}}
 			return l.Do(ctx, http.MethodPost, "/api/v1/nodes", &corev1.Node{ObjectMeta: meta, Status: status}, nil)
 		})
 	}
@@ -71,12 +74,12 @@ func TestFleet(t *testing.T) {
 		"pending": `{"schema":1,"restartPending":true}`,
 	} {
 		w.do(http.MethodPost, "/api/v1/nodes", &corev1.Node{ObjectMeta: metav1.ObjectMeta{
-			Name: name, Labels: map[string]string{"kind": name}, Annotations: map[string]string{statusAnnotation: annotation},
+			Name: name, Labels: map[string]string{"kind": name}, Annotations: map[string]string{ownAnnotation: annotation},
 		}}, nil)
 	}
 	w.do(http.MethodPost, "/api/v1/nodes", `{"metadata":{"name":"silent"}}`, nil)
 	w.do(http.MethodPost, "/api/v1/nodes", &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "uncertified", Annotations: map[string]string{statusAnnotation: wellNode}},
+		ObjectMeta: metav1.ObjectMeta{Name: "uncertified", Annotations: map[string]string{ownAnnotation: wellNode}},
 		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: "ServingCertificateValid", Status: "False", Reason: "Missing"}}},
 	}, nil)
 
@@ -110,6 +113,8 @@ func TestFleet(t *testing.T) {
 	if rows := w.run(0, "fleet", "-o", "json").nodes(); len(rows) != 250+len(want) || len(admin.Requests()) != 4 {
 		t.Errorf("%d rows from %v", len(rows), admin.Requests())
 	}
+	w.run(0, "fleet").wantSaid("a-well, bulk-0000, bulk-0001 and 248 more ")
+	w.run(0, "fleet", "--all").wantSaid("\nbulk-0249 ")
 
 	// kubectl's order: the flag, the variable, the home folder.
 	w.env = append(w.env, "KUBECONFIG="+filepath.Join(home, "absent")+":"+l.AdminKubeconfig)

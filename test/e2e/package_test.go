@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	stdsync "sync"
 	"syscall"
@@ -178,4 +179,73 @@ func TestNoPackageHidesAnothersTrouble(t *testing.T) {
 	agent.refreshTo("2")
 	w.wantCondition(status.HooksInSync, "True InSync")
 	w.fleetRow(0)
+}
+
+// wantReports names the packages that have a report on the Node.
+func (w *world) wantReports(want string) {
+	w.Helper()
+	var got []string
+	for key := range w.nodeObject().Annotations {
+		if name, isReport := strings.CutPrefix(key, "status.hook-sync/"); isReport {
+			got = append(got, name)
+		}
+	}
+	if slices.Sort(got); strings.Join(got, " ") != want {
+		w.Fatalf("the Node has reports of %q, want %q", got, want)
+	}
+}
+
+func TestARemovedPackagesReportGoes(t *testing.T) {
+	w := newWorld(t)
+	agent, driver, elsewhere := w.hostPackage("agent"), w.hostPackage("driver"), w.hostPackage("elsewhere")
+	driver.unpack("7")
+	driver.refreshTo("7")
+	agent.intoConflict()
+	agent.refreshTo("2")
+	w.write(w.root+"/opt/hooks/setup.d/10-x", "#!/bin/sh\n")
+	elsewhere.refreshTo("1", "--defaults", w.root+"/opt/hooks")
+	w.makeHealthy()
+	w.wantReports("agent driver elsewhere snap.k8s")
+
+	w.check(os.RemoveAll(agent.shipped()))
+	w.check(os.RemoveAll(w.data()))
+	driver.refreshTo("7", "--kubeconfig", w.node.Kubeconfig)
+	w.wantReports("driver elsewhere")
+	w.wantCondition(status.HooksInSync, "True InSync")
+	w.check(w.published(`"conflicts":[]`))
+}
+
+func TestASnapReportsOnlyOnWhatItLooksAfter(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.mount("1/default-hooks/setup.d/10-x"), "#!/bin/sh\n")
+	mount, data := w.root+"/snap/hook-sync/1", w.root+"/var/snap/hook-sync"
+	w.write(mount+"/default-hooks/setup.d/10-x", "#!/bin/sh\n")
+	inSnap := []string{"SNAP=" + mount, "SNAP_DATA=" + data + "/1", "SNAP_COMMON=" + data + "/common", "SNAP_REVISION=1", "HOOK_SYNC_KUBECONFIG=" + w.node.Kubeconfig}
+	refresh := func(adopted string, args ...string) {
+		w.env = append(slices.Clip(inSnap), "HOOK_SYNC_SNAP="+adopted)
+		w.run(0, append(args, "refresh")...)
+	}
+	refresh("")
+	refresh("", "--snap", "k8s") // One command is no adoption.
+	w.wantReports("snap.hook-sync snap.k8s")
+	refresh("k8s")
+	w.wantReports("snap.k8s")
+	w.check(os.Remove(data + "/common/hook-sync/published.json")) // As after ten minutes.
+	refresh("")
+	w.wantReports("snap.hook-sync")
+}
+
+func TestAFailedHookShowsOnTheNodeWithoutItsOutput(t *testing.T) {
+	w := newWorld(t).makeHealthy()
+	w.write(w.data("common/hooks/reconcile.d/50-x"), "#!/bin/sh\necho secret\nexit 1\n")
+	w.run(0, "refresh")
+	w.run(0, "refresh")
+	w.wantEvents("HookFailed: reconcile.d/50-x")
+	since := w.fleetRow(1).FailedSince
+	w.admin(0, "fleet", "-l", "kubernetes.io/hostname="+w.name).wantSaid("reconcile.d/50-x; failing since " + since.Format(time.RFC3339))
+	var events json.RawMessage
+	w.do(http.MethodGet, "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name="+w.name, nil, &events)
+	if published := w.nodeObject().String() + string(events); since.IsZero() || strings.Contains(published, "secret") {
+		t.Errorf("failing since %v, and the cluster has %s", since, published)
+	}
 }

@@ -125,12 +125,13 @@ func TestRestartsAreAnnouncedOnce(t *testing.T) {
 	w.refresh()
 	w.refresh()
 	w.check(w.published(`"revision":"2"`, `"restartPending":true`, `"restartBlocked":"pod `+w.name+`/db"`))
-	w.wantEvents("PodsRestarted: /cni", "RestartBlocked: keep-db")
+	const oldHookFailed = "HookFailed: " + restartHook // Revision 1 ships one that fails.
+	w.wantEvents(oldHookFailed, "PodsRestarted: /cni", "RestartBlocked: keep-db")
 
 	w.do(http.MethodDelete, w.budgetPath("keep-db"), nil, nil)
 	w.refresh()
 	w.check(w.published(`"restartPending":false`))
-	w.wantEvents("PodsRestarted: /cni", "RestartBlocked: keep-db", "PodsRestarted: pod: "+w.name+"/db")
+	w.wantEvents(oldHookFailed, "PodsRestarted: /cni", "RestartBlocked: keep-db", "PodsRestarted: pod: "+w.name+"/db")
 }
 
 func TestALostReplyMakesNoSecondEvent(t *testing.T) {
