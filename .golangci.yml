@@ -67,9 +67,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # Hooks and the operator's editor have rules of their own.
+      # The operator's editor needs the terminal, and has no time limit.
       - linters: [forbidigo]
-        path: (_test\.go|^test/.*|^packaging/.*|internal/program/.*|hooks/runner\.go|internal/cli/editor\.go)$
+        path: (_test\.go|^test/.*|^packaging/.*|internal/program/.*|internal/cli/editor\.go)$
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // The refusals that a caller can tell apart with errors.Is. For a tree that is
@@ -22,5 +23,7 @@ var (
 	// ErrBadName means that a hook or an event cannot have that name.
 	ErrBadName = errors.New("the name is not valid")
 	// ErrTimeout means that a hook was killed because its time was up.
-	ErrTimeout = errors.New("it timed out")
+	ErrTimeout = program.ErrTimeout
+	// ErrSkipped means that a file was not run, because it is missing or List skips it.
+	ErrSkipped = errors.New("it is not run")
 )

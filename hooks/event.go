@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/afero"
@@ -106,12 +107,14 @@ func isSwitchedOff(name string) bool {
 }
 
 func isLeftover(name string) bool {
-	switch ext := strings.ToLower(path.Ext(name)); ext {
-	case ".swp", ".swo", ".bak", ".backup", ".orig", ".rej", ".old", ".save", ".tmp",
-		".rpmnew", ".rpmsave", ".rpmorig", ".pacnew", ".pacsave", ".pacorig", ".apk-new":
+	switch strings.ToLower(path.Ext(name)) {
+	case ".swp", ".swo", ".bak", ".backup", ".orig", ".rej", ".old", ".save", ".tmp":
 		return true
-	default:
-		return strings.HasPrefix(ext, ".dpkg-") || strings.HasPrefix(ext, ".ucf-") ||
-			strings.HasSuffix(name, "~") || name[0] == '#' && strings.HasSuffix(name, "#")
 	}
+	return strings.HasSuffix(name, "~") || name[0] == '#' && strings.HasSuffix(name, "#") || packageLeftover.MatchString(name)
 }
+
+// packageLeftover matches the names that package managers give to their own files.
+// rpm unpacks each file as NAME;HEX, and never removes one that a kill left there:
+// https://github.com/rpm-software-management/rpm/issues/4160
+var packageLeftover = regexp.MustCompile(`(?i)(;[0-9a-f]{8}|\.(rpm(new|save|orig|moved)|pac(new|save|orig)|apk-new|(dpkg|ucf)-[^./]*)|(^|/)\.apk\.[0-9a-f]+)$`)

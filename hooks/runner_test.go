@@ -2,7 +2,9 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"reflect"
 	"strconv"
 	"strings"
@@ -126,7 +128,7 @@ func TestSlowReaderGetsAllTheOutput(t *testing.T) {
 	out, total := make(output), make(chan int)
 	r.Stdout = out
 	go func() {
-		<-time.After(3 * outputWait)
+		<-time.After(2 * time.Second)
 		n := 0
 		for part := range out {
 			n += len(part)
@@ -137,5 +139,53 @@ func TestSlowReaderGetsAllTheOutput(t *testing.T) {
 	close(out)
 	if n := <-total; n != 50006 {
 		t.Errorf("%d bytes", n)
+	}
+}
+
+func TestRunRefusesWhatListSkips(t *testing.T) {
+	dir := t.TempDir()
+	script := "#!/bin/sh\ntouch " + dir + "/ran\n"
+	write(t, dir, map[string]string{"e.d/open": script, "e.d/a.disabled": script, "e.d/a;6a01bc2f": script, "open.d/a": script})
+	must(t, os.Chmod(dir+"/e.d/open", 0o757))
+	must(t, os.Chmod(dir+"/open.d", 0o777))
+	for _, hook := range []string{"e.d/open", "e.d/a.disabled", "e.d/a;6a01bc2f", "open.d/a", "e.d/missing"} {
+		if err := (Runner{Dir: dir}).Run(t.Context(), hook); !errors.Is(err, ErrSkipped) {
+			t.Errorf("%s: got %v", hook, err)
+		}
+	}
+	write(t, dir, map[string]string{"outside": script})
+	wantError(t, Runner{Dir: dir + "/e.d"}.Run(t.Context(), "../outside"), "not inside the hooks folder")
+	if _, err := os.Stat(dir + "/ran"); err == nil {
+		t.Error("a hook ran")
+	}
+}
+
+func TestScriptsRunFromAFilesystemThatIsMountedNoexec(t *testing.T) {
+	dir := os.Getenv("NOEXEC_FOLDER")
+	if dir == "" { // The test starts again in namespaces of its own, where it may mount.
+		cmd := exec.Command("unshare", "--user", "--map-root-user", "--mount", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), "NOEXEC_FOLDER="+t.TempDir())
+		if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	must(t, syscall.Mount("tmpfs", dir, "tmpfs", syscall.MS_NOEXEC, "mode=755"))
+	compiled, err := os.ReadFile("/bin/true")
+	must(t, err)
+	write(t, dir, map[string]string{
+		"env": "#!/usr/bin/env sh\necho \"$0|$1\"\n", "flag": "#! /bin/sh\t-e \nfalse\ntrue\n", "crlf": "#!/bin/sh\r\n", "none": "true\n",
+		"compiled": string(compiled), "inside": "#!" + dir + "/compiled\n",
+	})
+	out := make(output, 10)
+	r := Runner{Dir: dir, Stdout: out}
+	must(t, r.Run(t.Context(), "env", "a b"))
+	if got := <-out; got != dir+"/env|a b\n" {
+		t.Errorf("it printed %q", got)
+	}
+	for hook, want := range map[string]string{
+		"flag": "exit status 1", "crlf": "carriage return", "none": "no shebang line", "compiled": "mounted noexec", "inside": "mounted noexec",
+	} {
+		wantError(t, r.Run(t.Context(), hook), want)
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -34,7 +32,7 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)
-	run.Outcome, run.Reason = p.outcome(ctx, run.Path, err)
+	run.Outcome, run.Reason = outcome(ctx, err)
 	run.Output, run.WaitsForRestart = output.String(), asksToRunAgain(err) && files.Present(p.Marker)
 	if p.Progress != nil && run.Outcome != Unfinished {
 		return p.Progress.Done(run.Path)
@@ -49,20 +47,18 @@ func asksToRunAgain(err error) bool {
 }
 
 // outcome turns the runner's error into an outcome and its reason.
-func (p Pass) outcome(ctx context.Context, hook string, err error) (Outcome, string) {
-	_, ran := errors.AsType[*exec.ExitError](err)
+func outcome(ctx context.Context, err error) (Outcome, string) {
 	switch {
 	case err == nil:
 		return OK, ""
 	case ctx.Err() != nil:
 		return Unfinished, context.Cause(ctx).Error()
+	case errors.Is(err, hooks.ErrSkipped):
+		return Skipped, "it was removed or disabled during the pass"
 	case asksToRunAgain(err):
 		return Failed, fmt.Sprintf("%v: work remains for the next pass", err)
 	case hint.Of(err) != "":
 		return Failed, fmt.Sprintf("%v; %s", err, hint.Of(err))
-	}
-	if info, statErr := os.Stat(filepath.Join(p.Folders.Hooks, hook)); !ran && (statErr != nil || hooks.SkipFor(hook, info.Mode()) != "") {
-		return Skipped, "it was removed or disabled during the pass"
 	}
 	return Failed, err.Error()
 }

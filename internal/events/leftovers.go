@@ -2,9 +2,10 @@ package events
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/hook-sync/hook-sync/internal/program"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -14,8 +15,8 @@ import (
 // commands is running. It knows them by their cgroup, which is a scope. The
 // processes of a service do not count, because snapd stops the service.
 var (
-	snapScope   = regexp.MustCompile(`(?m)/snap\.[^/]+\.scope$`)
-	snapService = regexp.MustCompile(`(?m)/snap\.[^/]+\.service$`)
+	snapScope   = regexp.MustCompile(`/snap\.[^/]+\.scope$`)
+	snapService = regexp.MustCompile(`/snap\.[^/]+\.service$`)
 )
 
 // InSnap says how a pass that runs inside a snap was started.
@@ -30,34 +31,25 @@ const (
 	SnapRefresh
 )
 
-// leftoverRule decides whether the processes that hooks leave behind must end, and
-// whether the cgroup alone shows which they are.
-func leftoverRule(caller InSnap, cgroup string) (end, ownCgroup bool) {
-	if caller == NotInSnap || snapService.MatchString(cgroup) {
-		return false, false
+// blocksRefresh reports whether a process that a hook leaves behind would block the
+// snap's next refresh.
+func blocksRefresh(caller InSnap, cgroups []procfs.Cgroup) bool {
+	isIn := func(unit *regexp.Regexp) bool {
+		return slices.ContainsFunc(cgroups, func(c procfs.Cgroup) bool { return unit.MatchString(c.Path) })
 	}
-	ownCgroup = snapScope.MatchString(cgroup)
-	return ownCgroup || caller == SnapRefresh, ownCgroup
+	return caller != NotInSnap && !isIn(snapService) && (caller == SnapRefresh || isIn(snapScope))
 }
 
-// watchLeftovers returns the hooks' environment, and a function to call after the
-// last hook. That ends what they left behind if it would block the snap's next
-// refresh, and returns a warning about it.
-func (p Pass) watchLeftovers() (env []string, finish func() []string) {
-	end, ownCgroup := false, false
-	if p.InSnap != NotInSnap && !p.Nested { // The outermost pass ends them all.
-		end, ownCgroup = leftoverRule(p.InSnap, program.Cgroup())
+// watchLeftovers returns a function to call after the last hook. That ends what the
+// hooks left behind if it would block the snap's next refresh, and returns a warning
+// about it. The outermost pass does so for those that its hooks start.
+func (p Pass) watchLeftovers() (finish func() []string) {
+	if p.Nested || !blocksRefresh(p.InSnap, program.Cgroups()) {
+		return func() []string { return nil }
 	}
-	if !end {
-		return p.Env, func() []string { return nil }
-	}
-	env, variable := p.Env, ""
-	if !ownCgroup {
-		variable = fmt.Sprintf("HOOK_SYNC_CALLER=%d", os.Getpid())
-		env = append(slices.Clone(env), variable)
-	}
-	return env, func() []string {
-		ended := program.EndLeftovers(variable)
+	end := program.Track()
+	return func() []string {
+		ended := end()
 		if len(ended) == 0 {
 			return nil
 		}

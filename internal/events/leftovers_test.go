@@ -1,29 +1,34 @@
 package events
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/prometheus/procfs"
+)
 
 func TestOnlyLeftoversThatBlockARefreshAreEnded(t *testing.T) {
 	const (
-		hook    = "0::/system.slice/snap.agent.hook.post-refresh.0f9c.scope\n"
-		command = "1:name=systemd:/user.slice/app.slice/snap.agent.hook-sync-0f9c.scope\n0::/\n"
-		service = "0::/system.slice/snap.agent.daemon.service\n"
-		login   = "0::/user.slice/session-1.scope\n"
+		hook    = "/system.slice/snap.agent.hook.post-refresh.0f9c.scope"
+		command = "/user.slice/app.slice/snap.agent.hook-sync-0f9c.scope"
+		service = "/system.slice/snap.agent.daemon.service"
+		login   = "/user.slice/session-1.scope"
 	)
 	for _, c := range []struct {
-		caller         InSnap
-		cgroup         string
-		end, ownCgroup bool
+		caller InSnap
+		cgroup string
+		want   bool
 	}{
-		{SnapRefresh, hook, true, true},
-		{SnapCommand, hook, true, true},
-		{SnapCommand, command, true, true},
-		{SnapRefresh, service, false, false},
-		{SnapRefresh, login, true, false},
-		{SnapCommand, login, false, false},
-		{NotInSnap, command, false, false}, // as in the terminal of another snap
+		{SnapRefresh, hook, true},
+		{SnapCommand, hook, true},
+		{SnapCommand, command, true},
+		{SnapRefresh, service, false},
+		{SnapRefresh, login, true},
+		{SnapCommand, login, false},
+		{NotInSnap, command, false}, // as in the terminal of another snap
 	} {
-		if end, ownCgroup := leftoverRule(c.caller, c.cgroup); end != c.end || ownCgroup != c.ownCgroup {
-			t.Errorf("%d in %q: got %t, %t", c.caller, c.cgroup, end, ownCgroup)
+		// Under cgroup v1 a process has several, and only one shows the unit.
+		if got := blocksRefresh(c.caller, []procfs.Cgroup{{Path: "/"}, {Path: c.cgroup}}); got != c.want {
+			t.Errorf("%d in %q: got %t", c.caller, c.cgroup, got)
 		}
 	}
 }

@@ -113,9 +113,8 @@ func (p Pass) lock(ctx context.Context) (release func(), waited bool, err error)
 }
 
 func (p Pass) runHooks(ctx context.Context, result *Result) error {
-	env, endLeftovers := p.watchLeftovers()
+	endLeftovers := p.watchLeftovers()
 	defer func() { result.Notes = append(result.Notes, endLeftovers()...) }()
-	p.Env = env
 	for i := range result.Runs {
 		if err := p.runHook(ctx, &result.Runs[i]); err != nil {
 			return err

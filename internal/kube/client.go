@@ -71,7 +71,7 @@ func Connect(credentials *Credentials) (*Client, error) {
 		return clock
 	})
 	var client *rest.RESTClient
-	connection, err := httpClient(config, &credentials.plugin)
+	connection, err := httpClient(config)
 	if err == nil {
 		client, err = rest.RESTClientForConfigAndClient(config, connection)
 	}

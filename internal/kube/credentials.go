@@ -66,8 +66,6 @@ type Credentials struct {
 	// Config holds the certificates as they were when read. A process that
 	// lives through a rotation calls FindCredentials again for each pass.
 	Config *rest.Config
-
-	plugin pluginCache
 }
 
 // FindCredentials loads the first credentials that exist. One that exists but

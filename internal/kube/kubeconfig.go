@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxCredentialSize is the limit for a kubeconfig, each file that it names, and a plugin's answer.
+	// maxCredentialSize is the limit for a kubeconfig, and for each file that it names.
 	maxCredentialSize = 16 << 20
 	// pipeTimeout is how long we wait for a kubeconfig that comes through a pipe.
 	pipeTimeout = 10 * time.Second

@@ -2,114 +2,79 @@ package kube
 
 import (
 	"context"
-	"crypto/tls"
-	"encoding/json"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/term"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/yaml"
 
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/program"
-	"github.com/hook-sync/hook-sync/internal/strictyaml"
 )
-
-// pluginTimeout is the limit for a request that has no earlier deadline.
-const pluginTimeout = time.Minute
 
 // ErrPlugin is in the error of a request whose credential plugin failed.
 var ErrPlugin = errors.New("getting credentials")
 
-// pluginAnswer is the credential that a plugin gave.
-type pluginAnswer struct {
-	token       string
-	certificate *tls.Certificate
-	expires     time.Time // zero means never
+// pluginMark is in the environment of the plugins that this process starts.
+var pluginMark = sync.OnceValue(func() clientcmdapi.ExecEnvVar {
+	return clientcmdapi.ExecEnvVar{Name: "HOOK_SYNC_PLUGIN", Value: rand.Text()}
+})
+
+// httpClient is rest.HTTPClientFor, except that a request's deadline also holds
+// for the kubeconfig's exec command. client-go waits for that command for ever.
+func httpClient(config *rest.Config) (*http.Client, error) {
+	if config.ExecProvider == nil {
+		return rest.HTTPClientFor(config)
+	}
+	plugin := *config.ExecProvider
+	plugin.Env = append(slices.Clone(plugin.Env), pluginMark())
+	config.ExecProvider = &plugin
+	transport, err := rest.TransportFor(config)
+	return &http.Client{Transport: pluginDeadline{plugin.Command, transport}}, err
 }
 
-// runPlugin runs a kubeconfig's exec command. client-go can do that too, but it
-// cannot stop one that hangs or prints without end. Versions v1 and v1beta1 of
-// the protocol have the same fields.
-// https://kubernetes.io/docs/reference/access-authn-authz/authentication/#client-go-credential-plugins
-func runPlugin(ctx context.Context, config *rest.Config) (*pluginAnswer, error) {
-	plugin := config.ExecProvider
-	interactive := plugin.InteractiveMode != clientcmdapi.NeverExecInteractiveMode && term.IsTerminal(int(os.Stdin.Fd()))
-	if plugin.InteractiveMode == clientcmdapi.AlwaysExecInteractiveMode && !interactive {
-		return nil, fmt.Errorf("%s needs a terminal, and standard input is none", plugin.Command)
-	}
-	request, err := pluginRequest(config, interactive)
-	if err != nil {
-		return nil, err
-	}
-	p := program.Program{Name: plugin.Command, Args: plugin.Args, Env: os.Environ(), Stderr: os.Stderr, Timeout: pluginTimeout}
-	for _, variable := range plugin.Env {
-		p.Env = append(p.Env, variable.Name+"="+variable.Value)
-	}
-	p.Env = append(p.Env, "KUBERNETES_EXEC_INFO="+string(request))
-	if interactive {
-		p.In, p.Interactive = os.Stdin, true
-	}
-	output, err := p.Output(ctx, maxCredentialSize)
-	if errors.Is(err, exec.ErrNotFound) && plugin.InstallHint != "" {
-		return nil, fmt.Errorf("%w: %s", err, plugin.InstallHint)
-	} else if err != nil {
-		return nil, err
-	}
-	answer, err := parsePluginAnswer(output, plugin.APIVersion)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use what %s printed: %w", plugin.Command, err)
-	}
-	return answer, nil
+// pluginDeadline wraps the transport that runs a plugin.
+type pluginDeadline struct {
+	command string
+	next    http.RoundTripper
 }
 
-func pluginRequest(config *rest.Config, interactive bool) ([]byte, error) {
-	request := clientauth.ExecCredential{
-		TypeMeta: metav1.TypeMeta{Kind: "ExecCredential", APIVersion: config.ExecProvider.APIVersion},
-		Spec:     clientauth.ExecCredentialSpec{Interactive: interactive},
+func (t pluginDeadline) RoundTrip(request *http.Request) (*http.Response, error) {
+	const advice = "fix the kubeconfig's exec command"
+	type result struct {
+		response *http.Response
+		err      error
 	}
-	if config.ExecProvider.ProvideClusterInfo {
-		cluster, err := rest.ConfigToExecCluster(config)
-		if err != nil {
-			return nil, err
+	done := make(chan result, 1)
+	go func() {
+		response, err := t.next.RoundTrip(request) //nolint:bodyclose // Our caller closes it.
+		// client-go has no type for this error.
+		if err != nil && strings.HasPrefix(err.Error(), ErrPlugin.Error()) {
+			err = hint.With(hint.Mark(ErrPlugin, err), advice)
 		}
-		request.Spec.Cluster = new(clientauth.Cluster)
-		if err := clientauth.Convert_clientauthentication_Cluster_To_v1_Cluster(cluster, request.Spec.Cluster, nil); err != nil {
-			return nil, err
-		}
+		done <- result{response, err}
+	}()
+	select {
+	case r := <-done:
+		return r.response, r.err
+	case <-request.Context().Done():
 	}
-	return json.Marshal(request)
+	// All else in the transport gives up at once, so what still blocks is the plugin.
+	select {
+	case r := <-done:
+		return r.response, r.err
+	case <-time.After(FixedTimeout(250 * time.Millisecond)):
+	}
+	// Left alive, it would block every later request, and keep our caller's stderr open.
+	program.EndWithVariable(pluginMark().Name + "=" + pluginMark().Value)
+	return nil, hint.With(fmt.Errorf("%w: %s did not end in time, and was killed: %w", ErrPlugin, t.command, context.DeadlineExceeded), advice)
 }
 
-func parsePluginAnswer(output []byte, apiVersion string) (*pluginAnswer, error) {
-	if err := strictyaml.CheckSize(output); err != nil {
-		return nil, err
-	}
-	var credential clientauth.ExecCredential
-	if err := yaml.Unmarshal(output, &credential); err != nil { // client-go accepts YAML too.
-		return nil, err
-	}
-	status := credential.Status
-	switch {
-	case status == nil || status.Token == "" && status.ClientCertificateData == "":
-		return nil, errors.New("it holds neither a token nor a certificate")
-	case credential.APIVersion != apiVersion:
-		return nil, fmt.Errorf("it has apiVersion %q, and the kubeconfig asks for %q", credential.APIVersion, apiVersion)
-	}
-	answer := &pluginAnswer{token: status.Token}
-	if status.ExpirationTimestamp != nil {
-		answer.expires = status.ExpirationTimestamp.Time
-	}
-	if status.ClientCertificateData == "" {
-		return answer, nil
-	}
-	pair, err := tls.X509KeyPair([]byte(status.ClientCertificateData), []byte(status.ClientKeyData))
-	answer.certificate = &pair
-	return answer, err
-}
+// WrappedRoundTripper lets Client.Close reach the connections.
+func (t pluginDeadline) WrappedRoundTripper() http.RoundTripper { return t.next }

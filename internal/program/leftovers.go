@@ -2,69 +2,90 @@ package program
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
-const (
-	// termWait is the time between SIGTERM and SIGKILL.
-	termWait = time.Second
-	// killWait bounds the whole wait, since a process in a stuck system call never ends.
-	killWait = 5 * time.Second
-)
+// killWait bounds the wait for processes to end, since one in a stuck system call never does.
+const killWait = 5 * time.Second
 
-// Cgroup returns the content of our /proc/self/cgroup, or "".
-func Cgroup() string { return ReadProc(os.Getpid(), "cgroup") }
-
-// EndLeftovers ends the processes that our hooks left behind, and returns their
-// names. Those are the processes of our cgroup that started after us, and are not
-// in our process group. So it finds one that has detached itself with setsid, and
-// spares one that systemd has taken over.
+// Track marks every process that descends from a program which we start from now
+// on. The function that it returns ends those that still run in our cgroup, and
+// names them. So it spares what our caller has started beside us, and what
+// systemd has taken over.
 //
-// If other programs share the cgroup, give a variable that only our hooks have.
-// A process must then have that NAME=VALUE too.
-func EndLeftovers(variable string) (ended []string) {
-	seen := map[Process]bool{}
+// The mark is a random value of RLIMIT_LOCKS, a limit that Linux has ignored since
+// 2.4.25. Unlike a parent, a process group or a variable, it stays with a process
+// that detaches itself and clears its environment.
+func Track() (end func() (ended []string)) {
+	var before unix.Rlimit
+	mark := 1<<30 + rand.Uint64N(1<<30)
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &before) != nil || unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: before.Max}) != nil {
+		return func() []string { return nil } // Without the mark, no process is known to be ours.
+	}
+	return func() []string {
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &before)
+		ours := Cgroups()
+		return endAll(func(p procfs.Proc) bool {
+			if limits, err := p.Limits(); err != nil || limits.FileLocks != mark {
+				return false
+			}
+			cgroups, _ := p.Cgroups()
+			return reflect.DeepEqual(cgroups, ours)
+		})
+	}
+}
+
+// EndWithVariable ends the processes that were started with NAME=VALUE in their environment.
+func EndWithVariable(variable string) {
+	endAll(func(p procfs.Proc) bool {
+		environ, _ := p.Environ()
+		return slices.Contains(environ, variable)
+	})
+}
+
+// Cgroups returns the cgroups of this process, or none if /proc does not tell.
+func Cgroups() []procfs.Cgroup {
+	self, err := procfs.Self()
+	if err != nil {
+		return nil
+	}
+	cgroups, _ := self.Cgroups()
+	return cgroups
+}
+
+// endAll sends SIGTERM, and later SIGKILL, until no chosen process is left.
+func endAll(chosen func(procfs.Proc) bool) (ended []string) {
+	seen := map[int]bool{}
 	for start := time.Now(); time.Since(start) < killWait; <-time.After(20 * time.Millisecond) {
-		found := findLeftovers(variable)
-		if len(found) == 0 {
-			break
-		}
-		for _, p := range found {
-			switch {
-			case time.Since(start) > termWait:
-				_ = syscall.Kill(p.PID, syscall.SIGKILL)
-			case !seen[p]:
+		all, _ := procfs.AllProcs()
+		found := false
+		for _, p := range all {
+			if p.PID == os.Getpid() || !chosen(p) {
+				continue
+			}
+			stat, err := p.Stat()
+			if err != nil || stat.State == "Z" {
+				continue
+			}
+			found = true
+			if !seen[p.PID] {
+				seen[p.PID], ended = true, append(ended, fmt.Sprintf("%s (process %d)", stat.Comm, p.PID))
 				_ = syscall.Kill(p.PID, syscall.SIGTERM)
+			} else if time.Since(start) > grace {
+				_ = syscall.Kill(p.PID, syscall.SIGKILL)
 			}
-			if !seen[p] {
-				seen[p], ended = true, append(ended, fmt.Sprintf("%s (process %d)", p.Name, p.PID))
-			}
+		}
+		if !found {
+			break
 		}
 	}
 	return ended
-}
-
-func findLeftovers(variable string) (found []Process) {
-	us, known := Find(os.Getpid())
-	cgroup := Cgroup()
-	if !known || cgroup == "" {
-		return nil
-	}
-	pids, _ := PIDs()
-	for _, pid := range pids {
-		p, exists := Find(pid)
-		// Start times count in hundredths of a second, so ours and our parent's can be equal.
-		isLater := p.Started > us.Started || p.Started == us.Started && p.PID > us.PID
-		if !exists || p.Zombie || !isLater || p.Group == us.Group || ReadProc(pid, "cgroup") != cgroup {
-			continue
-		}
-		if variable == "" || slices.Contains(strings.Split(ReadProc(pid, "environ"), "\x00"), variable) {
-			found = append(found, p)
-		}
-	}
-	return found
 }

@@ -1,11 +1,10 @@
-// Package program starts the helper programs that hook-sync relies on, such as
-// git, snapctl and a credential plugin, with a limit on time and on output.
-// Hooks have a runner of their own, in package hooks. It also reads from /proc
-// what other processes are running.
+// Package program runs other programs with a limit on time: hooks, and helpers
+// such as git and snapctl. It also ends the processes that they leave behind.
 package program
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +17,9 @@ import (
 )
 
 const (
-	// outputWait is how long a process that the program left behind may keep its output open.
-	outputWait = time.Second
+	// grace is the time between SIGTERM and SIGKILL. It is also how long a process
+	// that a program left behind may keep that program's output open.
+	grace = time.Second
 	// maxMessage is how much of a program's stderr goes into an error.
 	maxMessage = 4 << 10
 )
@@ -31,64 +31,71 @@ type Program struct {
 	Dir  string    // "" means ours
 	Env  []string  // nil means ours
 	In   io.Reader // nil means /dev/null
-	// Stderr receives the program's messages. If it is nil, they go into the error.
-	Stderr io.Writer
 	// Timeout is the longest that the program may take, even if ctx allows more.
 	Timeout time.Duration
-	// Interactive keeps the program in our process group, so that it may read the terminal.
-	Interactive bool
 }
 
-// Output runs the program and returns what it printed. More than limit bytes is an error.
-func (p Program) Output(ctx context.Context, limit int) ([]byte, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	out := &limitedBuffer{limit: limit, full: func() { stop(fmt.Errorf("it printed more than the limit of %d MiB", limit>>20)) }}
-	err := p.Run(ctx, out)
-	return out.kept.Bytes(), err
-}
+// ErrTimeout means that a program was killed because its time was up.
+var ErrTimeout = errors.New("it timed out")
 
-// Run runs the program. When ctx ends or the time is up, it kills the program
-// and its children, and the error wraps the cause. If stdout is nil, the output
-// goes into the error too.
-func (p Program) Run(ctx context.Context, stdout io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
+// Stream runs the program in a process group of its own. A nil writer drops that
+// output. When ctx ends or the time is up, Stream kills the group, and the error
+// wraps the cause. If the program fails by itself, the error is an *exec.ExitError.
+func (p Program) Stream(ctx context.Context, stdout, stderr io.Writer) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("%w after %s", ErrTimeout, p.Timeout))
 	defer cancel()
-	messages := &limitedBuffer{limit: maxMessage, full: func() {}}
 	cmd := exec.CommandContext(ctx, p.Name, p.Args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = p.Dir, p.Env, outputWait
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.In, stdout, messages
-	if stdout == nil {
-		cmd.Stdout = messages
-	}
-	if p.Stderr != nil {
-		// The wrapper makes exec use a pipe of its own. A process that was left
-		// behind would otherwise keep our caller's pipe open.
-		cmd.Stderr = struct{ io.Writer }{p.Stderr}
-	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !p.Interactive, Pdeathsig: syscall.SIGKILL}
-	if p.Interactive {
-		cmd.Stderr = p.Stderr
-	} else {
-		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	}
-	// The kernel sends Pdeathsig when the thread that started the program ends.
+	cmd.Dir, cmd.Env, cmd.WaitDelay = p.Dir, p.Env, grace
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.In, stdout, stderr
+	// Pdeathsig kills the program even if we get SIGKILL. The kernel sends it when
+	// the thread that started the program ends, so we keep that thread until then.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	stopped := false
+	cmd.Cancel = func() error {
+		stopped = true
+		return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM)
+	}
 
 	err := cmd.Run()
-	message := strings.TrimSpace(messages.kept.String())
 	switch {
-	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
-		return fmt.Errorf("%s did not end in time, and was killed: %w", p.Name, context.DeadlineExceeded)
-	case ctx.Err() != nil:
-		return fmt.Errorf("%s was killed: %w", p.Name, context.Cause(ctx))
-	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+	case stopped:
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		return fmt.Errorf("%w, and was killed", context.Cause(ctx))
+	case errors.Is(err, exec.ErrWaitDelay): // It succeeded, and left a process behind.
+		return nil
+	case cmd.Process == nil:
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return err
+}
+
+// Run is Stream for a helper, whose name and messages go into the error. If
+// stdout is nil, its output counts among those messages.
+func (p Program) Run(ctx context.Context, stdout io.Writer) error {
+	messages := &limitedBuffer{limit: maxMessage, full: func() {}}
+	if stdout == nil {
+		stdout = messages
+	}
+	err := p.Stream(ctx, stdout, messages)
+	switch message := strings.TrimSpace(messages.kept.String()); {
+	case err == nil:
 		return nil
 	case message != "":
 		return fmt.Errorf("%s: %s (%w)", p.Name, message, err)
 	}
 	return fmt.Errorf("%s: %w", p.Name, err)
+}
+
+// Output runs a helper and returns what it printed. More than limit bytes is an error.
+func (p Program) Output(ctx context.Context, limit int) ([]byte, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	out := &limitedBuffer{limit: limit, full: func() { stop(fmt.Errorf("it printed more than the limit of %d MiB", limit>>20)) }}
+	err := p.Run(ctx, out)
+	// The program may have ended before it could be stopped.
+	return out.kept.Bytes(), cmp.Or(err, context.Cause(ctx))
 }
 
 // limitedBuffer keeps the first limit bytes. It calls full when it drops any.

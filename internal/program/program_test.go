@@ -18,7 +18,7 @@ func TestErrorsSayWhatHappened(t *testing.T) {
 	hangs := shell("sleep 3600")
 	hangs.Timeout = 50 * time.Millisecond
 	for want, p := range map[string]Program{
-		"sh did not end in time":                   hangs,
+		"sh: it timed out after 50ms":              hangs,
 		"it printed more than the limit of 1 MiB":  shell("trap '' PIPE; while :; do yes; done"),
 		"sh: no such repository (exit status 128)": shell("echo no such repository >&2; exit 128"),
 	} {

@@ -103,13 +103,11 @@ func TestACredentialPluginWorksOrIsStopped(t *testing.T) {
 	user.Exec.ProvideClusterInfo = true
 	w.connectTo(w.lab.API.URL, user)
 	w.run(0, "pods", "restart", "--node", w.name)
-	if said := w.read(calls); strings.Count(said, "\n") != 1 || !strings.Contains(said, w.lab.API.URL) {
+	if said := w.read(calls); strings.Count(said, "ExecCredential") != 1 || !strings.Contains(said, w.lab.API.URL) {
 		t.Errorf("the plugin must be called once, with the cluster's address:\n%s", said)
 	}
 
 	// The child keeps our stderr open, so the command would not end if it lived on.
 	w.connectTo(w.lab.API.URL, plugin("sleep 600 & wait"))
 	w.mustEnd("pods", "restart", "--timeout", "1s").wantStatus(75).wantSaid("sh did not end in time", "exec command")
-	w.connectTo(w.lab.API.URL, plugin("yes"))
-	w.mustEnd("pods", "restart").wantStatus(2).wantSaid("more than the limit of 16 MiB")
 }
