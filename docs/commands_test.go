@@ -113,7 +113,7 @@ func TestCommandsRun(t *testing.T) {
 	}
 	for _, example := range all {
 		switch {
-		case regexp.MustCompile(` /(etc|usr|var)/| NAME `).MatchString(example):
+		case regexp.MustCompile(` /(etc|usr|var)/| NAME | --from `).MatchString(example):
 			example += " --help" // It names this machine's folders, or a package that is the reader's.
 		case strings.HasPrefix(example, "hook-sync daemon"):
 			example += " --dry-run"

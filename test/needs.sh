@@ -27,7 +27,7 @@ has go || lacks "Go 1.26 or later: https://go.dev/doc/install"
 [ "$1" = test ] || exit $status
 
 has_kubernetes || lacks "micromamba, mamba or conda to fetch Kubernetes, or else etcd, kube-apiserver and kube-controller-manager in PATH"
-for pair in git:git patch:patch script:bsdutils busybox:busybox-static unshare:util-linux dpkg:dpkg; do
+for pair in git:git patch:patch script:bsdutils busybox:busybox-static unshare:util-linux dpkg:dpkg rpmbuild:rpm mksquashfs:squashfs-tools; do
 	has "${pair%:*}" || lacks "${pair%:*}: install the package ${pair#*:}"
 done
 /usr/bin/python3 -c 'import yaml' 2>/dev/null || lacks "PyYAML: install the package python3-yaml"

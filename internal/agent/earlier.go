@@ -13,13 +13,16 @@ import (
 func earlier(s *Node) map[string][]sync.Copy {
 	const folder = "default-hooks"
 	copies := map[string][]sync.Copy{}
-	if !files.Same(s.Defaults, filepath.Join(s.Snap.Mount, folder)) {
+	mounts := s.Snap.OtherMounts()
+	if s.Given.From != "" {
+		mounts = append(mounts, s.Snap.Mount)
+	} else if !files.Same(s.Defaults, filepath.Join(s.Snap.Mount, folder)) {
 		return copies
 	}
 	for _, hook := range s.Machine().SnapProfile().Hooks.Shipped() {
 		copies[hook.Path] = append(copies[hook.Path], sync.Copy{Kind: sync.File, Sum: hook.Sum, Executable: hook.Executable})
 	}
-	for _, mount := range s.Snap.OtherMounts() {
+	for _, mount := range mounts {
 		tree, err := hooks.Open(filepath.Join(mount, folder))
 		if err != nil {
 			continue // a revision with no hooks, or broken ones, proves nothing

@@ -111,5 +111,11 @@ func (j *job) planRestart(ctx context.Context, s revisionState, call restartCall
 	if err != nil {
 		return &pods.Result{}, err
 	}
-	return pods.Preview(ctx, j.podNode(&Node{settings}), call.options, activation)
+	node := j.podNode(&Node{settings})
+	if settings.Snap != nil && settings.Given.From != "" {
+		// "current" has not moved yet, so neither its time nor the pods' mounts show the upgrade.
+		activation = revision.Activation{Key: s.now.Revision, Since: time.Now()}
+		node.DefaultPaths, node.NextRevision = nil, true
+	}
+	return pods.Preview(ctx, node, call.options, activation)
 }

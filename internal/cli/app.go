@@ -19,6 +19,10 @@ type app struct {
 	process               config.Process
 	flags                 config.Flags
 	format                report.Format
+	// packageFile is the value of --from.
+	packageFile string
+	// preview is set if the command shows a version that is not installed. See notePreview.
+	preview bool
 }
 
 // settings resolves the layout, and refuses a bad config.

@@ -65,6 +65,10 @@ func itemTable(page *report.Page, items []sync.Item, all bool) {
 
 // nextSteps names the commands for the first conflict and each overwritten edit.
 func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
+	if a.preview {
+		a.previewSteps(page, plan.Conflicts())
+		return
+	}
 	if conflicts := plan.Conflicts(); len(conflicts) > 0 {
 		a.conflictSteps(page, conflicts[0])
 		if len(conflicts) > 1 && a.canAsk() {
@@ -81,5 +85,16 @@ func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
 			page.Line("Bring the edit back: %s", a.command("undo", strconv.Itoa(int(item.Overwritten))))
 			page.Line("Or discard the edit: %s", a.resolveCommandFor([]string{item.Path}, "--take-default"))
 		}
+	}
+}
+
+// previewSteps takes the place of nextSteps for a version that is not installed.
+func (a *app) previewSteps(page *report.Page, conflicts []string) {
+	if len(conflicts) == 0 {
+		return
+	}
+	page.Line("A hook in conflict would keep your edit, and lack the package's change until you decide after the upgrade.")
+	if a.packageFile == "" {
+		page.Line("See the conflict: %s", a.command("diff", hookArgument(conflicts[0])))
 	}
 }

@@ -22,6 +22,9 @@ Sync the hooks. If the revision has changed, set the restart marker and run
 post-refresh.d. Then run reconcile.d, whose shipped hook restarts the stale
 pods. It is safe to repeat, and ends within 4 minutes.
 
+With --dry-run --from, show what installing a .deb, .rpm or .snap would do: which
+hooks would conflict, and which pods would restart. Nothing in the file is run.
+
 --skip-reconcile stops before reconcile.d. It is for a snap's install and
 post-refresh hooks, which run while the snap's services are stopped.
 
@@ -33,11 +36,14 @@ Exit status: 0 once the files are synced, whatever hooks or the API server then
 do; 2 if they are not. A bad config or state from a later release is reported
 with 0, so that snapd does not roll the refresh back. With --strict: 1 after a
 conflict, a failed hook or a bad config; else 75 if the restart is not complete.`,
-		Example: "  hook-sync refresh --dry-run\n  hook-sync refresh --revision 1.32.0",
+		Example: "  hook-sync refresh --dry-run\n  hook-sync refresh --dry-run --from hook-sync_1.1.0_amd64.deb\n  hook-sync refresh --revision 1.32.0",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			if o.Strict && o.SkipReconcile {
 				return usageError(c, errors.New("--strict waits for the restart, which --skip-reconcile leaves out; give only one of them"))
+			}
+			if c.Flags().Changed("from") && (!o.DryRun || a.packageFile == "") {
+				return usageError(c, errors.New("--from takes a package's file, and needs --dry-run; hook-sync installs no package"))
 			}
 			return a.refresh(c.Context(), o)
 		},
@@ -45,6 +51,7 @@ conflict, a failed hook or a bad config; else 75 if the restart is not complete.
 	hookTimeoutFlag(c, &o.HookTimeout)
 	a.metricsFileFlag(c)
 	dryRunFlag(c, &o.DryRun)
+	c.Flags().StringVar(&a.packageFile, "from", "", "with --dry-run, preview the package in `FILE`")
 	c.Flags().BoolVar(&o.Strict, "strict", false, "wait for the restart, and fail on any trouble")
 	c.Flags().BoolVar(&o.SkipReconcile, "skip-reconcile", false, "leave reconcile.d and the restart to the daemon")
 	return c
@@ -67,7 +74,12 @@ func (a *app) refresh(ctx context.Context, o agent.Options) error {
 		s.ReportRestartsOfHooks()
 		o.Output = progress
 	}
-	r, err := agent.Run(ctx, o)
+	var r *agent.Report
+	if a.packageFile != "" {
+		r, err = agent.PreviewUpgrade(ctx, o, a.packageFile)
+	} else {
+		r, err = agent.Run(ctx, o)
+	}
 	progress.clear()
 	if err != nil {
 		return err

@@ -21,7 +21,10 @@ not edited, and restarts the pods on this node that still use the old files.`
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(flagError)
-	root.PersistentPreRun = a.warnOfIgnoredFlags
+	root.PersistentPreRun = func(c *cobra.Command, args []string) {
+		a.warnOfIgnoredFlags(c, args)
+		a.notePreview(c)
+	}
 	a.addGlobalFlags(root)
 	a.addVersionFlag(root)
 

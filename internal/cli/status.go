@@ -133,7 +133,7 @@ func (r statusReport) Text(page *report.Page) {
 
 func (r statusReport) layoutText(page *report.Page) {
 	planTable(page, r.Plan, r.all)
-	if r.Changes() > 0 {
+	if r.Changes() > 0 && !r.app.preview {
 		page.Line("Make the changes: %s", r.app.command("sync"))
 	}
 	r.app.nextSteps(page, r.Plan)
@@ -162,7 +162,9 @@ func (a *app) failedHooksText(page *report.Page, failures []events.Failure) {
 	for _, f := range failures {
 		page.Line("%s has been failing since %s: %s", f.Path, report.Date(f.Since), f.Reason)
 		outputText(page, f)
-		page.Line("Fix the cause, and then run: %s", a.command("run", hookArgument(string(f.Path))))
+		if !a.preview {
+			page.Line("Fix the cause, and then run: %s", a.command("run", hookArgument(string(f.Path))))
+		}
 	}
 }
 

@@ -36,7 +36,28 @@ func (a *app) command(args ...string) string {
 	for _, arg := range args {
 		words = append(words, report.ShellWord(arg))
 	}
+	if a.preview && !onlyReads(args) {
+		words = append(words, "--dry-run")
+	}
 	return strings.Join(words, " ")
+}
+
+// onlyReads reports whether the command with these words never changes anything.
+func onlyReads(args []string) bool {
+	return slices.ContainsFunc([]string{"status ", "diff ", "history ", "doctor ", "fleet ", "pods stale ", "rollout status ", "manifest verify ", "--help "},
+		func(command string) bool { return strings.HasPrefix(strings.Join(args, " ")+" ", command) })
+}
+
+// notePreview finds out whether the command only looks at a version that is not
+// installed. What we suggest then must not change the node: with the same --defaults,
+// it would put the new version's hooks on a node that still has the old one.
+func (a *app) notePreview(c *cobra.Command) {
+	dryRun, _ := c.Flags().GetBool("dry-run")
+	if !dryRun && !onlyReads(strings.Fields(commandName(c))) || !slices.Contains(globalFlagsOf(commandName(c)), "defaults") {
+		return
+	}
+	s, _ := a.settings() // The command itself reports bad settings.
+	a.preview = a.packageFile != "" || s != nil && s.ShowsAnotherVersion(c.Context())
 }
 
 // adminFlags returns the given flags that choose a cluster, to put after a suggested

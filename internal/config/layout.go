@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -56,6 +58,24 @@ func (s *Settings) checkPaths() error {
 			"give --defaults and --hooks separate folders")
 	case files.Inside(s.State, s.Hooks) || files.Inside(s.State, s.Defaults):
 		return hint.With(fmt.Errorf("the state folder %q is inside a hooks folder", s.State), "give --state a folder of its own")
+	case s.Given.Defaults != "":
+		return checkDefaults(s.Defaults)
+	}
+	return nil
+}
+
+// checkDefaults refuses a whole package in place of its hooks. A sync would remove
+// every hook, and install the package's other files as hooks.
+func checkDefaults(dir string) error {
+	const preview = "to preview an upgrade, give the package's file to refresh --dry-run --from"
+	if info, err := os.Stat(dir); err == nil && info.Mode().IsRegular() {
+		return hint.With(fmt.Errorf("--defaults takes a folder, and %q is a file", dir), preview)
+	}
+	for _, pattern := range []string{"default-hooks", "usr/share/*/default-hooks", "usr/share/doc", "meta/snap.yaml", "DEBIAN/control"} {
+		if found, _ := fs.Glob(os.DirFS(dir), pattern); len(found) > 0 {
+			return hint.With(fmt.Errorf("%q is a whole package, and not its hooks: it holds %q", dir, found[0]),
+				"give --defaults the package's default-hooks folder; or, %s", preview)
+		}
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ func (s *Settings) hostPaths(listed []string) []string {
 	switch {
 	case s.Given.HostPaths != nil:
 		return s.Given.HostPaths
+	case s.Snap != nil && s.Given.From != "": // The numbered folders of the new revision do not exist yet.
+		return append([]string{s.Snap.OnHost(s.Snap.CurrentData()), s.Snap.OnHost(s.Snap.CurrentMount())}, listed...)
 	case s.Snap != nil:
 		onHost := s.Snap.OnHost
 		return append([]string{onHost(s.Snap.CurrentData()), onHost(s.Snap.Data), onHost(s.Snap.CurrentMount()), onHost(s.Snap.Mount)}, listed...)

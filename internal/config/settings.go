@@ -21,6 +21,9 @@ type Flags struct {
 	Kubeconfig, Node               string
 	MetricsFile                    string
 	HostPaths                      []string // non-nil replaces the default
+	// From is the file of a package that is previewed. Defaults is then where its
+	// hooks are unpacked, and its revision counts as becoming current now.
+	From string
 }
 
 // Process is the environment and the path of the running program.
@@ -159,6 +162,13 @@ func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
 	}
 	changed := *s
 	changed.flags.HostPaths = paths
+	return changed.Again()
+}
+
+// WithPackageFile gives the settings for the preview of a package that is not installed.
+func (s *Settings) WithPackageFile(file, defaults, revision string) (*Settings, error) {
+	changed := *s
+	changed.flags.From, changed.flags.Defaults, changed.flags.Revision = file, defaults, revision
 	return changed.Again()
 }
 

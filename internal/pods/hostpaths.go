@@ -17,7 +17,9 @@ type pathMatcher struct {
 	defaults, listed []string
 	// revisions are the current revision's numbered folders.
 	revisions []string
-	resolved  stdsync.Map
+	// nextRevision is set if another revision is about to become current.
+	nextRevision bool
+	resolved     stdsync.Map
 }
 
 func newPathMatcher(watched []string, current *snap.Snap, defaults ...string) *pathMatcher {
@@ -60,8 +62,20 @@ func (m *pathMatcher) isDefault(name string) bool { return m != nil && m.isIn(m.
 func (m *pathMatcher) isListed(name string) bool  { return m != nil && m.isIn(m.listed, name) }
 
 func (m *pathMatcher) isIn(folders []string, name string) bool {
-	return slices.ContainsFunc(m.bothForms(name), func(form string) bool {
+	return !m.staysBehind(name) && slices.ContainsFunc(m.bothForms(name), func(form string) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return files.Within(form, folder) })
+	})
+}
+
+// staysBehind reports whether a path leads into the present revision by its number,
+// while "current" is about to move on.
+func (m *pathMatcher) staysBehind(name string) bool {
+	if !m.nextRevision {
+		return false
+	}
+	target, links := files.ResolveLinks(name)
+	return slices.ContainsFunc(m.revisions, func(folder string) bool {
+		return files.Within(target, folder) && !slices.Contains(links, path.Join(path.Dir(folder), "current"))
 	})
 }
 

@@ -58,6 +58,8 @@ type Node struct {
 	HostPaths []string
 	// DefaultPaths are the layout's own among them. The others are listed by the operator or the package.
 	DefaultPaths []string
+	// NextRevision is for the preview of a snap's file: "current" is about to move to a new revision.
+	NextRevision bool
 	// AfterSync is for a dry run of a refresh. It has the files that the sync would
 	// replace or remove, with the status that a mount of each would then have.
 	AfterSync map[string]mounts.Status

@@ -95,6 +95,7 @@ type restart struct {
 
 func newRestart(c *command) *restart {
 	paths := newPathMatcher(c.local.HostPaths, c.local.Tracker.Snap, c.local.DefaultPaths...)
+	paths.nextRevision = c.local.NextRevision
 	return &restart{
 		command: c, running: c.newSharedUse("restart"),
 		rule: restartRule{paths: paths, mountsOf: newMountsOf(c.local)},
