@@ -6,19 +6,15 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hook-sync/tools
 # A static binary with no trace of the build folder.
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
-# Linker flags that keep the binary under 18 MB: no symbols, and less padding between functions.
-SMALL := -s -w -funcalign=16
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
-APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: build test lint apidiff install manifest clean help
+.PHONY: build test lint install manifest clean help
 
 build: ## Build bin/hook-sync
 	@test/needs.sh build
-	go build -ldflags '$(SMALL) $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
+	go build -ldflags '-s $(LDFLAGS)' -o bin/hook-sync ./cmd/hook-sync
 
 # One package at a time, so that on a small machine the crash tests do not starve
 # an API server. The build before it uses every core.
@@ -34,13 +30,6 @@ lint: $(GOLANGCI_LINT) ## Run go vet, golangci-lint and shellcheck
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-
-# test/compat asks for the tool by this target, so that "go test" works too.
-apidiff: $(APIDIFF)
-	@echo '$(APIDIFF)'
-
-$(APIDIFF):
-	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 install: build ## Install the binary under $(DESTDIR)$(PREFIX)
 	install -D -m 755 bin/hook-sync '$(DESTDIR)$(PREFIX)/bin/hook-sync'

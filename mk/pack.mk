@@ -15,7 +15,7 @@ ACTIONLINT := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)/actionlint
 
 # The version stands in for git's stamp, so that a source archive and a clone
 # give the same bytes.
-RELEASE_FLAGS = -buildvcs=false -ldflags '$(SMALL) -X github.com/hook-sync/hook-sync/internal/cli.packageVersion=v$(subst ~,-,$(VERSION))'
+RELEASE_FLAGS = -buildvcs=false -ldflags '-s -X github.com/hook-sync/hook-sync/internal/cli.packageVersion=v$(subst ~,-,$(VERSION))'
 # The command, built for this machine even in a cross build.
 HOOK_SYNC_HERE = GOOS= GOARCH= go run $(RELEASE_FLAGS) ./cmd/hook-sync
 SHARE = $(DESTDIR)$(PREFIX)/share

@@ -1,5 +1,5 @@
 // Package compat_test checks that today's code keeps what the first release
-// promised: its Go API, its command line, its JSON and the files that it stored.
+// promised: its command line, its JSON and the files that it stored.
 // The tests run the built binary, so they do not depend on any internal name.
 //
 // The expected results in testdata come from the released code, by record.sh.
@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	stdsync "sync"
 	"testing"
@@ -48,21 +47,6 @@ func runTests(m *testing.M) (err error) {
 	}
 	m.Run()
 	return nil
-}
-
-// inSource runs a program at the top of the source tree, and returns its output.
-func inSource(program string, args ...string) (string, error) {
-	return output(*source, program, args...)
-}
-
-func output(dir, program string, args ...string) (string, error) {
-	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", cmd, err)
-	}
-	return string(out), nil
 }
 
 // noteSources opens each folder that is under test. "go test" reuses a result

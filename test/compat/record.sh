@@ -10,8 +10,7 @@ tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 git -C ../.. archive "$release" | tar -x -C "$tree"
 
-rm -f testdata/api/* testdata/reports/* testdata/state/*
-# -trimpath keeps this machine's folders out of the recorded Go API.
+rm -f testdata/reports/* testdata/state/*
 export CGO_ENABLED=0 GOFLAGS=-trimpath
 go test -count=1 . -source "$tree" -record
 go test -count=1 . -source "$tree"

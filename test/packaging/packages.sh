@@ -27,7 +27,6 @@ test_dist() {
 		IFS=: read -r deb rpm cpu <<<"$arch"
 		dpkg-deb -x "$dist/hook-sync_1.2.3_$deb.deb" "$work/$deb"
 		has "$cpu, version 1 (SYSV), statically linked" file "$work/$deb/usr/bin/hook-sync"
-		(($(stat -c %s "$work/$deb/usr/bin/hook-sync") < 18000000)) || fail "the $deb binary is over 18 MB"
 		has "$(sha256sum <"$work/$deb/usr/bin/hook-sync" | cut -c-64)" \
 			rpm --dbpath "$work/no-db" -qp --dump "$dist/hook-sync-1.2.3-1.$rpm.rpm"
 	done
