@@ -1,12 +1,12 @@
 package hooks
 
 import (
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/afero"
@@ -111,10 +111,22 @@ func isLeftover(name string) bool {
 	case ".swp", ".swo", ".bak", ".backup", ".orig", ".rej", ".old", ".save", ".tmp":
 		return true
 	}
-	return strings.HasSuffix(name, "~") || name[0] == '#' && strings.HasSuffix(name, "#") || packageLeftover.MatchString(name)
+	return strings.HasSuffix(name, "~") || name[0] == '#' && strings.HasSuffix(name, "#") || isPackageLeftover(name)
 }
 
-// packageLeftover matches the names that package managers give to their own files.
-// rpm unpacks each file as NAME;HEX, and never removes one that a kill left there:
-// https://github.com/rpm-software-management/rpm/issues/4160
-var packageLeftover = regexp.MustCompile(`(?i)(;[0-9a-f]{8}|\.(rpm(new|save|orig|moved)|pac(new|save|orig)|apk-new|(dpkg|ucf)-[^./]*)|(^|/)\.apk\.[0-9a-f]+)$`)
+// isPackageLeftover reports whether a package manager gives such a name to a file of its own.
+func isPackageLeftover(name string) bool {
+	// rpm unpacks each file as NAME;HEX, and never removes one that a kill left there:
+	// https://github.com/rpm-software-management/rpm/issues/4160
+	if i := strings.LastIndexByte(name, ';'); i >= 0 {
+		if id, err := hex.DecodeString(name[i+1:]); err == nil && len(id) == 4 {
+			return true
+		}
+	}
+	switch ext := strings.ToLower(path.Ext(name)); ext {
+	case ".rpmnew", ".rpmsave", ".rpmorig", ".pacnew", ".pacsave", ".pacorig", ".apk-new":
+		return true
+	default:
+		return strings.HasPrefix(ext, ".dpkg-") || strings.HasPrefix(ext, ".ucf-")
+	}
+}

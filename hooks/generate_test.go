@@ -78,3 +78,23 @@ func TestRetiringARenamedHookRetiresItsFormerNameToo(t *testing.T) {
 		t.Errorf("%v", m.Retired)
 	}
 }
+
+func TestWhatAKilledPackageManagerLeftIsNotShipped(t *testing.T) {
+	dir := write(t, t.TempDir(), map[string]string{"e.d/10-x": "#!/bin/sh\n"})
+	m, err := Generate(t.Context(), dir, GenerateOptions{})
+	must(t, err)
+	manifest, err := m.Encode()
+	must(t, err)
+	write(t, dir, map[string]string{"e.d/10-x;6a01bc2f": "#!/bi", "manifest.yaml;6a01bc2f": "sche", "e.d/10-x.dpkg-new": "", "f.d.dpkg-new/10-y": ""})
+	for _, withManifest := range []bool{false, true} {
+		if withManifest {
+			write(t, dir, map[string]string{ManifestName: string(manifest)})
+		}
+		tree, err := Open(dir)
+		must(t, err)
+		if _, shipped := tree.Hooks["e.d/10-x"]; !shipped || len(tree.Hooks) != 1 {
+			t.Errorf("with a manifest: %t; the tree has %v", withManifest, tree.Hooks)
+		}
+		must(t, tree.Close())
+	}
+}

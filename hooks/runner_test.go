@@ -17,7 +17,7 @@ func TestListOrdersByBytesAndSaysWhyItSkips(t *testing.T) {
 	want := []Entry{
 		{"e.d/#x#", Leftover}, {"e.d/.hidden", Hidden}, {"e.d/10-a.sh", ""}, {"e.d/9-a", ""}, {"e.d/Z", ""}, {"e.d/a", ""},
 		{"e.d/a-off", ""}, {"e.d/a.OFF", SwitchedOff}, {"e.d/a.bak", Leftover}, {"e.d/a.disabled", SwitchedOff}, {"e.d/a.dpkg-old", Leftover}, {"e.d/a.orig", Leftover}, {"e.d/a.pacnew", Leftover},
-		{"e.d/a.rpmnew", Leftover}, {"e.d/a.rpmsave", Leftover}, {"e.d/a.swp", Leftover}, {"e.d/a.ucf-dist", Leftover}, {"e.d/a~", Leftover},
+		{"e.d/a.rpmnew", Leftover}, {"e.d/a.rpmsave", Leftover}, {"e.d/a.swp", Leftover}, {"e.d/a.ucf-dist", Leftover}, {"e.d/a;6a01bc2f", Leftover}, {"e.d/a;b", ""}, {"e.d/a~", Leftover},
 		{"e.d/fifo", NotAFile}, {"e.d/group-only", NotExecutable}, {"e.d/link", ""}, {"e.d/loop", BrokenLink}, {"e.d/open", WorldWritable},
 	}
 	dir := t.TempDir()

@@ -20,7 +20,8 @@ import (
 )
 
 // Tree is a package's shipped hooks, checked against their manifest. A link to
-// a file of the same tree is shipped as a copy of that file.
+// a file of the same tree is shipped as a copy of that file. What a package
+// manager has left there, such as "10-x.dpkg-new", is no part of it.
 type Tree struct {
 	// Manifest is the tree's manifest. If it has none, this holds only its checksums.
 	Manifest
@@ -131,18 +132,12 @@ func (t *Tree) hasHook() bool {
 
 // loadUnchecked returns the tree as it is, and its manifest if it has one.
 func loadUnchecked(fsys afero.Fs) (*Tree, *Manifest, error) {
-	var (
-		m           *Manifest
-		manifestErr error
-		parsed      = make(chan struct{})
-	)
-	go func() {
-		defer close(parsed)
-		m, manifestErr = readManifest(fsys)
-	}()
-	s, scanErr := scanTree(fsys)
-	<-parsed
-	if err := cmp.Or(manifestErr, scanErr); err != nil {
+	m, err := readManifest(fsys)
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := scanTree(fsys, m)
+	if err != nil {
 		return nil, nil, err
 	}
 	t := &Tree{

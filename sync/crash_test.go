@@ -70,7 +70,8 @@ func (u *upgrade) start() *node {
 }
 
 // whole checks that each file that a runner could see is an old or a new hook,
-// and that none is missing or there twice.
+// and that none is missing or there twice. On a filesystem with no exchange, one
+// hook at a time may be waiting in the staging folder instead.
 func (u *upgrade) whole(n *node) {
 	now := n.installed()
 	for name, content := range now {
@@ -79,15 +80,22 @@ func (u *upgrade) whole(n *node) {
 			n.t.Fatalf("%s holds %q", name, content)
 		}
 	}
+	var missing []string
 	for name := range u.old {
 		if _, there := now[name]; !there && u.new[name] != "" {
-			n.t.Fatalf("%s is missing", name)
+			missing = append(missing, name)
 		}
 	}
 	for _, name := range []string{"moved", "carried"} {
-		if (now["a.d/"+name] == "") == (now["b.d/"+name] == "") {
-			n.t.Fatalf("%s is not there exactly once: %q", name, now)
+		switch before, after := now["a.d/"+name], now["b.d/"+name]; {
+		case before != "" && after != "":
+			n.t.Fatalf("%s is there twice: %q", name, now)
+		case before == "" && after == "":
+			missing = append(missing, name)
 		}
+	}
+	if aside, _ := filepath.Glob(n.file(transaction.StagingFolder + "/*.aside")); len(missing) > min(len(aside), 1) {
+		n.t.Fatalf("%q are missing", missing)
 	}
 }
 
@@ -129,8 +137,8 @@ func (a at) Fatalf(format string, args ...any) {
 }
 
 var filesystems = map[string]func(*disk){
-	"one filesystem": func(*disk) {},
-	"two filesystems, no exchange, no syncfs": func(d *disk) { d.noExchange, d.twoFilesystems, d.noSyncfs = true, true, true },
+	"one filesystem":               func(*disk) {},
+	"two filesystems, no exchange": func(d *disk) { d.noExchange, d.twoFilesystems = true, true },
 }
 
 func eachFilesystem(t *testing.T, test func(u *upgrade, shape func(*disk))) {
@@ -390,6 +398,16 @@ func TestKillWhileInstallingAfreshDeletesNoHook(t *testing.T) {
 // Each way of saving is tried before each call that a sync makes.
 func TestEditSavedDuringASyncIsNeverLost(t *testing.T) {
 	t.Parallel()
+	for name, shape := range filesystems {
+		t.Run(name, func(t *testing.T) { saveBeforeEachCall(t, shape) })
+	}
+	t.Run("two filesystems, no leases", func(t *testing.T) {
+		saveBeforeEachCall(t, func(d *disk) { d.twoFilesystems, d.noLeases = true, true })
+	})
+}
+
+func saveBeforeEachCall(t *testing.T, shape func(*disk)) {
+	t.Parallel()
 	saves := map[string]func(n *node, name string, opened *os.File){
 		"in place": func(n *node, name string, _ *os.File) { n.write(tree{name: "raced"}) },
 		"by rename": func(n *node, name string, _ *os.File) {
@@ -414,6 +432,7 @@ func TestEditSavedDuringASyncIsNeverLost(t *testing.T) {
 				n.ship(tree{"a.d/update": "u2", "a.d/install": "i2", "a.d/other": "o2"})
 				opened, _ := os.OpenFile(n.file(name), os.O_WRONLY, 0)
 				d := n.newDisk()
+				shape(d)
 				d.fail = func(call int, _ string, _ bool) error {
 					if call == k {
 						save(n, name, opened)

@@ -29,8 +29,8 @@ type disk struct {
 	fail func(call int, op string, writes bool) error
 	// changed is called after each change of a folder's entries.
 	changed func()
-	// Like NFS, like a state folder on another filesystem, and like Linux before 5.8.
-	noExchange, twoFilesystems, noSyncfs bool
+	// Like NFS, like a state folder on another filesystem, and like one with no leases.
+	noExchange, twoFilesystems, noLeases bool
 
 	mu      stdsync.Mutex
 	calls   int
@@ -328,17 +328,6 @@ func (f *diskFS) Sync(name string) error {
 	return f.d.makeDurable(filepath.Join(f.Name(), name))
 }
 
-// SyncAll flushes this folder alone, as if the other were on another filesystem.
-func (f *diskFS) SyncAll() error {
-	if f.d.noSyncfs {
-		return errors.ErrUnsupported
-	}
-	if err := f.d.call("syncfs", true); err != nil {
-		return err
-	}
-	return f.d.makeAllDurable(f.Name())
-}
-
 func (d *disk) makeAllDurable(dir string) error {
 	return filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
 		return cmp.Or(err, d.makeDurable(name))
@@ -359,12 +348,18 @@ func (d *disk) makeDurable(name string) error {
 	return nil
 }
 
-// Folder stands for all the reads of a files.Probe.
-func (f *diskFS) Folder(name string) (*os.File, error) {
+func (f *diskFS) Probe(name string, limit int64) files.Probed {
 	if err := f.d.call("open", false); err != nil {
-		return nil, err
+		return files.Probed{Err: files.Cause(err)}
 	}
-	return f.FS.Folder(name)
+	return f.FS.Probe(name, limit)
+}
+
+func (f *diskFS) CheckClosed(name string) error {
+	if f.d.noLeases {
+		return files.ErrNoLease
+	}
+	return f.FS.CheckClosed(name)
 }
 
 func (f *diskFS) Type(name string) (fs.FileMode, error) {

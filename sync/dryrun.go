@@ -85,6 +85,6 @@ func (d *dryRun) shippedSize(name string) int64 {
 		return 0
 	}
 	defer content.Close()
-	size, _ := files.Copy(io.Discard, content)
+	size, _ := io.Copy(io.Discard, content)
 	return size
 }

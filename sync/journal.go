@@ -57,7 +57,7 @@ func (j *journal) Rescue(left map[int]transaction.Copy) ([]byte, error) {
 			Path: st.Path, Action: Keep, Reason: "saved from an interrupted " + text(c.Command), Slot: st.Slot,
 			Before: inSlot, After: installed, Edit: st.Edit || inSlot != st.Before, Recorded: j.store.state.records[string(st.Path)],
 		}
-		if inSlot == st.After {
+		if inSlot == st.After && st.After != st.Before {
 			// Nothing has been written yet. What is written later edits the new copy.
 			rescued.Reason, rescued.Edit = text(fmt.Sprintf("it was open when a %s was rolled back", c.Command)), false
 			rescued.Recorded = next.records[string(st.Path)]

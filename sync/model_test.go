@@ -191,6 +191,17 @@ func (m *model) Sync(t *rapid.T) {
 	}
 }
 
+// holds leaves out the replaced files, which may stay beside the events' folders.
+func (m *model) holds(want tree) {
+	got, want := m.installed(), maps.Clone(want)
+	for _, files := range []tree{got, want} {
+		maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, ".hook-sync-history-") })
+	}
+	if !maps.Equal(got, want) {
+		m.t.Fatalf("installed:\n got %q\nwant %q", got, want)
+	}
+}
+
 // change draws a resolve or an undo. Either may be refused.
 func (m *model) change(t *rapid.T) func(context.Context, Options) (*Plan, error) {
 	m.touched = true
@@ -228,10 +239,10 @@ func (m *model) Crash(t *rapid.T) {
 	d := m.newDisk()
 	defer d.close()
 	d.noExchange, d.twoFilesystems = rapid.Bool().Draw(t, "no exchange"), rapid.Bool().Draw(t, "two filesystems")
-	d.noSyncfs = rapid.Bool().Draw(t, "no syncfs")
+	d.noLeases = rapid.Bool().Draw(t, "no leases")
 	// rapid favours small numbers, and the writes that matter come late.
 	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-	d.killAtWrite(random.IntN(55))
+	d.killAtWrite(random.IntN(80))
 	_, _ = change(context.Background(), d.on(m.node))
 	if len(m.writers) == 0 { // No program outlives a power cut.
 		d.cutPower(float64(random.IntN(3))/2, random)

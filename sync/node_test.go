@@ -2,7 +2,6 @@ package sync
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -51,8 +50,6 @@ func (u unflushed) Sync(name string) error {
 	_, err := u.Type(name)
 	return err
 }
-
-func (unflushed) SyncAll() error { return errors.ErrUnsupported }
 
 func must(t tb, err error) {
 	t.Helper()

@@ -87,7 +87,7 @@ type Plan struct {
 	outcome map[string]outcome
 	// leaves has the shipped hooks, in the plan of a sync.
 	leaves map[string]HookState
-	dir     string
+	dir    string
 }
 
 // Installed returns the path of an item's hook on the machine.

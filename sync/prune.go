@@ -1,7 +1,6 @@
 package sync
 
 import (
-	"errors"
 	"path"
 	"runtime"
 	"slices"
@@ -35,7 +34,7 @@ type contents struct {
 
 // prune drops older entries, and the objects that only they needed. An entry
 // stays if it cannot be read, if it has the only copy of an operator's content,
-// if a record refers to it, or if a program has one of its files open for writing.
+// if a record refers to it, or if a program may have one of its files open for writing.
 // Unless mayChangeHooks is set, so does one that has files in the hooks folder.
 func (h *history) prune(mayChangeHooks bool) error {
 	ids, err := h.ids()
@@ -96,7 +95,7 @@ func (h *history) contentsOf(id ID, stays bool) contents {
 		return contents{id: id, stays: true}
 	}
 	// The checksums come second. Once a file is known to be closed, its content is final.
-	entry := contents{id: id, stays: stays || h.isOpen(c) || len(h.writtenLate(c)) > 0}
+	entry := contents{id: id, stays: stays || h.mayBeOpen(c) || len(h.writtenLate(c)) > 0}
 	if inHooksFolder, _ := h.installed.Has(c.originals()); inHooksFolder {
 		entry.originals = c.originals()
 	}
@@ -113,11 +112,12 @@ func (h *history) contentsOf(id ID, stays bool) contents {
 	return entry
 }
 
-// isOpen reports whether a program is known to be writing to one of an entry's files.
-func (h *history) isOpen(c *change) bool {
+// mayBeOpen reports whether a program may still write to one of an entry's files.
+// On a filesystem that cannot tell, that is always so.
+func (h *history) mayBeOpen(c *change) bool {
 	folders := []location{{h.store.fs, path.Join(entryFolder(c.ID), transaction.SavedFolder)}, {h.installed.FS, c.originals()}}
 	return slices.ContainsFunc(folders, func(at location) bool {
-		return at.fs != nil && errors.Is(files.CheckClosed(at.fs, at.name), files.ErrOpenForWriting)
+		return at.fs != nil && files.CheckClosed(at.fs, at.name) != nil
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -116,6 +117,58 @@ func TestPruningSparesAFileThatIsStillOpen(t *testing.T) {
 				n.keepsAll([]string{"v0 and more"})
 			} else if left, _ := filepath.Glob(n.file(".*")); len(left) > 0 || n.keeps("v0") {
 				n.t.Fatalf("a file that was closed unchanged is never pruned: %q", left)
+			}
+		}
+	}
+}
+
+func TestLateWriteIsKeptWhereTheKernelCannotTellWhoIsWriting(t *testing.T) {
+	for _, twoFilesystems := range []bool{false, true} {
+		n := newNode(at{t, fmt.Sprint("two filesystems: ", twoFilesystems)}, t.TempDir())
+		n.ship(tree{h: "v0"}).sync()
+		write := n.openAll()
+		for i := range keptChanges + pruneEvery {
+			n.ship(tree{h: fmt.Sprint("v", i+1)})
+			d := n.newDisk()
+			d.noLeases, d.twoFilesystems = true, twoFilesystems
+			n.mustWork(Run(context.Background(), d.on(n)))
+			d.close()
+		}
+		n.keepsAll(write())
+	}
+}
+
+// A rename touches two names, and either may be saved at any instant.
+func TestEditSavedWhileItsHookIsRenamedIsNeverLost(t *testing.T) {
+	t.Parallel()
+	for shapeName, shape := range filesystems {
+		for _, names := range [][]string{{"a.d/old"}, {"a.d/new"}, {"a.d/old", "a.d/new"}} {
+			for k, reached := 0, true; reached; k++ {
+				n := newNode(at{t, fmt.Sprintf("%s: %s at call %d", shapeName, names, k)}, t.TempDir())
+				n.ship(tree{"a.d/old": "v1"}).sync()
+				n.write(tree{"a.d/old": "earlier edit"})
+				n.ship(tree{"a.d/new": "v1"}, renamedFrom("a.d/new", "a.d/old"))
+				d := n.newDisk()
+				shape(d)
+				kept := []string{"earlier edit"}
+				d.fail = func(call int, _ string, _ bool) error {
+					for _, name := range names {
+						if call != k {
+							break
+						}
+						if n.installed()[name] == "earlier edit" {
+							kept = slices.DeleteFunc(kept, func(text string) bool { return text == "earlier edit" })
+						}
+						kept = append(kept, "saved as "+name)
+						n.write(tree{".swap": "saved as " + name})
+						must(n.t, os.Rename(n.file(".swap"), n.file(name)))
+					}
+					return nil
+				}
+				n.mustWork(Run(context.Background(), d.on(n)))
+				d.close()
+				reached = d.calls > k
+				n.keepsAll(kept)
 			}
 		}
 	}

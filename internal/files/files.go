@@ -1,8 +1,8 @@
 // Package files is an afero.Fs confined to one folder, with the Linux calls
 // that a crash-safe update needs.
 //
-// Reads follow links that stay inside the folder, as os.Root does. Writes, and
-// opens with O_NOFOLLOW, follow no link in any part of a name.
+// Reads follow links that stay inside the folder, as os.Root does. Creating,
+// writing, moving and opening with O_NOFOLLOW refuse a link in any part of a name.
 package files
 
 import (
@@ -28,10 +28,14 @@ type FS interface {
 	Link(name, newName string) error
 	// Move renames name to toName, which may be in another FS.
 	Move(name string, to FS, toName string, how MoveMode) error
-	// Sync is fsync(2), and SyncAll is syncfs(2) or errors.ErrUnsupported. Flush
-	// chooses between them.
+	// Sync is fsync(2).
 	Sync(name string) error
-	SyncAll() error
+	// Probe describes and hashes a file of at most limit bytes. It follows no
+	// link, and opens nothing but a regular file.
+	Probe(name string, limit int64) Probed
+	// CheckClosed returns nil if no process has a regular file open for writing,
+	// and otherwise ErrOpenForWriting or ErrNoLease.
+	CheckClosed(name string) error
 	// CheckRename says why name cannot be renamed, or for a folder why its
 	// entries cannot be. It returns nil if nothing is known to stand in the way.
 	CheckRename(name string) error
@@ -39,6 +43,23 @@ type FS interface {
 	Folder(name string) (*os.File, error)
 	Close() error
 }
+
+// MoveMode says what a move does about a name that is taken.
+type MoveMode uint
+
+// The modes of Move. Some filesystems, NFS among them, have only Overwrite;
+// they answer the others with errors.ErrUnsupported.
+const (
+	Overwrite MoveMode = 0
+	NoReplace MoveMode = unix.RENAME_NOREPLACE
+	Exchange  MoveMode = unix.RENAME_EXCHANGE
+)
+
+// The answers of CheckRename, besides the errors of access(2).
+var (
+	ErrImmutable  = errors.New("it is immutable or append-only (see lsattr)")
+	ErrMountPoint = errors.New("it is a mount point")
+)
 
 // Opener opens a folder as an FS. Tests wrap Open to inject faults.
 type Opener func(dir string) (FS, error)
@@ -48,6 +69,9 @@ type Opener func(dir string) (FS, error)
 func Cause(err error) error {
 	if pe, ok := errors.AsType[*fs.PathError](err); ok {
 		return pe.Err
+	}
+	if le, ok := errors.AsType[*os.LinkError](err); ok {
+		return le.Err
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"os"
-	"path"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,7 +12,7 @@ import (
 var (
 	ErrOpenForWriting = errors.New("another program is writing it")
 	// ErrNoLease means that the kernel cannot tell: the filesystem has no
-	// leases, or the file is someone else's and we lack CAP_LEASE.
+	// leases or is on the network, or the file is someone else's and we lack CAP_LEASE.
 	ErrNoLease = errors.New("cannot tell whether another program is writing it")
 )
 
@@ -29,13 +28,26 @@ func LeaseAlone(f *os.File) (release func(), err error) { return lease(f.Fd(), u
 func lease(fd uintptr, kind int) (release func(), err error) {
 	// The kernel tells of a waiting process with SIGIO, which Go ignores.
 	switch _, err := unix.FcntlInt(fd, unix.F_SETLEASE, kind); {
-	case errors.Is(err, unix.EAGAIN):
+	case errors.Is(err, unix.EAGAIN) && !leasesNeedAServer(filesystemType(fd)):
 		return func() {}, ErrOpenForWriting
 	case err != nil:
 		return func() {}, ErrNoLease
 	}
 	// Closing the file is not enough: a child that we are starting may share it.
 	return func() { _, _ = unix.FcntlInt(fd, unix.F_SETLEASE, unix.F_UNLCK) }, nil
+}
+
+// leasesNeedAServer reports whether a type of filesystem refuses a lease whenever
+// its server has not delegated the file to us. Its refusal says nothing about writers.
+func leasesNeedAServer(filesystem uint32) bool {
+	return filesystem == unix.NFS_SUPER_MAGIC || filesystem == unix.CIFS_SUPER_MAGIC || filesystem == unix.SMB2_SUPER_MAGIC
+}
+
+// filesystemType is a variable so that a test can do without an NFS server.
+var filesystemType = func(fd uintptr) uint32 {
+	var mount unix.Statfs_t
+	_ = unix.Fstatfs(int(fd), &mount)
+	return uint32(mount.Type)
 }
 
 // IsWriteLocked reports whether another process has a write lock on a file (see
@@ -52,43 +64,17 @@ func IsWriteLocked(name string) bool {
 
 // CheckClosed returns nil if no process has a file at or below name open for
 // writing. Otherwise it returns ErrOpenForWriting, ErrNoLease or the error of a
-// read, or several of them. It follows no link.
-func CheckClosed(fsys FS, name string) error {
-	folder, err := fsys.Folder(path.Dir(name))
-	if Absent(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return checkClosedIn(int(folder.Fd()), path.Base(name))
-}
+// read. It follows no link.
+func CheckClosed(fsys FS, name string) error { return Walk(fsys, name, fsys.CheckClosed) }
 
-func checkClosedIn(folder int, name string) error {
-	var st unix.Stat_t
-	err := uninterrupted(func() error { return unix.Fstatat(folder, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
-	if Absent(err) {
-		return nil
-	} else if kind := typeOf(&st); err != nil || !kind.IsRegular() && !kind.IsDir() {
-		return err
-	}
-	fd, err := unix.Openat(folder, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ErrNoLease
-	}
-	if typeOf(&st).IsRegular() {
-		defer unix.Close(fd)
-		release, err := lease(uintptr(fd), unix.F_RDLCK)
+func (r root) CheckClosed(name string) error {
+	err := r.withFile(name, func(f *os.File) error {
+		release, err := Lease(f)
 		release()
 		return err
-	}
-	dir := os.NewFile(uintptr(fd), name)
-	defer dir.Close()
-	children, err := dir.Readdirnames(-1)
-	for _, child := range children {
-		if childErr := checkClosedIn(fd, child); childErr != nil && !errors.Is(err, childErr) {
-			err = errors.Join(err, childErr)
-		}
+	})
+	if err != nil && !errors.Is(err, ErrOpenForWriting) {
+		return ErrNoLease
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/spf13/afero"
 )
@@ -25,16 +24,6 @@ func (TooLargeError) Unwrap() error { return ErrLimit }
 
 func (e TooLargeError) Error() string {
 	return fmt.Sprintf("it is larger than the limit of %d MiB", e>>20)
-}
-
-var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-// Copy is io.Copy without a new buffer for each of many small files.
-func Copy(to io.Writer, from io.Reader) (int64, error) {
-	buffer, _ := buffers.Get().(*[32 << 10]byte)
-	defer buffers.Put(buffer)
-	// The wrappers hide ReadFrom and WriteTo, which would allocate their own.
-	return io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
 }
 
 // ReadFile returns the content of a regular file of at most limit bytes.

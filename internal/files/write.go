@@ -9,6 +9,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Write creates name, which must not exist, with exactly the given
@@ -19,10 +22,23 @@ func Write(fsys FS, name string, content io.Reader, attrs Attrs) error {
 	if err != nil {
 		return err
 	}
-	if _, err = Copy(f, content); err == nil {
+	if _, err = io.Copy(f, content); err == nil {
 		err = attrs.apply(f)
 	}
 	return errors.Join(err, f.Close())
+}
+
+// Flush makes the named files' content and the named folders' entries durable.
+// It never uses syncfs(2), which would wait for every other program's writes too,
+// such as those of an image pull.
+func Flush(fsys FS, names ...string) error {
+	// Calls that run side by side share the filesystem's journal commits.
+	var group errgroup.Group
+	group.SetLimit(32)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		group.Go(func() error { return fsys.Sync(name) })
+	}
+	return group.Wait()
 }
 
 // Replace makes name hold data, durably and all at once. Callers must hold a

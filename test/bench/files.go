@@ -52,7 +52,7 @@ func (r releases) installs(dir string) func(int) {
 
 func (r releases) hookSync(command string) contestant {
 	root := filepath.Join(r.dir, command)
-	return contestant{"hook-sync " + command, func(turn int) []string {
+	return contestant{name: "hook-sync " + command, command: func(turn int) []string {
 		// A real upgrade brings content that the state folder does not have yet.
 		tree := must(hooks.Open(r.tree(turn)))
 		defer tree.Close()
@@ -62,7 +62,7 @@ func (r releases) hookSync(command string) contestant {
 			}
 		}
 		return []string{r.binary, command, "--root", root, "--defaults", r.tree(turn), "--revision", r.version(turn)}
-	}, r.installs(root + "/etc/hook-sync/hooks")}
+	}, verify: r.installs(root + "/etc/hook-sync/hooks")}
 }
 
 func (r releases) rpm() contestant {
@@ -74,9 +74,9 @@ func (r releases) rpm() contestant {
 		check(os.WriteFile(top+".spec", []byte(spec), 0o644))
 		r.run("rpmbuild", "-bb", "--define", "_topdir "+top, "--define", "_tmppath "+top, "--define", "__os_install_post %{nil}", top+".spec")
 	}
-	return contestant{"rpm -U", func(turn int) []string {
+	return contestant{name: "rpm -U", command: func(turn int) []string {
 		return []string{"rpm", "--dbpath", target + "-db", "-U", "--oldpackage", "--nodeps", top + "/RPMS/noarch/hooks-" + r.version(turn) + "-1.noarch.rpm"}
-	}, r.installs(target)}
+	}, verify: r.installs(target)}
 }
 
 func (r releases) dpkg() contestant {
@@ -93,16 +93,16 @@ func (r releases) dpkg() contestant {
 		check(os.WriteFile(build+"/DEBIAN/control", []byte("Package: hooks\nVersion: "+r.version(v)+"\nArchitecture: all\nMaintainer: none\nDescription: hooks\n"), 0o644))
 		r.run("dpkg-deb", "-Zgzip", "--build", build)
 	}
-	return contestant{"dpkg -i", func(turn int) []string {
+	return contestant{name: "dpkg -i", command: func(turn int) []string {
 		return []string{"dpkg", "--root", root, "--log", root + "/log", "--force-not-root", "--force-confold", "-i", root + r.version(turn) + ".deb"}
-	}, r.installs(root)}
+	}, verify: r.installs(root)}
 }
 
 func (r releases) rsync() contestant {
 	target := filepath.Join(r.dir, "rsync")
-	return contestant{"rsync --checksum --fsync", func(turn int) []string {
+	return contestant{name: "rsync --checksum --fsync", command: func(turn int) []string {
 		return []string{"rsync", "-rp", "--checksum", "--fsync", r.tree(turn) + "/", target}
-	}, r.installs(target)}
+	}, verify: r.installs(target)}
 }
 
 func (b *bench) files() {
@@ -114,9 +114,12 @@ func (b *bench) files() {
 		r := b.newReleases(work.count, work.nth)
 		got := b.race(work.name, pastHistory, work.turns, r.rpm(), r.hookSync("sync"), r.hookSync("refresh"), r.dpkg(), r.rsync())
 		// The race reports refresh too. It has no target, since rpm does only the work of sync.
-		b.target(work.name+": sync", got[1].times(got[0]) <= 1, "no slower than rpm", "%.2f times", got[1].times(got[0]))
+		rpm, dpkg, rsync := got[1].times(got[0]), got[1].times(got[3]), got[1].times(got[4])
+		b.target(work.name, dpkg < 1 && rsync < 1, "faster than dpkg and rsync --fsync", "%.2f and %.2f times", dpkg, rsync)
+		b.target(work.name, rpm <= 1.5, "at most 1.5 times rpm, which does not flush each file", "%.2f times", rpm)
 		thousand = r
 	}
+	b.besideUnflushedWrites()
 
 	work, sync := "1,000 hooks, nothing changed", thousand.hookSync("sync").command(0)
 	b.run(sync...)
@@ -133,6 +136,30 @@ func (b *bench) files() {
 	got = b.race("upgrade, 10% changed", pastHistory, 10, small, large)
 	b.target("10,000 hooks against 1,000", got[1].times(got[0]) <= 12 && got[1].mib < 64, "at most 12 times; under 64 MiB",
 		"%.1f times; %.1f MiB", got[1].times(got[0]), got[1].mib)
+}
+
+// besideUnflushedWrites syncs while another program has much to flush, as during an image pull.
+func (b *bench) besideUnflushedWrites() {
+	const work = "upgrade of 8 hooks beside 1 GiB of unflushed writes"
+	idle, busy := b.newReleases(8, 1).hookSync("sync"), b.newReleases(8, 1).hookSync("sync")
+	image := filepath.Join(b.dir, "image")
+	defer os.Remove(image)
+	idle.name, busy.name = "idle", "beside the writes"
+	busy.beside = func() {
+		f := must(os.Create(image))
+		defer f.Close()
+		for range 1024 {
+			must(f.Write(make([]byte, 1<<20)))
+		}
+	}
+	// The file goes after each turn. ext4 would flush one that is truncated and written again.
+	installed := busy.verify
+	busy.verify = func(turn int) {
+		installed(turn)
+		check(os.Remove(image))
+	}
+	got := b.race(work, 2, 20, idle, busy)
+	b.target(work, got[1].times(got[0]) <= 3, "at most 3 times the idle time", "%.2f times", got[1].times(got[0]))
 }
 
 func always(name string, args ...string) contestant {

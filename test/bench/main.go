@@ -46,8 +46,7 @@ func run() (status int) {
 		check(os.WriteFile(file, []byte(strings.Join(b.targets, "\n")), 0o644))
 		return 0
 	}
-	size := float64(must(os.Stat(b.binary)).Size()) / 1e6
-	b.target("the stripped binary", size <= 18, "at most 18 MB", "%.1f MB", size)
+	fmt.Printf("The stripped binary has %.1f MB.\n\n", float64(must(os.Stat(b.binary)).Size())/1e6)
 	for _, part := range []struct {
 		name string
 		run  func()

@@ -19,6 +19,8 @@ type contestant struct {
 	command func(i int) []string
 	// verify, if set, checks that the i-th turn did the work.
 	verify func(i int)
+	// beside, if set, loads the machine just before each turn.
+	beside func()
 }
 
 // figures are means, but for the memory, which has a turn of its own.
@@ -57,7 +59,10 @@ func (b *bench) race(work string, warm, turns int, contestants ...contestant) []
 		for j := range contestants {
 			j = (j + i) % len(contestants)
 			args := contestants[j].command(i)
-			syscall.Sync() // so that no one's syncfs pays for another's writes
+			syscall.Sync() // so that no one pays for another's writes
+			if contestants[j].beside != nil {
+				contestants[j].beside()
+			}
 			if i == warm+turns {
 				results[j].mib = b.peak(args)
 			} else if wall, cpu := b.run(args...); i >= warm {

@@ -64,7 +64,7 @@ func (t Transaction) moveStaging(to, originals string) error {
 	switch err := t.checkCopied(to); {
 	case err == nil:
 		return t.removeStaging()
-	case !errors.Is(err, files.ErrOpenForWriting) && !errors.Is(err, ErrRaced):
+	case !errors.Is(err, files.ErrOpenForWriting) && !errors.Is(err, files.ErrNoLease) && !errors.Is(err, ErrRaced):
 		return err
 	}
 	if err := t.Hooks.FS.Rename(StagingFolder, originals); err != nil {
@@ -73,13 +73,11 @@ func (t Transaction) moveStaging(to, originals string) error {
 	return files.Flush(t.Hooks.FS, ".")
 }
 
-// checkCopied returns nil if no program is writing to a file in the staging
-// folder, and none has done so since it was copied.
+// checkCopied returns nil if it is known that no program is writing to a file in
+// the staging folder, and that none has done so since it was copied.
 func (t Transaction) checkCopied(to string) error {
 	return files.Walk(t.Hooks.FS, StagingFolder, func(name string) error {
-		// Where the kernel cannot tell, the originals of every change would pile up
-		// in the hooks folder. There, only the checksums are compared.
-		if err := files.CheckClosed(t.Hooks.FS, name); err != nil && !errors.Is(err, files.ErrNoLease) {
+		if err := t.Hooks.FS.CheckClosed(name); err != nil {
 			return err
 		}
 		original, originalErr := t.Hooks.inspectFor(Step{Path: name}, name)

@@ -40,6 +40,9 @@ func SlotName(slot int) string { return StagingFolder + "/" + strconv.Itoa(slot)
 func (st Step) slot() string   { return SlotName(st.Slot) }
 func (st Step) source() string { return cmp.Or(st.From, st.Path) }
 
+// aside is where a file waits while it moves, on a filesystem that has only plain renames.
+func (st Step) aside() string { return st.slot() + ".aside" }
+
 func (st Step) moves() bool     { return st.From != "" && st.Before.Kind != absent }
 func (st Step) replaces() bool  { return st.Before != st.After }
 func (st Step) removes() bool   { return st.replaces() && st.After.Kind == absent }

@@ -8,9 +8,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/files"
 )
 
-// asideSuffix names a slot's second file while an exchange is emulated.
-const asideSuffix = ".aside"
-
 // perform carries out the steps, durably. No step overwrites anything: what it
 // replaces lands in its slot, where it is compared with what the plan saw.
 func (t Transaction) perform(c Change) error {
@@ -20,7 +17,7 @@ func (t Transaction) perform(c Change) error {
 	// Removals come first: a file may be in the way of a new folder.
 	for _, st := range c.Steps {
 		if st.removes() {
-			if err := t.move(st.source(), st.slot()); err != nil {
+			if err := t.move(st, st.source(), st.slot()); err != nil {
 				return fmt.Errorf("%q: %w", st.Path, files.Cause(Raced(err)))
 			}
 		}
@@ -64,15 +61,15 @@ func (t Transaction) put(st Step) error {
 		return nil
 	}
 	if st.moves() {
-		if err := t.move(st.From, st.Path); err != nil {
+		if err := t.move(st, st.From, st.Path); err != nil {
 			return err
 		}
 	}
 	switch {
 	case st.displaces():
-		return t.exchange(st.slot(), st.Path)
+		return t.exchange(st)
 	case st.replaces():
-		return t.move(st.slot(), st.Path)
+		return t.move(st, st.slot(), st.Path)
 	}
 	return nil
 }
@@ -99,46 +96,4 @@ func (t Transaction) flushFolders(c Change) error {
 		}
 	}
 	return files.Flush(t.Hooks.FS, folders...)
-}
-
-// move renames within the hooks folder, unless the new name is taken.
-func (t Transaction) move(from, to string) error {
-	fsys := t.Hooks.FS
-	if err := fsys.Move(from, fsys, to, files.NoReplace); !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	if err := t.Hooks.checkFree(to); err != nil {
-		return err
-	}
-	return fsys.Rename(from, to)
-}
-
-// checkFree returns fs.ErrExist if name is taken.
-func (d *Dir) checkFree(name string) error {
-	taken, err := d.Has(name)
-	if taken {
-		return fs.ErrExist
-	}
-	return err
-}
-
-// exchange swaps a slot's file with a hook. Where the filesystem cannot, a
-// hard link keeps the hook's inode. An editor that renames a new file over the
-// hook between the link and the rename then loses that file.
-func (t Transaction) exchange(slot, name string) error {
-	fsys := t.Hooks.FS
-	if err := fsys.Move(slot, fsys, name, files.Exchange); !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	if err := fsys.Link(name, slot+asideSuffix); err != nil {
-		return err
-	}
-	// Without this flush, a power cut could keep the rename and lose the link.
-	if err := files.Flush(fsys, StagingFolder); err != nil {
-		return err
-	}
-	if err := fsys.Rename(slot, name); err != nil {
-		return err
-	}
-	return fsys.Rename(slot+asideSuffix, slot)
 }

@@ -24,7 +24,7 @@ type preview struct {
 }
 
 // move fails where rename(2) would.
-func (p *preview) move(from, to string) error {
+func (p *preview) move(_ Step, from, to string) error {
 	d := p.hooks
 	if err := d.checkFree(to); err != nil {
 		return err
@@ -39,14 +39,16 @@ func (p *preview) move(from, to string) error {
 	return nil
 }
 
-func (p *preview) exchange(slot, name string) error {
-	d := p.hooks
+func (p *preview) exchange(st Step) error {
+	d, slot, name := p.hooks, st.slot(), st.Path
 	d.moved[slot], d.moved[name] = d.Locate(name), d.Locate(slot)
 	return nil
 }
 
+func (p *preview) unlink(name, _ string) error { return p.remove(name) }
+
 func (p *preview) remove(name string) error {
-	if kind, _ := p.hooks.typeOf(name); kind.IsDir() && !p.hooks.ContainsOnly(name, nil) {
+	if p.hooks.isFolder(name) && !p.hooks.ContainsOnly(name, nil) {
 		return fs.ErrExist
 	}
 	p.hooks.moved[name] = ""

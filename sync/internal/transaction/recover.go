@@ -26,9 +26,10 @@ type Journal interface {
 // writer makes every write of a recovery. Transaction writes to the disk, and
 // preview to memory.
 type writer interface {
-	move(from, to string) error
-	exchange(slot, name string) error
-	// remove removes an empty folder, or a second name of a file.
+	move(st Step, from, to string) error
+	exchange(Step) error
+	unlink(name, otherName string) error
+	// remove removes a file or an empty folder.
 	remove(name string) error
 	// endRollback drops or archives the journal of a change that is rolled back.
 	endRollback(c Change, rescue []byte) error

@@ -58,6 +58,7 @@ func (r recovery) rollBack(c Change) error {
 // rescue returns a journal for the slots that must be kept after a rollback, or
 // nil if there are none. The new files may have been installed for a while, so one
 // is kept if it has been changed, or a program may still have it open for writing.
+// A step that only renames has no new file, so whatever is in its slot is kept.
 func (r recovery) rescue(c Change) ([]byte, error) {
 	left := map[int]Copy{}
 	for _, st := range c.Steps {
@@ -72,7 +73,7 @@ func (r recovery) rescue(c Change) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if inSlot.Kind != absent && (inSlot != st.After || closedErr != nil) {
+		if inSlot.Kind != absent && (inSlot != st.After || !st.replaces() || closedErr != nil) {
 			left[st.Slot] = inSlot
 		}
 	}
@@ -84,6 +85,9 @@ func (r recovery) rescue(c Change) ([]byte, error) {
 
 // reverse tells from the slot and the hook how far a step got, and reverses it.
 func (r recovery) reverse(st Step) (stays bool, err error) {
+	if err := r.endMoves(st); err != nil {
+		return false, err
+	}
 	if st.replaces() {
 		stays, err = r.putBack(st)
 	}
@@ -93,14 +97,11 @@ func (r recovery) reverse(st Step) (stays bool, err error) {
 	if unmoved, err := r.hooks.Has(st.From); unmoved || err != nil {
 		return false, err
 	}
-	return false, r.writer.move(st.Path, st.From)
+	return false, r.writer.move(st, st.Path, st.From)
 }
 
 // putBack returns the file that a step replaced or removed to its place.
 func (r recovery) putBack(st Step) (stays bool, err error) {
-	if err := r.endExchange(st.slot()); err != nil {
-		return false, err
-	}
 	inSlot, slotErr := r.hooks.inspectFor(st, st.slot())
 	installed, installedErr := r.hooks.inspectFor(st, st.Path)
 	switch {
@@ -109,28 +110,15 @@ func (r recovery) putBack(st Step) (stays bool, err error) {
 	case inSlot == st.After: // The step was not taken.
 		return false, nil
 	case st.removes():
-		return false, r.writer.move(st.slot(), st.source())
+		return false, r.writer.move(st, st.slot(), st.source())
 	case installed == st.Before && st.displaces(): // The old file is back already.
 		return false, nil
 	case installed != st.After, inSlot.Kind == absent && st.displaces():
 		return true, nil
 	case st.displaces():
-		return false, r.writer.exchange(st.slot(), st.Path)
+		return false, r.writer.exchange(st)
 	}
-	return false, r.writer.move(st.Path, st.slot())
-}
-
-// endExchange completes or cancels an emulated exchange that was cut short.
-func (r recovery) endExchange(slot string) error {
-	if aside, err := r.hooks.Has(slot + asideSuffix); !aside {
-		return err
-	}
-	err := r.writer.move(slot+asideSuffix, slot)
-	if errors.Is(err, fs.ErrExist) {
-		// The slot has not moved, so this is only a second name of the hook.
-		return r.writer.remove(slot + asideSuffix)
-	}
-	return err
+	return false, r.writer.move(st, st.Path, st.slot())
 }
 
 // isInEffect is used in place of reverse when someone has removed the staging
