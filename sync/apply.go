@@ -28,13 +28,15 @@ type applier interface {
 type writer struct {
 	open        files.Opener
 	tree        *hooks.Tree
-	otherWriter OtherWriter
+	otherWriter otherWriter
 	installed   *transaction.Dir
 	store       *store
 	history     *history
 	notes       *notes
 	// pruneDue is set once this call has added an entry after which to prune.
 	pruneDue bool
+	// objectsDue is set once a record has let go of an edit's content.
+	objectsDue bool
 }
 
 func (w *writer) transaction() transaction.Transaction {
@@ -61,7 +63,12 @@ func (w *writer) recover() error {
 }
 
 func (w *writer) apply(ctx context.Context, p *Plan) error {
+	w.recordModes(p)
 	next, changed := w.store.after(p)
+	for name, r := range p.records {
+		last := w.store.state.records[name]
+		w.objectsDue = w.objectsDue || last.SavedEdit.isText() && last.SavedEdit.Edit != r.SavedEdit.Edit || last.Draft.Kind == File && last.Draft != r.Draft
+	}
 	if len(p.steps) == 0 {
 		if changed {
 			if err := w.saveRecords(p, next); err != nil {
@@ -93,7 +100,7 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 	p.Change, w.store.state = c.ID, next
 	if err := w.transaction().Archive(c.forTransaction()); err != nil {
 		w.notes.add("the change was made, and the next command will add it to the history: %v", err)
-		w.pruneDue = false
+		w.pruneDue, w.objectsDue = false, false
 		return nil
 	}
 	w.pruneDue = w.pruneDue || c.ID%pruneEvery == 0
@@ -104,10 +111,17 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 // pruneAfter prunes the history if that is due. Edits are saved before a command
 // makes its own plan, which may need an old entry, so pruning waits for that plan.
 func (w *writer) pruneAfter(p *Plan, mayChangeHooks bool) {
-	if !w.pruneDue || p.command.savesEdits() {
+	if p.onlyRemembers() {
 		return
 	}
-	if err := w.history.prune(mayChangeHooks); err != nil {
+	var err error
+	if w.pruneDue {
+		err = w.history.prune(mayChangeHooks)
+	}
+	if err == nil && (w.pruneDue || w.objectsDue) {
+		err = w.history.pruneObjects()
+	}
+	if err != nil {
 		w.notes.add("cannot prune the history: %v", err)
 	}
 }
@@ -160,7 +174,7 @@ func (w *writer) commit(ctx context.Context, p *Plan, c *change, next state) err
 		WriteSlot: func(st transaction.Step) ([]string, error) { return w.writeSlot(&c.Steps[st.Slot], p.modified) },
 		WriteState: func() ([]string, error) {
 			objects, err := w.writeObjects(p)
-			if err != nil || !c.Command.savesEdits() {
+			if err != nil || !p.onlyRemembers() {
 				return objects, err
 			}
 			saved, err := w.saveEdits(c)

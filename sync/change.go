@@ -3,6 +3,7 @@ package sync
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -42,6 +43,8 @@ type change struct {
 	Command  Command   `json:"command"`
 	Revision text      `json:"revision,omitempty"`
 	Undoes   ID        `json:"undoes,omitempty"`
+	// Made is set if the steps were carried out before the journal was written.
+	Made bool `json:"made,omitempty"`
 	// Folders are those that the change creates, parents first.
 	Folders []text `json:"folders,omitempty"`
 	Steps   []step `json:"hooks"`
@@ -59,13 +62,18 @@ type step struct {
 	After  Copy   `json:"after,omitzero"`
 	// Edit is set if Before is the operator's own content.
 	Edit bool `json:"edit,omitempty"`
+	// Mode is that of Before, in an entry that saves an edit.
+	Mode fs.FileMode `json:"mode,omitempty"`
 	// Recorded is the record before, which an undo restores.
 	Recorded record `json:"recorded,omitzero"`
 
 	// After's content is the first of: content, the saved file in the
 	// history, the installed file if it has that checksum, the shipped one.
+	// In a change that is made already, saved is where Before lies.
 	content []byte
 	saved   location
+	// afterMode is the mode of an edit that comes back, if that is known.
+	afterMode fs.FileMode
 }
 
 func (c *change) Validate() error {
@@ -85,7 +93,7 @@ func (c *change) Validate() error {
 
 // changesHooks reports whether the steps are to be carried out, or only remembered.
 func (c *change) changesHooks() bool {
-	return !c.Command.savesEdits() && c.Command != Rescuing &&
+	return !c.Command.savesEdits() && c.Command != Rescuing && !c.Made &&
 		slices.ContainsFunc(c.Steps, func(st step) bool { return st.moves() || st.replaces() })
 }
 

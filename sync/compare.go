@@ -54,7 +54,7 @@ func Compare(ctx context.Context, o Options, names ...string) ([]Comparison, err
 		for _, h := range picked {
 			if len(names) > 0 || h.action != unlisted && (h.installed != h.shipped || h.from != "") && (h.shipped.Kind == File || h.recorded.exists()) {
 				c := pl.compare(h.copies)
-				if h.reversal != nil && !h.reversal.record.Restore {
+				if h.reversal != nil && !pl.restoresEdits {
 					// A sync would only report this edit, and the item says what a sync would do.
 					h.cancelReversal()
 					h = pl.decideOne(h.copies)

@@ -68,7 +68,10 @@ func (pl *planner) readCopiesOf(names []string) []*copies {
 			c.recorded = pl.store.state.records[name]
 		}
 		c.installed, c.unreadable = copyOf(probed[name])
-		if pl.edits.unfinished[name] {
+		if pl.isStandIn(name, c.installed) {
+			c.installed = Copy{}
+		}
+		if pl.unfinished[name] {
 			c.installed, c.unreadable = Copy{Kind: Unreadable}, files.ErrOpenForWriting
 		}
 		if !c.recorded.exists() && c.installed.Kind == File {
@@ -78,7 +81,7 @@ func (pl *planner) readCopiesOf(names []string) []*copies {
 	return all
 }
 
-// probe reads the installed files, apart from those that the last look has read.
+// probe reads the installed files, apart from those that the last scan has read.
 func (pl *planner) probe(names []string) map[string]files.Probed {
 	probed := pl.probed
 	if probed == nil {

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"io/fs"
 
@@ -60,6 +61,15 @@ func inspect(fsys files.FS, name string) (Copy, error) {
 func inspectInstalled(dir *transaction.Dir, name string) (Copy, error) {
 	c, err := dir.Inspect(name)
 	return publicCopy(c), err
+}
+
+// restoredMode is the mode of an edit that comes back: the one that it had, or
+// present if that is not known. A disabled hook has no execute bit left.
+func restoredMode(had, present fs.FileMode, executable bool) fs.FileMode {
+	if !executable {
+		return cmp.Or(had, present) &^ 0o111
+	}
+	return withExecute(cmp.Or(had, present), true)
 }
 
 // withExecute switches the execute bits on wherever mode may read, or all off.

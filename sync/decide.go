@@ -49,6 +49,8 @@ func mergeBit(shipped Copy, recorded record, installed bool) bool {
 func decideAbsent(shipped Copy, recorded record) decision {
 	install := decision{action: Install, reason: "new in the package", after: shipped, record: recorded.withCopy(shipped)}
 	switch {
+	case recorded.Retired == missing:
+		return decision{action: Conflict, reason: "not installed, and since the state was damaged it is not known whether it is new or you deleted it", record: recorded}
 	case !recorded.exists():
 		return install
 	case recorded.Retired == removed || recorded.Retired == renamed:

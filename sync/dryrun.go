@@ -44,7 +44,7 @@ func (d *dryRun) apply(_ context.Context, p *Plan) error {
 		d.notes.add("%s", warning)
 	}
 	d.store.state = next
-	if !p.command.savesEdits() || len(p.steps) == 0 {
+	if !p.onlyRemembers() || len(p.steps) == 0 {
 		return nil
 	}
 	c, err := d.history.newChange(p)
@@ -68,7 +68,7 @@ func (d *dryRun) forecast(p *Plan, next state) string {
 	}
 	for _, st := range p.steps {
 		switch {
-		case p.command.savesEdits() || !st.replaces() && !st.moves():
+		case p.onlyRemembers() || !st.replaces() && !st.moves():
 		case st.replaces() && st.After.Kind == File:
 			// An edit that is merged or put back is about as large as the shipped copy.
 			inHooks.Sizes = append(inHooks.Sizes, d.shippedSize(string(st.Path)))

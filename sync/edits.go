@@ -5,120 +5,125 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
+
+	"github.com/hook-sync/hook-sync/hooks"
 )
+
+// Where edits are recorded, each record also describes the installed file, and the
+// objects folder has that file's content. This file keeps that true, after a scan
+// and after a plan's own steps, and saves to the history what was replaced.
 
 // The reasons of an edit that is no longer installed.
 const (
 	overwritten     = "another program overwrote your edit"
 	overwrittenLink = overwritten + ", through your link"
+	restored        = "restored after another program overwrote it"
 )
 
-// editFindings is what one call has found out while it recorded edits.
-type editFindings struct {
-	// unfinished has the hooks that another program is still working on. Nothing
-	// is recorded of them, and no plan changes them.
-	unfinished map[string]bool
-	// reported are the edits that were overwritten and will not be restored, and
-	// entry is the history entry that has them.
-	reported []Item
-	entry    ID
-}
-
 // planRecords returns two plans that change no hook. The first saves the edits
-// that were overwritten, and the second those that the operator has replaced.
-// Between them they bring every record up to date.
-func (pl *planner) planRecords(l look) (overwrites, edits *Plan) {
+// that were overwritten, and lists those that will not be restored. The second saves
+// any other text that was replaced. Between them they bring every record up to date.
+func (pl *planner) planRecords(sc *scan) (overwrites, edits *Plan) {
 	overwrites, edits = pl.newPlan(Overwriting), pl.newPlan(Editing)
 	overwrites.hooksFolderGone, edits.hooksFolderGone = false, false
 	id, err := pl.history.nextID()
 	if err != nil {
 		// A user who may not read the history can only make dry runs.
-		if slices.ContainsFunc(l.hooks, (*seenHook).rewritten) {
+		if sc.rewritten > 0 {
 			edits.Notes = append(edits.Notes, fmt.Sprintf("edits may have been overwritten, and are not shown, because the history cannot be read: %v", err))
 		}
 		return overwrites, edits
 	}
-	wholeCause := l.cause()
-	tooEarly := l.looksPartial() && (l.copyMayBeUnderWay() || l.otherWriter() != "")
-	renamed := findRenames(pl.readCopies(), pl.tree.Hooks)
-	for _, s := range l.hooks {
-		why, reinstalled := wholeCause, s.wasDeleted() && slices.Contains(pl.reinstalled, s.path)
-		if reinstalled && why != byOverwrite {
-			why = pl.causeOfReinstall(l, s)
-		}
-		if s.beingWritten || s.rewritten() && tooEarly && why != byOverwrite {
-			pl.edits.unfinished[s.path] = true
-			continue
-		} else if s.installed.Kind == Unreadable {
+	edits.labels.OtherWriter = sc.lastRun
+	edits.texts = map[hooks.Sum][]byte{}
+	overwrites.texts = edits.texts
+	renames := pl.renamesToRestore()
+	for _, s := range sc.hooks {
+		if s.installed.Kind == Unreadable || pl.unfinished[s.path] {
 			continue
 		}
-		p, next := overwrites, pl.nextRecord(s, why)
-		lost := s.lastSeen()
-		restore := why == byOverwrite && pl.restoresEdits && !s.linked && !s.last.SavedEdit.Linked
+		whose, lost := sc.judge(s), s.lastSeen()
+		next := pl.nextRecord(s, whose)
 		switch {
-		case s.rewritten() && why != byOperator && s.losesSomething(lost, restore, renamed[s.path]):
-			next.Overwritten, next.Restore = pl.saveOverwritten(p, id, lost, restore), restore
-			if next.Overwritten != 0 && !restore {
-				item := Item{Path: s.path, Action: None, Reason: string(lost.Reason), Warning: true, Overwritten: id}
-				if s.linked {
-					lost.Slot = len(p.steps) - 1
-					item.Saved = filepath.Join(pl.store.path, lost.savedIn(entryFolder(id)))
-				}
-				p.Items = append(p.Items, item)
-			}
-		case lost.Edit && !s.file.hasContent(lost.Before.Sum) && (s.shipped.Kind == File || s.last.exists()):
-			p, lost.Reason = edits, "your earlier edit, which you replaced"
-			if pl.history.findEdit(lost, false) == 0 && pl.hasContentOf(p, lost) {
-				p.steps = append(p.steps, lost)
-			}
+		case whose == notYet:
+			pl.unfinished[s.path] = true
+		case whose == byOverwrite && s.losesSomething(renames[s.path]):
+			next.Overwritten = pl.saveOverwritten(overwrites, id, s, pl.restoresEdits && s.installed.Kind == File)
+			overwrites.records[s.path] = next.withDraft(s.last.Draft)
+		case whose == inDoubt && s.mayLoseSomething():
+			next.Overwritten = pl.saveOverwritten(overwrites, id, s, false)
+			overwrites.records[s.path] = next.withDraft(s.last.Draft)
+		case lost.Edit && !s.file.hasContent(lost.Before.Sum) && (s.shipped.Kind == File || s.last.exists() || whose == inDoubt):
+			pl.saveReplaced(edits, lost, "your earlier edit, which you replaced")
+		}
+		// A program that goes on writing replaces its own draft, and that loses nothing.
+		wentOn := s.written() && !s.known && !sc.writer.hasRun()
+		if draft := s.last.Draft; draft.Kind == File && draft != next.Draft && !s.file.hasContent(draft.Sum) && !wentOn {
+			lost.Before, lost.Edit, lost.Mode = draft, true, 0
+			pl.saveReplaced(edits, lost, "it was still open for writing when it was replaced")
+			edits.Notes = append(edits.Notes, s.path+` was replaced while a program had it open; "hook-sync history" has what that program had written`)
 		}
 		if !next.equal(s.last) {
-			p.records[s.path] = next
+			edits.records[s.path], edits.texts[s.file.Sum] = next, s.data
 		}
 	}
 	return overwrites, edits
 }
 
-// lastSeen describes, as a step, how the file of the last look became today's.
-func (s *seenHook) lastSeen() step {
-	saved := s.last.SavedEdit
-	st := step{Path: text(s.path), Reason: overwritten, Before: s.last.copy(), After: s.installed, Recorded: s.last.withoutFile()}
-	switch {
-	case saved.Edit.Kind == File:
-		st.Before, st.Edit = saved.Edit, saved.Edit.Sum != saved.Recorded.Sum
-		st.Recorded.Sum, st.Recorded.Executable = saved.Recorded.Sum, saved.Recorded.Executable
-	case s.last.Modified == noFile:
-		st.Before = Copy{}
+// renamesToRestore is findRenames, where an overwrite is reversed.
+func (pl *planner) renamesToRestore() map[string]*copies {
+	if !pl.restoresEdits {
+		return nil
 	}
-	if s.linked {
-		st.Reason = overwrittenLink
-	}
-	st.Action = actionFor(st.Before, st.After)
-	return st
+	return findRenames(pl.readCopies(), pl.tree.Hooks)
 }
 
-// losesSomething reports whether a sync would end differently because the hook
-// was rewritten. renamedFrom is the hook's former self, if the sync renames it.
-func (s *seenHook) losesSomething(lost step, restore bool, renamedFrom *copies) bool {
-	if restore && renamedFrom != nil && lost.Before.Kind == Absent {
-		// The shipped copy is in the way of what would follow the hook to its new name.
-		return renamedFrom.installed != renamedFrom.recorded.copy()
+// nextRecord returns the record that describes the file as it is.
+func (pl *planner) nextRecord(s *seenHook, whose verdict) record {
+	next, recorded := s.last, s.recorded.copy()
+	if whose == notYet {
+		if s.file.Kind == File && !s.known && len(s.rest) == 0 && !s.file.hasContent(s.last.SavedEdit.Edit.Sum) {
+			next.Draft = s.file
+		}
+		return next
 	}
-	if s.last.SavedEdit.Edit.Kind == Absent && (s.last.Modified == 0 || s.linked) {
-		return false // Nothing is known of what was there.
+	// A shipped copy is recorded at once, as a sync would. If snapd rolls its
+	// revision back before any sync has run, it must not look like an edit.
+	if s.installed.Kind == File && (s.last.live() || !s.known) && (whose == byOverwrite || s.rewritten() && s.file == s.shipped) {
+		recorded = Copy{File, s.file.Sum, s.last.Executable}
+		if s.file == s.shipped {
+			recorded = s.shipped
+		}
+		next = next.withCopy(recorded)
+		next.LastShipped = hooks.Sum{}
 	}
-	without, with := decide(s.shipped, lost.Recorded, lost.Before).after, decide(s.shipped, s.last, s.file).after
-	// Another revision's copy in place of an unedited hook is worth reversing, but
-	// is no lost edit to report.
-	return without != with && (restore || without != s.shipped)
+	if s.rewritten() && s.file.hasContent(s.shipped.Sum) {
+		next.Pinned = nil
+	}
+	next.Modified, next.SavedEdit, next.Draft = s.modified, newSavedEdit(s.file, recorded, s.shipped, s.mode), Copy{}
+	switch last := s.last.SavedEdit; {
+	case s.putBack && last.Edit == s.file:
+		next.SavedEdit.Mode = last.Mode // The other writer's chmod -R is reversed when it ends.
+	case s.known && !s.file.hasContent(recorded.Sum) && !s.file.hasContent(s.shipped.Sum) && (whose == byOverwrite || !s.written() && last.Edit.Kind == Absent):
+		next.SavedEdit = savedEdit{} // An overwrite has left another revision's copy.
+	}
+	// An overwritten edit is out of date once the operator has made it again, or another.
+	if edit, ok := pl.history.overwrittenEdit(s.path, s.last); ok && edit.Before == s.file || whose == byOperator && s.written() {
+		next.Overwritten = 0
+	}
+	return next
 }
 
 // saveOverwritten returns the history entry that has an overwritten edit, which
-// is the new entry id if the step had to be added to p. An edit that is only
+// is the new entry id if a step had to be added to p. An edit that is only
 // reported gets a new entry each time, so that a plain undo finds it.
-func (pl *planner) saveOverwritten(p *Plan, id ID, lost step, restore bool) ID {
-	if restore {
+func (pl *planner) saveOverwritten(p *Plan, id ID, s *seenHook, willRestore bool) ID {
+	lost := s.lastSeen()
+	if s.last.SavedEdit.isText() {
+		// A text that was in doubt comes back together with the report of the edit before it.
+		lost.Recorded.Overwritten = s.last.Overwritten
+	}
+	if willRestore {
 		if earlier := pl.history.findEdit(lost, true); earlier != 0 {
 			return earlier
 		}
@@ -126,8 +131,24 @@ func (pl *planner) saveOverwritten(p *Plan, id ID, lost step, restore bool) ID {
 	if !pl.hasContentOf(p, lost) {
 		return 0
 	}
+	lost.Slot = len(p.steps)
 	p.steps = append(p.steps, lost)
+	if !willRestore {
+		item := Item{Path: s.path, Action: None, Reason: string(lost.Reason), Warning: true, Overwritten: id}
+		if s.installed.Kind == Link {
+			item.Saved = filepath.Join(pl.store.path, lost.savedIn(entryFolder(id)))
+		}
+		p.Items = append(p.Items, item)
+	}
 	return id
+}
+
+// saveReplaced adds a step to p, unless the history has its text already.
+func (pl *planner) saveReplaced(p *Plan, lost step, reason text) {
+	lost.Reason = reason
+	if pl.history.findEdit(lost, false) == 0 && pl.hasContentOf(p, lost) {
+		p.steps = append(p.steps, lost)
+	}
 }
 
 // hasContentOf reports whether the objects folder still has what a step lost, and
@@ -144,4 +165,26 @@ func (pl *planner) hasContentOf(p *Plan, lost step) bool {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s: %s, and its saved copy is gone", lost.Path, lost.Reason))
 	}
 	return kept.hasContent(lost.Before.Sum)
+}
+
+// recordFile makes a hook's new record describe the file that the plan leaves. The
+// mode of a new file is added by the writer.
+func (pl *planner) recordFile(p *Plan, h *hookPlan) {
+	if !pl.recordsEdits || h.installed.Kind == Unreadable {
+		return
+	}
+	now := pl.store.state.records[h.source()]
+	h.record.Modified, h.record.SavedEdit, h.record.Draft = now.Modified, now.SavedEdit, now.Draft
+	switch {
+	case h.after.Kind == Absent && h.record.expectsFile():
+		h.record.Modified, h.record.SavedEdit = noFile, savedEdit{}
+	case h.after != h.onDisk() && h.after.Kind == File:
+		h.record.Modified, h.record.SavedEdit = p.modified.UnixNano(), newSavedEdit(h.after, h.record.copy(), h.shipped, 0)
+	case h.after != h.onDisk() || h.after.Kind == Absent:
+		h.record.Modified, h.record.SavedEdit = 0, savedEdit{}
+	case now.SavedEdit.Edit == h.record.copy():
+		h.record.SavedEdit = savedEdit{}
+	case now.SavedEdit.Edit.Kind == File:
+		h.record.SavedEdit.Recorded = h.record.copy()
+	}
 }

@@ -29,7 +29,7 @@ type history struct {
 // newChange numbers a plan and its steps.
 func (h *history) newChange(p *Plan) (*change, error) {
 	id, err := h.nextID()
-	c := &change{ID: id, Time: time.Now().UTC().Truncate(time.Second), Command: p.command, Revision: text(p.Revision), Undoes: p.undoes, Steps: p.steps}
+	c := &change{ID: id, Time: time.Now().UTC().Truncate(time.Second), Command: p.command, Revision: text(p.Revision), Undoes: p.undoes, Made: p.made, Steps: p.steps}
 	for i := range c.Steps {
 		c.Steps[i].Slot = i
 	}

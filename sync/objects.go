@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -36,8 +35,11 @@ type object struct {
 func (w *writer) writeObjects(p *Plan) ([]string, error) {
 	objects := map[hooks.Sum]object{}
 	for name, r := range p.records {
-		if edit := r.SavedEdit.Edit; edit.Kind == File && w.store.state.records[name].SavedEdit.Edit.Sum != edit.Sum {
-			objects[edit.Sum] = object{name, func() (io.ReadCloser, error) { return w.openEdit(p, name, r.SavedEdit) }, transaction.ErrRaced}
+		last := w.store.state.records[name]
+		for _, edit := range []Copy{r.SavedEdit.Edit, r.Draft} {
+			if edit.Kind == File && edit.Sum != last.SavedEdit.Edit.Sum && edit.Sum != last.Draft.Sum {
+				objects[edit.Sum] = object{name, func() (io.ReadCloser, error) { return w.openEdit(p, name, edit) }, transaction.ErrRaced}
+			}
 		}
 		if r.exists() && r.Sum == shippedCopy(w.tree, name).Sum {
 			objects[r.Sum] = object{name, func() (io.ReadCloser, error) { return w.tree.Content(name) }, errShippedChanged}
@@ -60,16 +62,15 @@ func (w *writer) writeObjects(p *Plan) ([]string, error) {
 }
 
 // openEdit opens an edit that is installed, or that the plan is about to install.
-func (w *writer) openEdit(p *Plan, name string, saved savedEdit) (io.ReadCloser, error) {
+func (w *writer) openEdit(p *Plan, name string, edit Copy) (io.ReadCloser, error) {
+	if data := p.texts[edit.Sum]; data != nil {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
 	for _, st := range p.steps {
-		if !p.command.savesEdits() && string(st.Path) == name && st.After == saved.Edit {
+		if !p.onlyRemembers() && string(st.Path) == name && st.After == edit {
 			content, _, err := w.openAfter(&st)
 			return content, err
 		}
-	}
-	if saved.Linked {
-		data, err := files.ReadPath(filepath.Join(w.installed.Path, name), hooks.MaxSize)
-		return io.NopCloser(bytes.NewReader(data)), transaction.Raced(err)
 	}
 	content, err := w.installed.FS.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 	return content, transaction.Raced(err)

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // OtherWriter is a program that writes to the hooks folder and takes none of our
 // locks, such as a snap's configure hook. It could fail if a file came or went
-// while it works, so no hook is changed while it runs.
+// while it works, so no transaction begins while it runs.
 type OtherWriter interface {
 	// Running describes the process if it is running, and is otherwise "".
 	Running() string
@@ -20,11 +23,44 @@ type OtherWriter interface {
 	Exclude() (release func(), running string)
 }
 
-// noOtherWriter stands in for a nil OtherWriter.
-type noOtherWriter struct{}
+// otherWriter is all that a call can find out about that program, if there is one.
+type otherWriter struct {
+	program     OtherWriter
+	stampFolder string
+	watchLock   stored.Lock
+}
 
-func (noOtherWriter) Running() string           { return "" }
-func (noOtherWriter) Exclude() (func(), string) { return func() {}, "" }
+func (w otherWriter) Running() string {
+	if w.program == nil {
+		return ""
+	}
+	return w.program.Running()
+}
+
+func (w otherWriter) Exclude() (release func(), running string) {
+	if w.program == nil {
+		return func() {}, ""
+	}
+	return w.program.Exclude()
+}
+
+// stamp returns the ctime of Options.OtherWriterStamp, or 0.
+func (w otherWriter) stamp() int64 {
+	var st unix.Stat_t
+	if unix.Stat(w.stampFolder, &st) != nil {
+		return 0
+	}
+	return st.Ctim.Nano()
+}
+
+// isWatched reports whether a daemon has called Watching.
+func (w otherWriter) isWatched() bool {
+	release, err := w.watchLock.Share(context.Background())
+	if err == nil {
+		release()
+	}
+	return errors.Is(err, stored.ErrBusy)
+}
 
 var errOtherWriter = errors.New("another program is changing the hooks folder")
 
@@ -59,5 +95,14 @@ func (o Options) whenAlone(ctx context.Context, try func() error) error {
 				waiting = nil
 			}
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
 	}
 }

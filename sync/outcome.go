@@ -42,8 +42,8 @@ func (pl *planner) stateOf(h *hookPlan) HookState {
 	file, recorded := h.after, h.record.copy()
 	if edit, ok := pl.history.overwrittenEdit(h.path, h.record); ok && file.Kind != Link {
 		file, recorded = edit.Before, edit.Recorded.copy()
-	} else if pl.edits.unfinished[h.path] {
-		file = (&seenHook{copies: h.copies, last: h.recorded}).lastSeen().Before
+	} else if pl.unfinished[h.path] && (h.recorded.Modified != 0 || h.recorded.exists()) {
+		file = h.recorded.lastSeen(h.path).Before
 	}
 	switch {
 	case h.shipped.Kind == Absent:

@@ -1,122 +1,133 @@
 package sync
 
-import (
-	"slices"
-	"strings"
-	"time"
-)
+import "bytes"
 
-// When a shipped copy has taken an edit's place, either another program has
-// overwritten the hooks or the operator has put that copy back. An overwrite
-// rewrites all shipped hooks together, so the other hooks' mtimes tell which.
+// A shipped copy has taken the place of an edit, a chmod -x or a deletion. That is
+// the operator's choice only if a daemon was watching, and knows that the other
+// writer has not run. In every other case it is an overwrite. This file has those
+// rules, and edits.go records what they find.
 
-const (
-	// longestCopy is how far apart the mtimes of one overwrite can be.
-	longestCopy = 10 * time.Second
-	// copyPause is how long cp may take between one file and the next.
-	copyPause = 250 * time.Millisecond
-)
-
-// cause says who has put shipped copies into the hooks folder.
-type cause int
+// activity is what the other writer has done since the last scan.
+type activity int
 
 const (
-	// byOverwrite is another program. Its work can be reversed.
-	byOverwrite cause = iota
-	// byOperator is the operator, whose choice stands.
-	byOperator
-	// byEither means that the mtimes do not show who. The edits are saved and
-	// reported, and not restored.
-	byEither
+	// unwatched means that we cannot tell.
+	unwatched activity = iota
+	// idle means that a daemon was watching, and the other writer has not run.
+	idle
+	running
+	finished
+	// interrupted means that it was running, and has ended without moving its stamp.
+	interrupted
 )
 
-// cause says who has rewritten the hooks, going by all of them together.
-func (l look) cause() cause {
-	var (
-		times []int64
-		// leftAlone counts the hooks that an overwrite would have rewritten too.
-		leftAlone int
-		// seenBefore counts the rewritten hooks of which an earlier mtime is known.
-		seenBefore int
-		// beingWritten counts the hooks of which nothing can be said yet.
-		beingWritten int
-	)
-	for _, s := range l.hooks {
-		switch {
-		case s.rewritten() && s.last.Modified == 0 && s.last.exists():
-			return byEither // The record is from before edits were recorded.
-		case s.rewritten():
-			times = append(times, s.modified)
-			if s.last.Modified != 0 {
-				seenBefore++
-			}
-		case s.isLeftAlone() && s.beingWritten:
-			beingWritten++
-		case s.isLeftAlone():
-			leftAlone++
-		}
-	}
+// lastRun is what a scan saw of the other writer.
+type lastRun struct {
+	// Stamp is the ctime of Options.OtherWriterStamp, or 0 if there is none. It
+	// keeps its earlier value for as long as the program runs.
+	Stamp   int64 `json:"stamp,omitempty"`
+	Running bool  `json:"running,omitempty"`
+}
+
+func activitySince(last, now lastRun, watched bool) activity {
 	switch {
-	case len(times) == 1 && leftAlone > 0:
+	case now.Running:
+		return running
+	case last.Stamp != 0 && now.Stamp != last.Stamp:
+		return finished
+	case last.Running:
+		return interrupted
+	case watched && last.Stamp != 0:
+		return idle
+	}
+	return unwatched
+}
+
+// hasRun reports whether the other writer is known to have run.
+func (a activity) hasRun() bool { return a != unwatched && a != idle }
+
+// verdict says whose work an installed file is.
+type verdict int
+
+const (
+	// byOperator is the operator's choice, or no change at all.
+	byOperator verdict = iota
+	// byOverwrite is a shipped copy, or the start of one, that another program has written.
+	byOverwrite
+	// inDoubt is an unknown text that came at the time of an overwrite. It may be
+	// the operator's, or that of a revision which is gone. It stays, and the earlier
+	// edit is reported.
+	inDoubt
+	// notYet is a file that a program is still writing.
+	notYet
+)
+
+func (sc *scan) judge(s *seenHook) verdict {
+	switch {
+	// A program may keep a hook open for ever, so a whole shipped copy is not waited
+	// for. The other writer is about to close it, though, or to write the rest.
+	case s.open && s.file != s.shipped, sc.writer == running && (s.open || len(s.rest) > 0):
+		return notYet
+	case sc.writer == idle || s.file.Kind != File:
 		return byOperator
-	case len(times) < 2 || leftAlone > 0 || beingWritten > 0 || seenBefore == 0:
-		return byEither
-	}
-	first, last := slices.Min(times), slices.Max(times)
-	if time.Duration(last-first) > longestCopy || l.hasEditFromBefore(first) {
-		return byEither
-	}
-	return byOverwrite
-}
-
-// hasEditFromBefore reports whether a shipped hook has an edit that an overwrite
-// at that time would have replaced. It is no proof that there was none, because
-// cp -p brings an old mtime along.
-func (l look) hasEditFromBefore(modified int64) bool {
-	return slices.ContainsFunc(l.hooks, func(s *seenHook) bool {
-		return s.isCopied() && s.file.Kind == File && !s.shippedOnce && s.modified < modified
-	})
-}
-
-// isCopied reports whether every overwrite rewrites the hook. One that copies
-// "default-hooks/*" leaves out the names that start with a dot.
-func (s *seenHook) isCopied() bool {
-	return s.shipped.Kind == File && !strings.HasPrefix(s.path, ".")
-}
-
-// isLeftAlone reports whether a shipped hook is known not to have been
-// overwritten yet. One that was edited or deleted since says nothing either way.
-func (s *seenHook) isLeftAlone() bool {
-	return s.isCopied() && (s.beingWritten || s.last.Modified != 0 && !s.touched())
-}
-
-// looksPartial reports whether some hooks are rewritten and others are not.
-func (l look) looksPartial() bool {
-	return slices.ContainsFunc(l.hooks, (*seenHook).rewritten) && slices.ContainsFunc(l.hooks, (*seenHook).isLeftAlone)
-}
-
-// copyMayBeUnderWay reports whether the rest of an overwrite may be about to follow.
-func (l look) copyMayBeUnderWay() bool {
-	return l.looksPartial() && slices.ContainsFunc(l.hooks, func(s *seenHook) bool {
-		return s.rewritten() && l.age(s) < copyPause || s.beingWritten && l.age(s) < longestCopy
-	})
-}
-
-// wasDeleted reports whether a hook that the operator had deleted is back.
-func (s *seenHook) wasDeleted() bool {
-	return s.rewritten() && s.last.Modified == noFile && (s.last.live() || s.last.Pinned != nil)
-}
-
-// causeOfReinstall is cause for a deleted hook that is back, and that the other
-// writer is known to install again by itself (see Options.Reinstalled). If that program
-// is not running any more, its chmod -R shows that it ran just afterwards.
-func (pl *planner) causeOfReinstall(l look, s *seenHook) cause {
-	// snapd ends a configure hook after five minutes.
-	const longestRun = 5 * time.Minute
-	changed, ok := pl.installed.AttributesChanged()
-	after := changed.Sub(time.Unix(0, s.modified))
-	if l.otherWriter() != "" || ok && after >= 0 && after <= longestRun {
+	case sc.isCopiedIn(s) || sc.isCutShort(s):
 		return byOverwrite
+	case s.known || !s.written() || s.putBack || s.extended:
+		return byOperator
+	case sc.writer.hasRun() || sc.rewritten > 0 || len(s.rest) > 0 && len(s.data) == 0:
+		return inDoubt
 	}
-	return byEither
+	return byOperator
+}
+
+// isCopiedIn reports whether a hook has become a shipped copy in a way that an overwrite can explain.
+func (sc *scan) isCopiedIn(s *seenHook) bool {
+	if !s.written() {
+		// chmod +x writes nothing. It is the operator's, unless the other writer has run.
+		return sc.writer.hasRun() && s.file == s.shipped && s.last.SavedEdit.Edit.Kind == File
+	}
+	// An earlier revision's copy that comes alone, and displaces nothing, is an edit.
+	displaces := s.last.SavedEdit.Edit.Kind == File || s.last.Modified == noFile
+	return s.rewritten() && (s.file.hasContent(s.shipped.Sum) || displaces || sc.writer.hasRun() || sc.rewritten > 1)
+}
+
+// isCutShort reports whether cp was killed, or the disk was full, in the middle of
+// a hook. The operator may have deleted the last lines too, or all of them, so it
+// takes a further sign.
+func (sc *scan) isCutShort(s *seenHook) bool {
+	switch {
+	case len(s.rest) == 0 || !s.written():
+		return false
+	case sc.writer == interrupted:
+		return true
+	case len(s.data) == 0:
+		return sc.rewritten > 0 && sc.writer != finished
+	}
+	endsInsideALine := !bytes.HasSuffix(s.data, []byte("\n")) && s.rest[0] != '\n'
+	return endsInsideALine
+}
+
+// losesSomething reports whether a sync would end differently because the hook
+// was overwritten. renamedFrom is the hook's former self, if the sync renames it.
+func (s *seenHook) losesSomething(renamedFrom *copies) bool {
+	lost := s.lastSeen()
+	switch {
+	case renamedFrom != nil && lost.Before.Kind == Absent:
+		// The shipped copy is in the way of what would follow the hook to its new name.
+		return renamedFrom.installed != renamedFrom.recorded.copy()
+	case s.last.SavedEdit.Edit.Kind == Absent && (s.last.Modified == 0 || s.installed.Kind == Link):
+		return false // Nothing is known of what was there.
+	case s.last.Overwritten != 0 && lost.Before.hasContent(standIn.Sum):
+		return false // The empty file that was in doubt was the start of this copy.
+	}
+	without := decide(s.shipped, lost.Recorded, lost.Before).after
+	return without != s.shipped && without != decide(s.shipped, s.last, s.file).after
+}
+
+// mayLoseSomething reports whether a text that is in doubt has taken the place of
+// an edit or a deletion, or has switched a disabled hook on.
+func (s *seenHook) mayLoseSomething() bool {
+	lost := s.lastSeen()
+	wasSwitchedOff := lost.Before != s.last.copy() && !lost.Before.Executable
+	return s.shipped.Kind == File && s.last.Overwritten == 0 && (lost.Edit || wasSwitchedOff && s.file.Executable)
 }

@@ -2,13 +2,12 @@ package sync
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
 	stdsync "sync"
 	"testing"
-	"time"
 
 	"github.com/spf13/afero"
 
@@ -17,40 +16,6 @@ import (
 
 // These tests are about changes that resemble an overwrite, and overwrites that
 // resemble something else.
-
-func (n *node) backdate(name string, by time.Duration) {
-	n.t.Helper()
-	then := time.Now().Add(-by)
-	must(n.t, os.Chtimes(n.file(name), then, then))
-}
-
-// An overwrite would have replaced the edit of yesterday too.
-func TestHooksPutBackBesideAnOlderEditAreNotRestored(t *testing.T) {
-	n := operatedNode(t, t.TempDir(), true)
-	n.write(tree{plain: "edited yesterday"})
-	n.backdate(plain, 24*time.Hour)
-	putBack := tree{edited: script1, disabled: "disabled 1", deleted: "deleted 1"}
-	n.copyIn(putBack)
-	if item := n.sync().item(edited); item.Overwritten == 0 {
-		t.Errorf("the edit is not reported: %+v", item)
-	}
-	putBack[plain], putBack[added] = "edited yesterday", "added"
-	n.holds(putBack)
-}
-
-func TestOverwriteBesideAnOpenFileIsNotTakenForTheOperators(t *testing.T) {
-	n := operatedNode(t, t.TempDir(), true)
-	n.ship(tree{edited: script1, plain: "plain 1"}).sync()
-	f, err := os.OpenFile(n.file(plain), os.O_WRONLY, 0)
-	must(t, err)
-	defer f.Close()
-	n.overwrite()
-	n.backdate(edited, time.Minute)
-	n.backdate(plain, time.Minute)
-	if item := n.sync().item(edited); item.Overwritten == 0 {
-		t.Errorf("the edit is not reported: %+v", item)
-	}
-}
 
 // The shell's * leaves out a name that starts with a dot.
 func TestOverwriteThatSkipsADotfileIsReversed(t *testing.T) {
@@ -64,19 +29,14 @@ func TestOverwriteThatSkipsADotfileIsReversed(t *testing.T) {
 func TestCopyThatWasKilledLeavesNoEditToRestore(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{edited, deleted, plain} {
-		n := operatedNode(at{t, name}, t.TempDir(), true)
-		n.copyIn(tree{disabled: "disabled 1", name: ""})
-		then := time.Now().Add(-time.Minute)
-		must(t, os.Chtimes(n.file(disabled), then, then))
-		must(t, os.Chtimes(n.file(name), then, then))
-		n.sync()
-		saved := n.history()[len(n.history())-1].ID
-		n.overwrite()
-		if n.sync(); n.installed()[name] != shipped1[name] {
-			n.t.Fatalf("the unfinished copy was restored: %q", n.installed())
+		for _, written := range []int{0, 3} {
+			n := operatedNode(at{t, fmt.Sprintf("%d bytes of %s", written, name)}, t.TempDir(), true)
+			n.copyIn(tree{disabled: "disabled 1", name: shipped1[name][:written]})
+			if plan := n.sync(); len(plan.Conflicts()) > 0 || n.sync().NeedsAttention() {
+				n.t.Fatalf("%+v", plan.Items)
+			}
+			n.holds(operated)
 		}
-		n.mustWork(n.undo(strconv.Itoa(int(saved))))
-		n.holds(operated)
 	}
 }
 
@@ -127,12 +87,7 @@ func TestOverwriteBetweenTwoReadsIsReversed(t *testing.T) {
 	n.ship(tree{first: "1", second: "2"}).sync()
 	n.write(tree{second: "mine"})
 	n.sync()
-	overwrite := stdsync.OnceFunc(func() {
-		n.overwrite()
-		// A busy machine lets us go on only a second later.
-		n.backdate(first, 1500*time.Millisecond)
-		n.backdate(second, 1500*time.Millisecond)
-	})
+	overwrite := stdsync.OnceFunc(n.overwrite)
 	n.mustWork(Watch(context.Background(), n.beforeOpening(func(folder string) error {
 		if folder == "b.d" {
 			overwrite()

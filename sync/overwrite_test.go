@@ -2,9 +2,7 @@ package sync
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -116,20 +114,28 @@ func TestOverwrittenNodeEndsLikeOneThatWasNot(t *testing.T) {
 }
 
 func TestRestoreIsAnOrdinaryChange(t *testing.T) {
-	n := operatedNode(t, t.TempDir(), true)
-	n.overwrite()
-	must(t, os.Chmod(n.file(disabled), 0o770))
-	plan := n.sync()
-	n.holds(operated)
-	if info, _ := os.Stat(n.file(disabled)); plan.Changes() != 3 || !plan.item(edited).Restored || info.Mode().Perm() != 0o660 {
-		t.Fatalf("mode %v: %+v", info.Mode(), plan.Items)
+	for name, restore := range map[string]func(*node) *Plan{"a sync": (*node).sync, "the daemon": (*node).watch} {
+		n := operatedNode(at{t, name}, t.TempDir(), true)
+		n.overwrite()
+		plan := restore(n)
+		n.holds(operated)
+		entries := n.history()
+		if last := entries[len(entries)-1]; plan.Changes() != 3 || !plan.item(edited).Restored || last.Command != Syncing || len(last.Hooks) != 3 {
+			n.t.Fatalf("%+v, and in the history %+v", plan.Items, last)
+		}
+		n.mustWork(n.undo(""))
+		n.sync()
+		n.holds(tree{edited: script1, disabled: "disabled 1", deleted: "deleted 1", plain: "plain 1", added: "added"})
 	}
-	n.mustWork(n.undo(""))
-	n.sync()
-	n.holds(tree{edited: script1, disabled: "disabled 1", deleted: "deleted 1", plain: "plain 1", added: "added"})
 }
 
 func TestRestoreSurvivesAKillOrPowerCutAtEveryWrite(t *testing.T) {
+	t.Parallel()
+	t.Run("a sync", func(t *testing.T) { killAtEveryWrite(t, Run) })
+	t.Run("the daemon", func(t *testing.T) { killAtEveryWrite(t, Watch) })
+}
+
+func killAtEveryWrite(t *testing.T, restore func(context.Context, Options) (*Plan, error)) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(7, 8))
 	want := tree{edited: scriptMerged, disabled: "-x disabled 2", plain: "plain 2", added: "added"}
@@ -142,7 +148,7 @@ func TestRestoreSurvivesAKillOrPowerCutAtEveryWrite(t *testing.T) {
 			d := n.newDisk()
 			shape(d)
 			came := d.killAtWrite(k)
-			_, _ = Run(context.Background(), d.on(n))
+			_, _ = restore(context.Background(), d.on(n))
 			switch reached = came(); then {
 			case "a power cut":
 				d.cutPower(0.5, random)
@@ -156,52 +162,14 @@ func TestRestoreSurvivesAKillOrPowerCutAtEveryWrite(t *testing.T) {
 	}
 }
 
-func TestHookPutBackAloneStands(t *testing.T) {
-	t.Parallel()
-	for _, name := range []string{edited, disabled, deleted} {
-		n := operatedNode(at{t, name}, t.TempDir(), true)
-		n.copyIn(tree{name: shipped1[name]})
-		want := maps.Clone(operated)
-		want[name] = shipped1[name]
-		if plan := n.sync(); plan.NeedsAttention() {
-			n.t.Fatalf("%+v", plan.Items)
-		}
-		n.overwrite()
-		n.sync()
-		n.holds(want)
-		if n.timesSaved() != 1 {
-			n.t.Fatalf("the edit is saved %d times", n.timesSaved())
-		}
+func TestOverwriteIsOnlyReportedWithRestoresOff(t *testing.T) {
+	n := operatedNode(t, t.TempDir(), false)
+	n.overwrite()
+	if plan := n.sync(); plan.item(edited).Overwritten == 0 || n.installed()[edited] != script1 {
+		t.Fatalf("%+v", plan.Items)
 	}
-}
-
-func TestDoubtfulOverwriteIsReportedAndNotRestored(t *testing.T) {
-	t.Parallel()
-	for name, doubt := range map[string]func(n *node){
-		"two hooks of four": func(n *node) { n.copyIn(tree{edited: script1, plain: "plain 1"}) },
-		"a day apart": func(n *node) {
-			n.overwrite()
-			must(t, os.Chtimes(n.file(plain), time.Now(), time.Now().Add(-24*time.Hour)))
-		},
-		"the only hook": func(n *node) {
-			n.ship(tree{edited: script1}).sync()
-			n.overwrite()
-		},
-		"restoring is off": func(n *node) {
-			n.RestoreEdits = false
-			n.overwrite()
-		},
-	} {
-		n := operatedNode(at{t, name}, t.TempDir(), true)
-		doubt(n)
-		if plan := n.sync(); plan.item(edited).Overwritten == 0 || n.installed()[edited] != script1 {
-			n.t.Fatalf("%+v", plan.Items)
-		}
-		n.mustWork(n.undo(""))
-		if n.installed()[edited] != scriptEdited {
-			n.t.Fatalf("undo gave %q", n.installed())
-		}
-	}
+	n.mustWork(n.undo(""))
+	n.holds(operated)
 }
 
 func TestEveryCommandWorksOnAnOverwrittenEdit(t *testing.T) {
@@ -278,12 +246,12 @@ func TestFileThatIsBeingWrittenIsNoEdit(t *testing.T) {
 	for _, name := range []string{edited, plain} {
 		for _, written := range []int{0, 3} {
 			n := operatedNode(at{t, fmt.Sprintf("%d bytes of %s", written, name)}, t.TempDir(), true)
-			n.copyIn(tree{disabled: "disabled 1"})
 			f, err := os.OpenFile(n.file(name), os.O_WRONLY|os.O_TRUNC, 0)
 			must(t, err)
 			_, err = f.WriteString(shipped1[name][:written])
 			must(t, err)
-			if plan := n.watch(); !plan.Retry || len(plan.Items) > 0 || n.timesSaved() > 0 {
+			before := stamps(t, n.dir)
+			if plan := n.watch(); len(plan.Items) > 0 || stamps(t, n.dir) != before {
 				n.t.Fatalf("%+v", plan)
 			}
 			must(t, f.Close())
@@ -365,48 +333,6 @@ type fakeWriter struct{ name string }
 
 func (f *fakeWriter) Running() string           { return f.name }
 func (f *fakeWriter) Exclude() (func(), string) { return func() {}, f.name }
-
-func TestNoHookChangesWhileTheOtherWriterRuns(t *testing.T) {
-	n := operatedNode(t, t.TempDir(), true)
-	other := &fakeWriter{"configure"}
-	n.OtherWriter = other
-	n.write(tree{edited: "a new edit"})
-	n.watch()
-
-	// However long it pauses, the first hook was not put back alone.
-	n.copyIn(tree{edited: script1})
-	earlier := time.Now().Add(-5 * time.Second)
-	must(t, os.Chtimes(n.file(edited), earlier, earlier))
-	n.watch()
-	n.copyIn(tree{disabled: "disabled 1", deleted: "deleted 1", plain: "plain 1"})
-	before := stamps(t, n.Hooks)
-	retry := n.watch().Retry
-	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
-	defer cancel()
-	if _, err := Run(ctx, n.Options); !errors.Is(err, ErrBusy) || !retry || stamps(t, n.Hooks) != before {
-		t.Fatalf("retry %v: %v", retry, err)
-	}
-	other.name = ""
-	n.watch()
-	n.holds(tree{edited: "a new edit", disabled: "-x disabled 1", plain: "plain 1", added: "added"})
-}
-
-func TestDeletedHookThatIsReinstalledAloneIsDeletedAgain(t *testing.T) {
-	t.Parallel()
-	for _, chmod := range []bool{true, false} {
-		n := operatedNode(t, t.TempDir(), true)
-		n.Reinstalled = []string{deleted}
-		n.write(tree{deleted: "deleted 1"})
-		if chmod {
-			// The time of the chmod must differ from that of our last change.
-			must(t, os.Chtimes(n.Hooks, time.Now(), time.Now().Add(-time.Minute)))
-		}
-		item := n.sync().item(deleted)
-		if _, back := n.installed()[deleted]; back == chmod || (item.Overwritten != 0) == chmod {
-			t.Errorf("chmod %v: %+v", chmod, item)
-		}
-	}
-}
 
 func TestAdoptionDoesNotCallAMissingHookNew(t *testing.T) {
 	n := newNode(t, t.TempDir())

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/hook-sync/hook-sync/hooks"
 )
 
 // Action is what a plan does with a hook.
@@ -70,8 +72,8 @@ type Plan struct {
 	Notes []string `json:"warnings,omitempty"`
 	// Change is the new history entry, if there is one.
 	Change ID `json:"change,omitempty"`
-	// Retry is set by Watch if another program is still at work on a hook, so that
-	// Watch should be called again soon.
+	// Retry is set by Watch if the other writer is still running, so that Watch
+	// should be called again soon.
 	Retry bool `json:"-"`
 
 	command Command
@@ -79,6 +81,10 @@ type Plan struct {
 	labels  labels
 	steps   []step
 	records map[string]record // those that change
+	// made is set if the steps have been carried out already, and are only remembered.
+	made bool
+	// texts has the content of the edits that a scan has read.
+	texts map[hooks.Sum][]byte
 	// modified is the mtime for new files, if the records have to know it.
 	modified time.Time
 	// hooksFolderGone is set if the hooks folder is gone, and the records with it.
@@ -89,6 +95,9 @@ type Plan struct {
 	leaves map[string]HookState
 	dir    string
 }
+
+// onlyRemembers reports whether the plan adds to the history what has happened already.
+func (p *Plan) onlyRemembers() bool { return p.command.savesEdits() || p.made }
 
 // Installed returns the path of an item's hook on the machine.
 func (p *Plan) Installed(item Item) string { return filepath.Join(p.dir, item.Path) }
@@ -144,7 +153,7 @@ func (pl *planner) newPlan(command Command) *Plan {
 // label notes the tree that a sync is about to record.
 func (pl *planner) label(p *Plan) {
 	last, tree := p.labels, pl.tree
-	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir), text(pl.installed.Path), text(pl.store.path)}
+	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir), text(pl.installed.Path), text(pl.store.path), last.OtherWriter}
 	p.Version, p.LastVersion = tree.Version, string(last.Version)
 	if p.Version == "" {
 		p.Version, p.LastVersion = p.Revision, string(last.Revision)

@@ -22,14 +22,18 @@ type planner struct {
 	history   *history
 
 	recordsEdits, restoresEdits bool
-	reinstalled                 []string
-	otherWriter                 OtherWriter
+	otherWriter                 otherWriter
 	// wantsOverwritten is set by commands that work on an overwritten edit, whether
 	// or not a sync would restore it.
 	wantsOverwritten bool
-	// probed has the installed files of the last look, if edits are recorded.
+
+	// The other fields are those of the last scan, where edits are recorded.
+
 	probed map[string]files.Probed
-	edits  editFindings
+	// unfinished has the hooks that are still changing. No plan touches them.
+	unfinished map[string]bool
+	displaced  map[string][]hooks.Sum
+	found      findings
 }
 
 // hookPlan is a hook's copies with the decision about them.
@@ -73,7 +77,27 @@ func (pl *planner) isAdopting() bool {
 			return false
 		}
 	}
-	return !pl.installed.ContainsOnly(".", nil)
+	return pl.hasShippedHooks()
+}
+
+// hasShippedHooks reports whether a hook is installed that is or ever was shipped.
+// With no shipped tree, any hook counts.
+func (pl *planner) hasShippedHooks() bool {
+	if pl.tree == nil {
+		return !pl.installed.ContainsOnly(".", nil)
+	}
+	return slices.ContainsFunc(pl.knownPaths(), func(name string) bool { return !pl.installed.ContainsOnly(name, nil) })
+}
+
+// noteMissingHooks follows the loss of the records. It keeps the sync from installing
+// a hook that the operator may have deleted. Whichever call replaces the damaged state
+// stores this with it.
+func (pl *planner) noteMissingHooks() {
+	for name := range pl.tree.Hooks {
+		if present, err := pl.installed.Has(name); pl.installed.FS != nil && !present && err == nil {
+			pl.store.state.records[name] = record{Retired: missing}
+		}
+	}
 }
 
 // decideAll decides on every hook.
@@ -188,8 +212,11 @@ func (pl *planner) add(p *Plan, h *hookPlan) {
 		Edit:    h.installed.Kind != Absent && !h.unedited() && h.reversal == nil,
 		content: h.content,
 	}
-	if h.reversal != nil && h.after.Kind == File && h.installed.hasContent(h.after.Sum) {
-		st.saved = h.reversal.saved
+	if h.reversal != nil && h.after.Kind == File {
+		st.afterMode = h.reversal.mode
+		if h.installed.hasContent(h.after.Sum) {
+			st.saved = h.reversal.saved
+		}
 	}
 	if h.inTheWay != nil {
 		p.steps = append(p.steps, step{Path: st.Path, Action: Remove, Reason: "another program created it, and a renamed hook needs its name", Before: h.inTheWay.onDisk})

@@ -26,13 +26,11 @@ type contents struct {
 	stays bool
 	// originals is its folder in the hooks folder, if it has one.
 	originals string
-	// objects are the recorded copies that undoing it would need.
-	objects []hooks.Sum
 	// edits are the operator's files that it replaced. saved is what those files contain now.
 	edits, saved []hooks.Sum
 }
 
-// prune drops older entries, and the objects that only they needed. An entry
+// prune drops older entries. An entry
 // stays if it cannot be read, if it has the only copy of an operator's content,
 // if a record refers to it, or if a program may have one of its files open for writing.
 // Unless mayChangeHooks is set, so does one that has files in the hooks folder.
@@ -56,36 +54,28 @@ func (h *history) prune(mayChangeHooks bool) error {
 		})
 	}
 	_ = group.Wait()
-	dropped, needed := chooseToPrune(entries)
-	for _, entry := range dropped {
+	for _, entry := range chooseToPrune(entries) {
 		if err := h.drop(entry); err != nil {
 			return err
 		}
 	}
-	if len(dropped) == 0 {
-		return nil
-	}
-	return h.pruneObjects(needed)
+	return nil
 }
 
-// chooseToPrune returns the entries that may go, and the objects that the others
-// need. Of several entries with the same edit, the latest stays.
-func chooseToPrune(oldestFirst []contents) (dropped []contents, needed map[hooks.Sum]bool) {
-	needed = map[hooks.Sum]bool{}
+// chooseToPrune returns the entries that may go. Of several entries with the same
+// edit, the latest stays.
+func chooseToPrune(oldestFirst []contents) (dropped []contents) {
 	saved := map[hooks.Sum]bool{}
 	for _, entry := range slices.Backward(oldestFirst) {
 		if !entry.stays && !slices.ContainsFunc(entry.edits, func(sum hooks.Sum) bool { return !saved[sum] }) {
 			dropped = append(dropped, entry)
 			continue
 		}
-		for _, sum := range entry.objects {
-			needed[sum] = true
-		}
 		for _, sum := range entry.saved {
 			saved[sum] = true
 		}
 	}
-	return dropped, needed
+	return dropped
 }
 
 // contentsOf reads an entry. If it stays anyway, fewer of its files have to be looked at.
@@ -100,7 +90,6 @@ func (h *history) contentsOf(id ID, stays bool) contents {
 		entry.originals = c.originals()
 	}
 	for _, st := range c.Steps {
-		entry.objects = append(entry.objects, st.Recorded.Sum)
 		if st.Edit && st.displaces() {
 			entry.edits = append(entry.edits, st.Before.Sum)
 			at := h.saved(c, &st)
@@ -138,7 +127,20 @@ func (h *history) drop(entry contents) error {
 	return h.store.fs.RemoveAll(trash)
 }
 
-func (h *history) pruneObjects(needed map[hooks.Sum]bool) error {
+// pruneObjects removes the objects that neither a record nor an undo needs.
+func (h *history) pruneObjects() error {
+	ids, err := h.ids()
+	if err != nil {
+		return err
+	}
+	needed := map[hooks.Sum]bool{}
+	for _, id := range ids {
+		if c, err := h.entry(id); err == nil {
+			for _, st := range c.Steps {
+				needed[st.Recorded.Sum] = true
+			}
+		}
+	}
 	for _, r := range h.store.state.records {
 		for _, sum := range r.objects() {
 			needed[sum] = true

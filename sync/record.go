@@ -3,6 +3,7 @@ package sync
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -23,6 +24,9 @@ const (
 	leftToOperator retirement = "left"
 	// renamed means that its record moved to another name.
 	renamed retirement = "renamed"
+	// missing means that the hook was not installed when the state was damaged. It
+	// may be new, or the operator may have deleted it.
+	missing retirement = "missing"
 )
 
 // record is what we remember of one path. The zero value is no record.
@@ -43,42 +47,67 @@ type record struct {
 	// The other fields are set only where edits are recorded. See Options.RecordEdits.
 
 	// Modified is the installed file's mtime when it was last seen, in nanoseconds
-	// since 1970. It is noFile if there was none, and 0 if that is not known. Any
-	// other mtime counts as a change, so it does not matter if the clock is set back.
+	// since 1970. It is noFile if there was none, and 0 if that is not known. It tells
+	// only whether the file has been written since, and never when or by whom.
 	Modified int64 `json:"modified,omitempty"`
 	// SavedEdit is that file, unless it was the recorded or the shipped copy.
 	SavedEdit savedEdit `json:"seen,omitzero"`
-	// Overwritten is the history entry of an edit that another program replaced.
-	// Restore is set if the next sync is to put that edit back.
-	Overwritten ID   `json:"overwritten,omitempty"`
-	Restore     bool `json:"restore,omitempty"`
+	// Draft is what a program has written to the file since, and has not yet closed.
+	Draft Copy `json:"draft,omitzero"`
+	// Overwritten is the history entry of an edit that another program replaced, and
+	// that is not back yet.
+	Overwritten ID `json:"overwritten,omitempty"`
 }
 
 // noFile is the value of record.Modified for a hook that was not there.
 const noFile = -1
 
 // savedEdit is an edit whose content is in the objects folder, and the recorded
-// copy that it was made from.
+// copy that it was made from. For a link, it is the file that the link leads to.
 type savedEdit struct {
-	Edit     Copy `json:"edit"`
-	Recorded Copy `json:"recorded"`
-	// Linked is set if the hook is a link, and Edit the file that it leads to.
-	Linked bool `json:"linked,omitempty"`
+	Edit     Copy        `json:"edit"`
+	Recorded Copy        `json:"recorded"`
+	Mode     fs.FileMode `json:"mode,omitempty"`
 }
 
 // newSavedEdit returns the zero value if installed is no edited file.
-func newSavedEdit(installed, recorded, shipped Copy) savedEdit {
+func newSavedEdit(installed, recorded, shipped Copy, mode fs.FileMode) savedEdit {
 	if installed.Kind != File || installed == recorded || installed == shipped {
 		return savedEdit{}
 	}
-	return savedEdit{Edit: installed, Recorded: recorded}
+	return savedEdit{installed, recorded, mode}
+}
+
+// isText reports whether the edit is more than a change of the execute bit.
+func (e savedEdit) isText() bool { return e.Edit.Sum != e.Recorded.Sum }
+
+// lastSeen describes the installed file of the last scan, as the first half of a
+// step that replaces it.
+func (r record) lastSeen(name string) step {
+	st := step{Path: text(name), Reason: overwritten, Before: r.copy(), Recorded: r.withoutFile()}
+	switch saved := r.SavedEdit; {
+	case saved.Edit.Kind == File:
+		st.Before, st.Mode, st.Edit = saved.Edit, saved.Mode, saved.isText()
+		st.Recorded.Sum, st.Recorded.Executable = saved.Recorded.Sum, saved.Recorded.Executable
+	case r.Modified == noFile:
+		st.Before = Copy{}
+	}
+	return st
 }
 
 // withoutFile returns the record with nothing of what was seen of the installed file.
 func (r record) withoutFile() record {
-	r.Modified, r.SavedEdit, r.Overwritten, r.Restore = 0, savedEdit{}, 0, false
+	r.Modified, r.SavedEdit, r.Draft, r.Overwritten = 0, savedEdit{}, Copy{}, 0
 	return r
 }
+
+func (r record) withDraft(draft Copy) record {
+	r.Draft = draft
+	return r
+}
+
+// expectsFile reports whether it means something that no file is installed.
+func (r record) expectsFile() bool { return r.exists() || r.Pinned != nil || r.Retired == missing }
 
 func (r record) exists() bool { return r.Sum != hooks.Sum{} }
 
@@ -107,17 +136,17 @@ func (r record) pinnedAt(shipped Copy) bool { return r.Pinned != nil && *r.Pinne
 
 // objects lists the content that the record needs kept.
 func (r record) objects() []hooks.Sum {
-	return []hooks.Sum{r.Sum, r.SavedEdit.Edit.Sum, r.SavedEdit.Recorded.Sum}
+	return []hooks.Sum{r.Sum, r.SavedEdit.Edit.Sum, r.SavedEdit.Recorded.Sum, r.Draft.Sum}
 }
 
 func (r record) equal(o record) bool {
 	return r.copy() == o.copy() && r.Retired == o.Retired && r.LastShipped == o.LastShipped && slices.Equal(r.Aliases, o.Aliases) &&
 		(r.Pinned == o.Pinned || r.Pinned != nil && o.Pinned != nil && *r.Pinned == *o.Pinned) &&
-		r.Modified == o.Modified && r.SavedEdit == o.SavedEdit && r.Overwritten == o.Overwritten && r.Restore == o.Restore
+		r.Modified == o.Modified && r.SavedEdit == o.SavedEdit && r.Draft == o.Draft && r.Overwritten == o.Overwritten
 }
 
 func (r record) check() error {
-	if !slices.Contains([]retirement{stillShipped, removed, removedFlipped, leftToOperator, renamed}, r.Retired) {
+	if !slices.Contains([]retirement{stillShipped, removed, removedFlipped, leftToOperator, renamed, missing}, r.Retired) {
 		return fmt.Errorf("unknown value %q for retired", r.Retired)
 	}
 	return checkPaths(r.Aliases...)

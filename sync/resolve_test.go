@@ -197,7 +197,7 @@ func TestWatchBringsBackAnOverwrittenEdit(t *testing.T) {
 	if plan := n.sync(); plan.item(h).Overwritten != 2 || !plan.NeedsAttention() {
 		t.Fatalf("%+v", plan.Items)
 	}
-	n.mustWork(n.undo(""))
+	n.mustWork(n.undo("2"))
 	n.holds(tree{h: scriptEdited})
 	n.mustWork(n.resolve(MergeEdit, h))
 	n.holds(tree{h: scriptMerged})

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"io/fs"
 	"path/filepath"
 	"slices"
 )
@@ -16,6 +17,7 @@ type reversal struct {
 	record record
 	// saved is where the history has the edit's content.
 	saved location
+	mode  fs.FileMode
 }
 
 // savedStep is a step of a history entry, with the file that it saved.
@@ -53,7 +55,7 @@ func (h *history) findEdit(edit step, toRestore bool) ID {
 		}
 		for _, st := range c.Steps {
 			if st.Path != edit.Path || st.Before.Sum != edit.Before.Sum || !st.replaces() || st.Edit != edit.Edit ||
-				toRestore && (st.Before != edit.Before || !st.Recorded.equal(edit.Recorded)) {
+				toRestore && (st.Before != edit.Before || st.Mode != edit.Mode || !st.Recorded.equal(edit.Recorded)) {
 				continue
 			}
 			saved := h.saved(c, &st)
@@ -65,33 +67,25 @@ func (h *history) findEdit(edit step, toRestore bool) ID {
 	return 0
 }
 
-func (pl *planner) hasEditsToRestore() bool {
-	for _, r := range pl.store.state.records {
-		if r.Restore && pl.restoresEdits {
-			return true
-		}
-	}
-	return false
-}
-
 // reverseOverwrite makes c the hook as it was before it was overwritten, if that
-// is to be restored or the command asks for the edit.
-func (pl *planner) reverseOverwrite(c *copies) {
+// is to be restored or the command asks for the edit. A text that is in doubt stays.
+func (pl *planner) reverseOverwrite(c *copies) bool {
 	r := c.recorded
-	if r.Overwritten == 0 || c.installed.Kind != File || !pl.wantsOverwritten && (!r.Restore || !pl.restoresEdits) {
-		return
+	if c.installed.Kind != File || !pl.wantsOverwritten && !pl.restoresEdits || !c.unedited() && r.SavedEdit.isText() {
+		return false
 	}
 	edit, ok := pl.history.overwrittenEdit(c.path, r)
 	if !ok {
-		return
+		return false
 	}
-	c.reversal = &reversal{onDisk: c.installed, record: r, saved: edit.file}
+	c.reversal = &reversal{onDisk: c.installed, record: r, saved: edit.file, mode: edit.Mode}
 	// An overwrite sets the shipped execute bit. Any other is the operator's.
 	if edit.Before.Kind == File && c.installed.hasContent(c.shipped.Sum) && c.installed != c.shipped {
 		edit.Before.Executable = c.installed.Executable
 	}
-	c.installed, c.recorded = edit.Before, edit.Recorded.withoutFile()
+	c.installed, c.recorded = edit.Before, edit.Recorded
 	c.recorded.Aliases = r.Aliases
+	return true
 }
 
 // cancelReversal leaves an overwritten edit to be reported.
@@ -115,7 +109,7 @@ func (pl *planner) describeOverwrite(h *hookPlan, item *Item) {
 	case h.reversal != nil && !h.moves() && h.from == "":
 		item.Action, item.Reason = None, "up to date"
 	case h.reversal != nil || h.inTheWay != nil:
-		item.Reason, item.Restored = item.Reason+"; restored after another program overwrote it", true
+		item.Reason, item.Restored = item.Reason+"; "+restored, true
 		if item.Action == Keep || item.Action == None || item.Action == Install {
 			item.Action = actionFor(h.onDisk(), h.after)
 		}

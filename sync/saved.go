@@ -31,6 +31,9 @@ func (h *history) saved(c *change, st *step) location {
 	if c.Command.savesEdits() {
 		return location{h.store.fs, objectFile(st.Before.Sum)}
 	}
+	if c.Made && st.saved.fs != nil {
+		return st.saved
+	}
 	if staged, _ := h.installed.Has(transaction.SlotName(st.Slot)); staged {
 		return location{h.installed.FS, h.installed.Locate(transaction.SlotName(st.Slot))}
 	}

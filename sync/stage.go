@@ -24,17 +24,10 @@ func (w *writer) writeSlot(st *step, modified time.Time) (written []string, err 
 	if st.After.Kind != File {
 		return files.Clone(st.saved.fs, st.saved.name, w.installed.FS, slot)
 	}
-	attrs := files.Attrs{Mode: w.tree.Mode(string(st.Path))}
-	switch {
-	case st.Before.Kind == File:
-		attrs, err = files.ReadAttrs(w.installed.FS, string(st.source()))
-	case st.saved.fs != nil:
-		attrs, err = files.ReadAttrs(st.saved.fs, st.saved.name)
-	}
+	attrs, err := w.attrsAfter(st)
 	if err != nil {
 		return nil, transaction.Raced(err)
 	}
-	attrs.Mode = withExecute(attrs.Mode, st.After.Executable)
 	attrs.NotKept = func(attribute string, why error) {
 		w.notes.add("%s: its attribute %s could not be kept: %v", st.Path, attribute, why)
 	}
@@ -49,6 +42,34 @@ func (w *writer) writeSlot(st *step, modified time.Time) (written []string, err 
 		err = w.installed.FS.Chtimes(slot, modified, modified)
 	}
 	return []string{slot}, err
+}
+
+// attrsAfter returns the attributes of a step's new file.
+func (w *writer) attrsAfter(st *step) (attrs files.Attrs, err error) {
+	switch {
+	case st.Before.Kind == File:
+		attrs, err = files.ReadAttrs(w.installed.FS, string(st.source()))
+	case st.saved.fs != nil:
+		attrs, err = files.ReadAttrs(st.saved.fs, st.saved.name)
+	default:
+		attrs.Mode = w.tree.Mode(string(st.Path))
+	}
+	if st.afterMode != 0 {
+		attrs.Mode = restoredMode(st.afterMode, 0, st.After.Executable)
+	}
+	attrs.Mode = withExecute(attrs.Mode, st.After.Executable)
+	return attrs, err
+}
+
+// recordModes completes the records of the edits that a plan installs.
+func (w *writer) recordModes(p *Plan) {
+	for _, st := range p.steps {
+		if r := p.records[string(st.Path)]; st.After.Kind == File && st.After == r.SavedEdit.Edit && st.replaces() && !p.onlyRemembers() {
+			attrs, _ := w.attrsAfter(&st) // Writing the file meets the same error.
+			r.SavedEdit.Mode = attrs.Mode.Perm()
+			p.records[string(st.Path)] = r
+		}
+	}
 }
 
 // openAfter opens the content of a step's new file. mismatch is the error for
@@ -83,7 +104,7 @@ func writeChecked(fsys files.FS, name string, content io.Reader, attrs files.Att
 	return nil
 }
 
-// saveEdits copies replaced edits from the objects folder into the new history entry.
+// saveEdits puts the files that were replaced earlier into the new history entry.
 func (w *writer) saveEdits(c *change) ([]string, error) {
 	written := []string{path.Join(transaction.JournalFolder, transaction.SavedFolder)}
 	if err := w.store.fs.Mkdir(written[0], 0o700); err != nil {
@@ -91,6 +112,13 @@ func (w *writer) saveEdits(c *change) ([]string, error) {
 	}
 	for _, st := range c.Steps {
 		if !st.displaces() {
+			continue
+		}
+		if c.Made {
+			// The file itself is kept, because a program may have it open.
+			if err := w.store.fs.Link(st.saved.name, st.savedIn(transaction.JournalFolder)); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		names, err := files.Clone(w.store.fs, objectFile(st.Before.Sum), w.store.fs, st.savedIn(transaction.JournalFolder))

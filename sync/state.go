@@ -26,6 +26,8 @@ type labels struct {
 	// Hooks and State are the folders as they were named.
 	Hooks text `json:"hooksFolder,omitempty"`
 	State text `json:"stateFolder,omitempty"`
+	// OtherWriter is as of the last scan, which may be later than the last sync.
+	OtherWriter lastRun `json:"otherWriter,omitzero"`
 }
 
 type state struct {
@@ -94,7 +96,7 @@ func (s state) with(changed map[string]record) state {
 // recordsEdits reports whether some call has recorded the installed files.
 func (s state) recordsEdits() bool {
 	for _, r := range s.records {
-		if r.Modified != 0 || r.SavedEdit != (savedEdit{}) {
+		if r.Modified != 0 || r.SavedEdit != (savedEdit{}) || r.Draft != (Copy{}) {
 			return true
 		}
 	}

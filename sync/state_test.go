@@ -42,7 +42,8 @@ func TestDamagedStateIsSetAsideAndOverwritesNoEdit(t *testing.T) {
 
 			plan := n.ship(tree{h: "v2", "a.d/same": "same", "a.d/new": "new"}).sync()
 			n.expect(plan, h, Conflict)
-			n.holds(tree{h: "mine", "a.d/same": "same", "a.d/new": "new"})
+			n.expect(plan, "a.d/new", Conflict)
+			n.holds(tree{h: "mine", "a.d/same": "same"})
 			aside, _ := filepath.Glob(filepath.Join(n.State, stateFile+".damaged-*"))
 			if len(aside) != 1 || len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], aside[0]) || !exists(n.dir+"/victim") {
 				t.Errorf("set aside %q, notes %q", aside, plan.Notes)

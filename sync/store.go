@@ -18,8 +18,6 @@ type store struct {
 	// fs is nil if a dry run finds no folder.
 	fs    files.FS
 	state state
-	// existed is set if there was a state file, even a damaged one.
-	existed bool
 	// damage is why the state file counts as no record.
 	damage error
 	notes  *notes
@@ -30,16 +28,26 @@ func (s *store) load() error {
 		return nil
 	}
 	loaded, err := readState(s.fs, stateFile)
-	s.existed = !errors.Is(err, fs.ErrNotExist)
 	switch {
 	case err == nil:
 		s.state = loaded
 	case errors.Is(err, stored.ErrDamaged):
 		s.damage = err
-	case s.existed:
+	case !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot read %q: %w", filepath.Join(s.path, stateFile), err)
 	}
 	return nil
+}
+
+// hasSynced reports whether the state has more than a daemon's records of installed
+// files, which may come before the first sync. A damaged state may have had more.
+func (s *store) hasSynced() bool {
+	for _, r := range s.state.records {
+		if r.expectsFile() {
+			return true
+		}
+	}
+	return s.damage != nil || s.state.labels != labels{OtherWriter: s.state.OtherWriter}
 }
 
 // checkHooksFolder refuses a second hooks folder for the same state. Syncing it

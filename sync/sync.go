@@ -40,12 +40,12 @@ type Options struct {
 	// RestoreEdits is RecordEdits, and also makes Run reverse an overwrite and then
 	// sync as usual. Without it, an overwritten edit is only reported.
 	RestoreEdits bool
-	// Reinstalled lists the hooks that the other program installs again, one by
-	// one, if they are missing. That counts as an overwrite too.
-	Reinstalled []string
 	// OtherWriter, if set, is that program. A call that has to change a hook waits
 	// up to three minutes for it to end, and then returns ErrBusy.
 	OtherWriter OtherWriter
+	// OtherWriterStamp, if set, is a folder whose ctime that program changes at each
+	// run, after its copy. Without it, we cannot know that the program has not run.
+	OtherWriterStamp string
 	// DryRun returns the same plan, and writes nothing at all.
 	DryRun bool
 	// Waiting, if set, is told who holds the lock during a long wait.
@@ -54,6 +54,8 @@ type Options struct {
 	open files.Opener
 	// neverWait makes a call return at once if OtherWriter is in the way.
 	neverWait bool
+	// putsBack makes a call restore edits without a transaction. See putback.go.
+	putsBack bool
 }
 
 // Run syncs the installed hooks with the shipped ones. A conflict is no error.
@@ -104,7 +106,8 @@ type Synced struct {
 	Revision string
 	// Source is the Dir of the tree that was synced from.
 	Source string
-	// Never is set if there is no state and no installed hook.
+	// Never is set if there has been no sync, and none of the shipped hooks is installed.
+	// The operator's own hooks do not count, unless Options.Shipped is nil.
 	Never bool
 }
 
@@ -119,7 +122,7 @@ func Last(ctx context.Context, o Options) (Synced, error) {
 	return Synced{
 		Revision: string(w.store.state.Revision),
 		Source:   string(w.store.state.Source),
-		Never:    !w.store.existed && w.installed.ContainsOnly(".", nil),
+		Never:    !w.store.hasSynced() && !w.planner.hasShippedHooks(),
 	}, nil
 }
 

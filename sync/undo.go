@@ -105,7 +105,8 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 		return errUndone
 	}
 	pl.add(p, h)
-	p.steps[len(p.steps)-1].saved = saved
+	st := &p.steps[len(p.steps)-1]
+	st.saved, st.afterMode = saved, done.Mode
 	if decide(f.shipped, h.record, h.after).action == Conflict {
 		item := &p.Items[len(p.Items)-1]
 		item.Conflict, item.Warning = true, true

@@ -1,40 +1,65 @@
 package sync
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
-	"time"
+
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// Watch guards edits against a package that overwrites its installed hooks
-// itself. It records the edits that it sees, as every call does with
-// Options.RecordEdits. The plan lists each edit that this call found overwritten.
-//
-// Watch changes no hook, unless Options.RestoreEdits is set and there is an
-// overwrite to reverse. It then does what Run does, but never waits for
-// Options.OtherWriter: it sets Plan.Retry instead. If nothing has changed, it writes
-// nothing.
+// Restore records the edits that it sees, as every call does with
+// Options.RecordEdits. With Options.RestoreEdits it also reverses an overwrite, even
+// while Options.OtherWriter is still running, and once that has ended does what Run
+// does. With no overwrite it changes no hook, and with no news it writes nothing.
+func Restore(ctx context.Context, o Options) (*Plan, error) {
+	o.RecordEdits, o.putsBack = true, o.RestoreEdits && !o.DryRun
+	return o.change(ctx, (*planner).planRestore)
+}
+
+// Watch is Restore for a daemon. It never waits for Options.OtherWriter, and sets
+// Plan.Retry instead. The plan also lists each edit that this call found overwritten.
 func Watch(ctx context.Context, o Options) (*Plan, error) {
-	o.RecordEdits, o.neverWait = true, true
-	var found *Plan
+	o.RecordEdits, o.putsBack, o.neverWait = true, o.RestoreEdits && !o.DryRun, true
+	var found findings
 	p, err := o.change(ctx, func(pl *planner) (*Plan, error) {
-		found = pl.newPlan(Syncing)
-		found.Items, found.Change, found.Retry = pl.edits.reported, pl.edits.entry, len(pl.edits.unfinished) > 0
-		if !pl.hasEditsToRestore() {
-			return found, nil
-		}
-		p, err := pl.planSync()
-		p.Retry = found.Retry
-		return p, err
+		found = pl.found
+		return pl.planRestore()
 	})
-	if errors.Is(err, errOtherWriter) && found != nil {
-		found.Retry = true
-		return found, nil
-	} else if errors.Is(err, errOtherWriter) {
-		return &Plan{Items: []Item{}, Retry: true}, nil
+	if errors.Is(err, errOtherWriter) {
+		return &Plan{Items: slices.Concat([]Item{}, found.items), Retry: true}, nil
 	}
+	return p, err
+}
+
+// Watching tells every call that a daemon is watching, until release is called. A
+// shipped copy that appears meanwhile is the operator's choice, unless the other writer
+// has run. The caller must have just called Watch, and call it again at each change.
+func Watching(ctx context.Context, o Options) (release func(), err error) {
+	return o.watchLock().Take(ctx)
+}
+
+func (o Options) watchLock() stored.Lock { return stored.Lock{State: o.State, Name: "watch"} }
+
+// findings are what one call has found out while it recorded edits.
+type findings struct {
+	// items are the edits that were put back, and the overwritten ones that will not be.
+	items []Item
+	// syncDue is set if a sync has to follow an overwrite.
+	syncDue bool
+	// retry is set if the other writer is still running.
+	retry bool
+}
+
+func (pl *planner) planRestore() (p *Plan, err error) {
+	p = pl.newPlan(Syncing)
+	canRestore := func(c *copies) bool { return pl.reverseOverwrite(c) }
+	if pl.restoresEdits && (pl.found.syncDue && !pl.found.retry || slices.ContainsFunc(pl.readCopies(), canRestore)) {
+		p, err = pl.planSync()
+		p.Items = slices.DeleteFunc(p.Items, func(item Item) bool { return !item.Action.Changes() && !item.Restored })
+	}
+	p.Items, p.Retry = slices.Concat([]Item{}, pl.found.items, p.Items), pl.found.retry
 	return p, err
 }
 
@@ -43,42 +68,66 @@ func Watch(ctx context.Context, o Options) (*Plan, error) {
 // the same files. Otherwise a sync could accept an overwrite that came in
 // between, and forget the edit.
 func (w *workspace) recordEdits(ctx context.Context, o Options) error {
-	if !w.planner.recordsEdits {
-		return nil
-	}
-	const attempts = 4
-	look := w.planner.lookAtHooks()
-	if look.looksPartial() {
-		// The hooks are read one by one. A whole overwrite may have come in between,
-		// and the one hook that was read after it would seem to be put back alone.
-		look = w.planner.lookAtHooks()
-	}
-	for attempt := 1; attempt < attempts && look.copyMayBeUnderWay() && look.otherWriter() == ""; attempt++ {
-		if err := sleep(ctx, copyPause); err != nil {
+	pl := w.planner
+	for pl.recordsEdits {
+		finished, err := w.finishPutBack(ctx, o.DryRun)
+		if err != nil {
 			return err
 		}
-		look = w.planner.lookAtHooks()
-	}
-	overwrites, edits := w.planner.planRecords(look)
-	if len(w.planner.edits.unfinished) > 0 && look.otherWriter() != "" && o.waits() {
-		return otherWriterError(look.otherWriter())
-	}
-	for _, p := range []*Plan{overwrites, edits} {
-		if err := w.applier.apply(ctx, p); err != nil {
-			return err
+		sc := pl.scanHooks(o.neverWait)
+		if sc.writer == running && o.waits() && !o.putsBack {
+			// Nothing is recorded, so that a daemon can still put the edits back at once.
+			return otherWriterError(sc.process)
 		}
-		*w.notes = append(*w.notes, p.Notes...)
+		var putBack []Item
+		if o.putsBack {
+			putBack = w.putBack(sc)
+		}
+		if o.OtherWriter != nil {
+			w.keepDisabled(sc, o.DryRun)
+		}
+		overwrites, edits := pl.planRecords(sc)
+		for _, p := range []*Plan{overwrites, edits} {
+			if err := w.apply(ctx, p); err != nil {
+				return err
+			}
+		}
+		pl.found.items = slices.Concat(pl.found.items, putBack, overwrites.Items)
+		pl.found.syncDue = pl.found.syncDue || finished || slices.ContainsFunc(sc.hooks, func(s *seenHook) bool {
+			return sc.judge(s) == byOverwrite && !s.file.hasContent(s.shipped.Sum)
+		})
+		pl.found.retry = sc.writer == running
+		if len(putBack) == 0 || sc.writer == running {
+			break
+		}
 	}
-	w.planner.edits.entry = cmp.Or(overwrites.Change, w.planner.edits.entry)
-	w.planner.edits.reported = slices.Concat([]Item{}, w.planner.edits.reported, overwrites.Items)
 	return nil
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
+// apply applies a plan that the caller does not get to see, and keeps its notes.
+func (w *workspace) apply(ctx context.Context, p *Plan) error {
+	err := w.applier.apply(ctx, p)
+	for _, note := range p.Notes {
+		w.notes.add("%s", note)
+	}
+	return err
+}
+
+// keepDisabled takes the last execute bits from each file that its owner may not
+// execute. chmod -x leaves them under some umasks, and the other writer's chmod -R
+// ug+rwX would then switch the hook on.
+func (w *workspace) keepDisabled(sc *scan, dryRun bool) {
+	const executeBits fs.FileMode = 0o111
+	for _, s := range sc.hooks {
+		if s.installed.Kind != File || s.file.Executable || s.mode&executeBits == 0 || s.open || w.planner.unfinished[s.path] {
+			continue
+		}
+		if !dryRun {
+			if err := w.installed.FS.Chmod(s.path, s.mode&^executeBits); err != nil {
+				continue // The next scan tries again.
+			}
+		}
+		s.mode &^= executeBits
+		w.notes.add("%s is disabled, and loses its other execute bits too, or the snap would switch it on again", s.path)
 	}
 }

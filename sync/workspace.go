@@ -47,20 +47,18 @@ func (o Options) openWorkspace(ctx context.Context) (w *workspace, err error) {
 	if o.open == nil {
 		o.open = files.Open
 	}
-	if o.OtherWriter == nil {
-		o.OtherWriter = noOtherWriter{}
-	}
+	other := otherWriter{o.OtherWriter, o.OtherWriterStamp, o.watchLock()}
 	w = &workspace{installed: &transaction.Dir{Path: o.Hooks}, notes: new(notes)}
 	w.store = &store{path: o.State, state: state{records: map[string]record{}}, notes: w.notes}
 	w.history = &history{store: w.store, installed: w.installed, unarchived: map[ID]*change{}}
 	w.planner = &planner{
 		tree: o.Shipped, earlier: o.Earlier, revision: o.Revision, mayMerge: o.Merge,
-		restoresEdits: o.RestoreEdits, reinstalled: o.Reinstalled, otherWriter: o.OtherWriter,
+		restoresEdits: o.RestoreEdits, otherWriter: other,
 		installed: w.installed, store: w.store, history: w.history,
 	}
 	lock := o.lock().Take
 	w.applier = &writer{
-		open: o.open, tree: o.Shipped, otherWriter: o.OtherWriter,
+		open: o.open, tree: o.Shipped, otherWriter: other,
 		installed: w.installed, store: w.store, history: w.history, notes: w.notes,
 	}
 	if o.DryRun {
@@ -140,6 +138,9 @@ func isLink(file string) bool {
 
 // planAndApply plans anew if a hook was saved between the plan and its step.
 func (w *workspace) planAndApply(ctx context.Context, o Options, plan func(*planner) (*Plan, error)) (*Plan, error) {
+	if w.store.damage != nil {
+		w.planner.noteMissingHooks()
+	}
 	const attempts = 5
 	for attempt := 1; ; attempt++ {
 		var p *Plan

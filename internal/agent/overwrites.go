@@ -1,11 +1,15 @@
 package agent
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 // RecordsEdits reports whether edits are saved in case another program
@@ -14,13 +18,41 @@ func (s *Node) RecordsEdits() bool { return s.IsOutsideSnap() || s.RestoresEdits
 
 // RestoresEdits reports whether an overwrite is reversed. Unless the config
 // says, it is for a distribution that is known to overwrite its hooks. With a bad
-// config we cannot know what the operator wants, and overwrites are only reported.
+// config we cannot know what the operator wants, and the restore waits for a good one.
 func (s *Node) RestoresEdits() bool {
 	if s.Sync.RestoreEdits != nil {
 		return *s.Sync.RestoreEdits
 	}
 	return s.ConfigErr == nil && s.IsOutsideSnap() && s.Machine().SnapProfile().Hooks.Overwrites
 }
+
+// Restore reverses an overwrite, so that no shipped copy runs in place of an edit. It
+// returns nil if there is none to reverse, and has then written nothing.
+func (s *Node) Restore(ctx context.Context, dryRun bool, waiting func(holder string)) (*sync.Plan, error) {
+	if !s.RestoresEdits() {
+		return nil, nil
+	}
+	o, err := s.OpenShipped(ctx, waiting)
+	if err != nil {
+		return nil, hint.Mark(ErrNotCompared, err)
+	}
+	defer o.Shipped.Close()
+	preview := o
+	preview.DryRun = true
+	plan, err := sync.Restore(ctx, preview)
+	switch {
+	case err != nil:
+		return nil, hint.Mark(ErrNotCompared, err)
+	case plan.Changes() == 0:
+		return nil, nil
+	case dryRun:
+		return plan, nil
+	}
+	return sync.Restore(ctx, o)
+}
+
+// ErrNotCompared is in the error of a Restore that could not find out whether there was an overwrite.
+var ErrNotCompared = errors.New("the hooks were not compared")
 
 // NotAdopted returns a finding for each distribution on this machine that ships
 // hooks, if no snap was named. It says how to look after those hooks.

@@ -2,14 +2,14 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/sync"
@@ -18,11 +18,11 @@ import (
 const (
 	// An editor saves in several steps. The watcher looks once the events have
 	// paused for eventPause, and at the latest longestDelay after the first.
-	eventPause   = 50 * time.Millisecond
+	eventPause   = 20 * time.Millisecond
 	longestDelay = 300 * time.Millisecond
-	// watchRetry is the pause while another program is at work on the hooks.
-	// Nothing tells us when it has ended.
-	watchRetry = 200 * time.Millisecond
+	// watchRetry is the pause while one of the snap's hooks runs. Nothing tells us
+	// when it has ended.
+	watchRetry = 100 * time.Millisecond
 )
 
 // watcher records edits and reverses overwrites. It runs beside the daemon's
@@ -32,27 +32,26 @@ type watcher struct {
 	log *quietLog
 	// passed asks for a look after each pass, in case an event was missed.
 	passed chan struct{}
+	// changed receives the events, as one for any number of them.
+	changed chan struct{}
 
 	settings *Node
-	// notify is nil until there is something to watch.
-	notify *fsnotify.Watcher
-	events <-chan fsnotify.Event
-	errors <-chan error
-	// linked are the files that links among the hooks lead to.
-	linked []string
-	// shipped has the copies of every revision seen so far. snapd unmounts one
-	// whose refresh fails, and its hooks must not be taken for edits then.
-	shipped map[string][]sync.Copy
+	// inotify is nil until there is something to watch.
+	inotify *os.File
+	// release is set while we vouch that none of the snap's hooks has run unnoticed.
+	release func()
 }
 
 func newWatcher(o DaemonOptions) *watcher {
-	return &watcher{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), passed: make(chan struct{}, 1), shipped: map[string][]sync.Copy{}}
+	return &watcher{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), passed: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
 // afterPass asks the watcher to look at the hooks. It never blocks.
-func (w *watcher) afterPass() {
+func (w *watcher) afterPass() { signal(w.passed) }
+
+func signal(c chan<- struct{}) {
 	select {
-	case w.passed <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -60,44 +59,35 @@ func (w *watcher) afterPass() {
 // run watches the hooks until ctx ends.
 func (w *watcher) run(ctx context.Context) {
 	defer w.log.close()
-	defer func() {
-		if w.notify != nil {
-			_ = w.notify.Close()
-		}
-	}()
+	defer w.stopVouching()
+	defer func() { _ = w.inotify.Close() }()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var firstEvent time.Time
+	var deadline time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-w.events:
-			if !w.concernsAHook(event.Name) {
-				continue
+		case <-w.changed:
+			if deadline.IsZero() && w.settings.IsOutsideSnap() && w.settings.Snap.Hooks().Running() != "" {
+				// The hook may fail and be gone before we look, and leave no other trace.
+				w.stopVouching()
+				deadline = time.Now()
+			} else if deadline.IsZero() {
+				deadline = time.Now().Add(longestDelay)
 			}
-			if firstEvent.IsZero() {
-				firstEvent = time.Now()
-			}
-			timer.Reset(min(eventPause, longestDelay-time.Since(firstEvent)))
-		case <-w.errors: //nolint:errcheck // Whatever went wrong, events may be lost, so we look at everything.
-			timer.Reset(0)
+			timer.Reset(min(eventPause, time.Until(deadline)))
 		case <-w.passed:
-			if firstEvent.IsZero() {
+			if deadline.IsZero() {
 				timer.Reset(0)
 			}
 		case <-timer.C:
-			firstEvent = time.Time{}
+			deadline = time.Time{}
 			if w.look(ctx) {
 				timer.Reset(watchRetry)
 			}
 		}
 	}
-}
-
-func (w *watcher) concernsAHook(file string) bool {
-	hooks := w.settings.Hooks
-	return files.Within(file, hooks) && !strings.HasPrefix(file, hooks+"/.hook-sync") || slices.Contains(w.linked, file)
 }
 
 // look records the edits and logs what it finds. It reports whether to look again
@@ -108,6 +98,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 		w.settings = s
 	}
 	if w.settings == nil || !w.settings.RecordsEdits() {
+		w.stopVouching()
 		return false
 	}
 	// This comes first, so that no change falls between the look and the watch.
@@ -116,6 +107,9 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 	plan, err := w.record(ctx)
 	if ctx.Err() == nil {
 		w.log.outcome("the watch for edits", err)
+	}
+	if err != nil || notifyErr != nil {
+		w.stopVouching()
 	}
 	if err != nil {
 		return false
@@ -126,7 +120,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 			w.Log("warning: %s: %s; it is saved as %s", item.Path, item.Reason, item.Saved)
 		case item.Overwritten != 0:
 			w.Log(`warning: %s: %s; bring it back with "hook-sync undo %d"`, item.Path, item.Reason, item.Overwritten)
-		case item.Restored || item.Action.Changes():
+		default:
 			w.Log("%s %s: %s", item.Action, item.Path, item.Reason)
 		}
 	}
@@ -140,52 +134,78 @@ func (w *watcher) record(ctx context.Context) (*sync.Plan, error) {
 		return nil, err
 	}
 	defer o.Shipped.Close()
-	if o.Earlier != nil {
-		for name, copies := range w.shipped {
-			o.Earlier[name] = append(o.Earlier[name], copies...)
-		}
-		for name, hook := range o.Shipped.Hooks {
-			if c := (sync.Copy{Kind: sync.File, Sum: hook.Sum, Executable: hook.Executable}); !slices.Contains(w.shipped[name], c) {
-				w.shipped[name] = append(w.shipped[name], c)
-			}
-		}
+	plan, err := sync.Watch(ctx, o)
+	if err == nil && w.release == nil && o.OtherWriterStamp != "" && !o.DryRun {
+		// If another daemon has the lock, that one is watching.
+		w.release, _ = sync.Watching(ctx, o)
 	}
-	return sync.Watch(ctx, o)
+	return plan, err
 }
 
-// watchFolders asks for the events of the hooks folder and all below it, of its
-// parent in case it is replaced, and of the folders that links lead to.
+func (w *watcher) stopVouching() {
+	if w.release != nil {
+		w.release()
+		w.release = nil
+	}
+}
+
+// watchFolders asks for the events of the hooks folder and all below it, and of the
+// files that links lead to. It calls inotify itself, because fsnotify does not tell
+// when a file is closed, and until then an edit does not count.
 func (w *watcher) watchFolders() error {
-	if w.notify == nil {
-		notify, err := fsnotify.NewWatcher()
+	if w.inotify == nil {
+		fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 		if err != nil {
 			return err
 		}
-		w.notify, w.events, w.errors = notify, notify.Events, notify.Errors
+		w.inotify = os.NewFile(uintptr(fd), "inotify")
+		go forwardEvents(w.inotify, w.changed)
 	}
-	folders := []string{filepath.Dir(w.settings.Hooks)}
-	w.linked = nil
-	_ = filepath.WalkDir(w.settings.Hooks+"/", func(file string, entry fs.DirEntry, err error) error {
+	const changes = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MOVE_SELF
+	watchFor := func(events uint32, file string) error {
+		if _, err := unix.InotifyAddWatch(int(w.inotify.Fd()), file, events); !files.Absent(err) {
+			return err
+		}
+		return nil
+	}
+	watch := func(file string) error { return watchFor(changes, file) }
+	if snap := w.settings.Snap; w.settings.IsOutsideSnap() {
+		// A configure hook whose cp fails is gone a moment later, so it is noticed when
+		// its script is read. Each revision has a script of its own.
+		if err := errors.Join(watch(filepath.Dir(snap.Mount)), watchFor(unix.IN_ACCESS, filepath.Join(snap.Mount, "meta/hooks/configure"))); err != nil {
+			return err
+		}
+	}
+	folder := w.settings.Hooks
+	if !files.Present(folder) {
+		return watch(filepath.Dir(folder))
+	}
+	return filepath.WalkDir(folder+"/", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return nil //nolint:nilerr // What cannot be listed cannot be watched. Each pass still looks at it.
-		case entry.IsDir() && !w.concernsAHook(filepath.Clean(file)):
+		case entry.IsDir() && strings.HasPrefix(file, folder+"/.hook-sync"):
 			return fs.SkipDir
 		case entry.IsDir():
-			folders = append(folders, file)
+			return watch(file)
 		case entry.Type() == fs.ModeSymlink:
-			// A link to /dev/null switches a hook off, and /dev is a busy folder.
-			target, _ := filepath.EvalSymlinks(file)
-			if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() {
-				w.linked, folders = append(w.linked, target), append(folders, filepath.Dir(target))
+			// A link to /dev/null switches a hook off, and that is a busy file.
+			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+				return watch(file)
 			}
 		}
 		return nil
 	})
-	for _, folder := range folders {
-		if err := w.notify.Add(folder); err != nil && !files.Absent(err) {
-			return err
+}
+
+// forwardEvents returns when inotify is closed. It does not matter which file an event
+// is about, or whether events were lost, because each look is at all the hooks.
+func forwardEvents(inotify *os.File, changed chan<- struct{}) {
+	events := make([]byte, 16<<10)
+	for {
+		if _, err := inotify.Read(events); err != nil {
+			return
 		}
+		signal(changed)
 	}
-	return nil
 }

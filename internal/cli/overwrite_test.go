@@ -10,9 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // microK8s is a stand-in snap with two revisions, whose configure hook
@@ -136,17 +139,122 @@ func TestDaemonRestoresEditsThroughASetARefreshAndARevert(t *testing.T) {
 	m.run("--snap", "microk8s", "status", "--check")
 }
 
+// startConfigure starts a configure hook that goes on after its copy, until kill is called.
+func (m *microK8s) startConfigure() (kill func()) {
+	configure := m.configure("1000")
+	configure.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	m.must(configure.Start())
+	kill = sync.OnceFunc(func() {
+		_ = syscall.Kill(-configure.Process.Pid, syscall.SIGKILL)
+		_ = configure.Wait()
+	})
+	m.Cleanup(kill)
+	// The hook's next child is its sleep.
+	children := fmt.Sprintf("/proc/%d/task/%[1]d/children", configure.Process.Pid)
+	if !eventually(func() bool {
+		child, _ := os.ReadFile(children)
+		name, _ := os.ReadFile("/proc/" + strings.TrimSpace(string(child)) + "/comm")
+		return string(name) == "sleep\n"
+	}) {
+		m.Fatal("configure did not finish its copy")
+	}
+	return kill
+}
+
+// watchingDaemon is daemon, and returns once that has recorded the operator's changes.
+func (m *microK8s) watchingDaemon(every string) (stop func() string) {
+	m.operate()
+	m.run("--snap", "microk8s", "refresh")
+	stop = m.daemon(every)
+	if !eventually(stored.Lock{State: m.path("var/snap/microk8s/common/hook-sync"), Name: "watch"}.InUse) {
+		m.Fatalf("the daemon is not watching: %s", stop())
+	}
+	return stop
+}
+
+func (m *microK8s) hookIs(name, text string) func() bool {
+	return func() bool {
+		data, err := os.ReadFile(m.hook(name))
+		return err == nil && string(data) == text
+	}
+}
+
+func (m *microK8s) await(what string, holds func() bool, stop func() string) {
+	m.Helper()
+	if !eventually(holds) {
+		m.Fatalf("%s: %s", what, stop())
+	}
+}
+
+func TestDaemonRestoresEditsWhileConfigureRuns(t *testing.T) {
+	m := newMicroK8s(t)
+	stop := m.watchingDaemon("1h")
+	kill := m.startConfigure()
+	m.await("the edit is not back", m.hookIs("edited", myEdit), stop)
+	m.await("nothing stands in for the deleted hook", m.hookIs("deleted", ""), stop)
+	if ran := m.run("--snap", "microk8s", "run", "reconcile", "--dry-run"); strings.Count(ran, "may not execute it") != 2 {
+		t.Errorf("the disabled or the deleted hook would run:\n%s", ran)
+	}
+	kill()
+	m.await("the restore is not finished", m.isOperated, stop)
+	m.run("--snap", "microk8s", "status", "--check")
+}
+
+func TestBackupThatTheOperatorRestoresStands(t *testing.T) {
+	for name, restore := range map[string]string{"tar": `tar -C "$1" -c . | tar -C "$2" -x`, "cp -a": `cp -a "$1"/. "$2"`} {
+		t.Run(name, func(t *testing.T) {
+			m := newMicroK8s(t)
+			hooks, backup := filepath.Dir(filepath.Dir(m.hook("plain"))), m.path("backup")
+			m.must(m.program("cp", "-a", hooks, backup).Run())
+			shipped, err := os.ReadFile(m.hook("edited"))
+			m.must(err)
+			m.watchingDaemon("1h")
+			m.must(m.program("sh", "-c", restore, "sh", backup, hooks).Run())
+			m.run("--snap", "microk8s", "sync")
+			m.run("--snap", "microk8s", "status", "--check")
+			if history := m.run("--snap", "microk8s", "history"); !m.hookIs("edited", string(shipped))() || !strings.Contains(history, " edit ") {
+				t.Errorf("the edit is back, or is not in the history:\n%s", history)
+			}
+		})
+	}
+}
+
+func TestTypoInTheConfigOnlyPostponesTheRestore(t *testing.T) {
+	m := newMicroK8s(t)
+	stop := m.watchingDaemon("20ms")
+	const config = "var/snap/microk8s/common/hook-sync.yaml"
+	m.write(config, "sync: {mrege: true}\n")
+	m.must(m.configure("0").Run())
+	m.await("the overwrite is not recorded", m.stateHas(`"overwritten"`), stop)
+	m.write(config, "sync: {merge: true}\n")
+	m.await("the edits are not back", m.isOperated, stop)
+}
+
+func TestRunRestoresBeforeItRuns(t *testing.T) {
+	m := newMicroK8s(t)
+	m.must(os.Chmod(m.hook("disabled"), 0o660))
+	m.must(os.Remove(m.hook("deleted")))
+	m.run("--snap", "microk8s", "sync")
+	check := func() {
+		t.Helper()
+		if would := m.run("--snap", "microk8s", "run", "reconcile", "--dry-run"); strings.Count(would, "would-run") != 3 {
+			t.Errorf("the dry run:\n%s", would)
+		}
+		if ran := m.run("--snap", "microk8s", "run", "reconcile"); strings.Count("\n"+strings.ReplaceAll(ran, "\n", "\n\n"), "\n1\n") != 3 {
+			t.Errorf("three hooks should have run:\n%s", ran)
+		}
+	}
+	m.must(m.configure("0").Run())
+	check()
+	m.startConfigure()
+	check()
+}
+
 func TestSyncWaitsForConfigureAndThenRestores(t *testing.T) {
 	m := newMicroK8s(t)
 	m.operate()
 	m.run("--snap", "microk8s", "sync")
-	configure := m.configure("1000")
-	configure.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	m.must(configure.Start())
-	defer func() { _ = syscall.Kill(-configure.Process.Pid, syscall.SIGKILL) }()
-	if !eventually(func() bool { _, err := os.Stat(m.hook("deleted")); return err == nil }) {
-		t.Fatal("configure copied nothing")
-	}
+	kill := m.startConfigure()
 	sync := m.command("--snap", "microk8s", "sync")
 	stderr, err := sync.StderrPipe()
 	m.must(err)
@@ -155,8 +263,7 @@ func TestSyncWaitsForConfigureAndThenRestores(t *testing.T) {
 	if _, err := os.Stat(m.hook("deleted")); err != nil || !strings.Contains(line, "waiting for the configure hook of snap microk8s") {
 		t.Fatalf("%q, %v", line, err)
 	}
-	m.must(syscall.Kill(-configure.Process.Pid, syscall.SIGKILL))
-	_ = configure.Wait()
+	kill()
 	m.must(sync.Wait())
 	if !m.isOperated() {
 		t.Error("the edits are not back")
@@ -171,7 +278,7 @@ func TestConfigureNeverFailsBesideTheDaemon(t *testing.T) {
 	m.run("--snap", "microk8s", "sync")
 	stop := m.daemon("20ms")
 	random := rand.New(rand.NewPCG(1, 1))
-	staging, overlaps := m.hook("../.hook-sync-staging"), 0
+	journal, overlaps := m.hook("../../hook-sync/journal"), 0
 	for run := range 250 {
 		if out, err := m.configure("0").CombinedOutput(); err != nil {
 			t.Errorf("run %d: %v: %s", run, err, out)
@@ -182,7 +289,7 @@ func TestConfigureNeverFailsBesideTheDaemon(t *testing.T) {
 		}
 		// Every other run starts while a transaction is under way, unless we miss it.
 		if !eventually(func() bool {
-			_, err := os.Stat(staging)
+			_, err := os.Stat(journal)
 			if err == nil {
 				overlaps++
 			}

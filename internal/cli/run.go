@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -10,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -26,6 +30,7 @@ Run the executable files of EVENT.d in the order of their names, each with the
 ARGs. A hook that fails does not stop the later ones. Dotfiles, leftovers of
 editors and package managers, names such as NAME.disabled, and files that anyone
 may write or replace are skipped. With EVENT.d/NAME, run only that hook.
+Where sync.restoreEdits is on, an overwritten edit is put back first.
 
 Exit status: 0 done, also if there is no such event; 2 if a hook failed, or if
 the one that you named cannot run.`,
@@ -49,6 +54,9 @@ the one that you named cannot run.`,
 			pass.Args, pass.Timeout, pass.Stdout, pass.Stderr = args[1:], timeout, a.stderr, a.stderr
 			if a.format == report.Text {
 				pass.Stdout = a.stdout
+			}
+			if pass.Planned, err = a.restore(c.Context(), s, dryRun); err != nil {
+				return err
 			}
 			run := pass.Run
 			if dryRun {
@@ -74,6 +82,22 @@ the one that you named cannot run.`,
 	hookTimeoutFlag(c, &timeout)
 	dryRunFlag(c, &dryRun)
 	return c
+}
+
+// restore reverses an overwrite, and tells of it. A broken package does not keep the hooks from running.
+func (a *app) restore(ctx context.Context, s *agent.Node, dryRun bool) (*sync.Plan, error) {
+	plan, err := s.Restore(ctx, dryRun, a.waiting)
+	if errors.Is(err, agent.ErrNotCompared) {
+		a.say("warning: cannot tell whether an edit was overwritten: %v", err)
+		return nil, nil
+	}
+	if plan != nil {
+		a.warn(plan.Notes)
+		for _, item := range plan.Items {
+			a.say("%s %s: %s", item.Action, item.Path, item.Reason)
+		}
+	}
+	return plan, err
 }
 
 func (a *app) printRuns(r runReport) error {

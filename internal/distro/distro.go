@@ -56,6 +56,7 @@ func (p Profile) locate(root string, s *snap.Snap) Profile {
 	paths := []*string{
 		&p.Requires, &p.Kubeconfig, &p.KubeletConfig, &p.KubeletConfigDir, &p.CertDir, &p.Certificate, &p.APIServerFlags,
 		&p.Hooks.Marker, &p.Hooks.OldMarker, &p.Hooks.RestartOptOut, &p.Hooks.Runner, &p.Hooks.WorkerFile, &p.Hooks.RestartScript,
+		&p.Hooks.ConfigureStamp,
 	}
 	p.KubeletFlags = slices.Clone(p.KubeletFlags)
 	for i := range p.KubeletFlags {

@@ -28,9 +28,10 @@ type HookHabits struct {
 	RestartScript string
 	// Overwrites is set if it copies its shipped hooks over the installed ones.
 	Overwrites bool
-	// Reinstalled are the hooks that it installs again if they are missing, even
-	// in releases that overwrite nothing.
-	Reinstalled []string
+	// ConfigureStamp is a folder that its configure hook runs chmod -R over, after any
+	// copy. The folder's ctime so shows that the hook has run, and an operator's work
+	// on the hooks leaves it alone.
+	ConfigureStamp string
 
 	// checksums is a table of every hook that it has shipped, for a
 	// distribution that has no manifest. See Shipped.

@@ -69,12 +69,13 @@ var anySnap = Profile{
 	Certificate:    "$SNAP_DATA/certs/kubelet.crt",
 	APIServerFlags: "$SNAP_DATA/args/kube-apiserver",
 	Hooks: HookHabits{
-		Marker:        "$SNAP_DATA/var/lock/snapdata-mounts-need-reload",
-		RestartHooks:  []string{"reconcile.d/10-pods-restart", "reconcile.d/10-cni-restart"},
-		RestartOptOut: "$SNAP_DATA/var/lock/no-cni-reload",
-		Runner:        "$SNAP/scripts/run-lifecycle-hooks.py",
-		WorkerFile:    "$SNAP_DATA/var/lock/clustered.lock",
-		RestartScript: "$SNAP/scripts/kill-host-pods.py",
+		Marker:         "$SNAP_DATA/var/lock/snapdata-mounts-need-reload",
+		RestartHooks:   []string{"reconcile.d/10-pods-restart", "reconcile.d/10-cni-restart"},
+		RestartOptOut:  "$SNAP_DATA/var/lock/no-cni-reload",
+		Runner:         "$SNAP/scripts/run-lifecycle-hooks.py",
+		WorkerFile:     "$SNAP_DATA/var/lock/clustered.lock",
+		RestartScript:  "$SNAP/scripts/kill-host-pods.py",
+		ConfigureStamp: "$SNAP_COMMON/plugins",
 	},
 }
 
@@ -85,9 +86,8 @@ func microK8s() Profile {
 	p := anySnap
 	p.Name, p.Snap = "MicroK8s", "microk8s"
 	p.VerifiesKubelets = true
-	p.Hooks.Overwrites = true                                     // from 1.32
-	p.Hooks.Reinstalled = []string{"reconcile.d/10-pods-restart"} // from 1.29 to 1.31
-	p.Hooks.OldMarker = "$SNAP_DATA/var/lock/cni-needs-reload"    // from 1.25 to 1.28
+	p.Hooks.Overwrites = true                                  // from 1.32
+	p.Hooks.OldMarker = "$SNAP_DATA/var/lock/cni-needs-reload" // from 1.25 to 1.28
 	p.Hooks.checksums = microK8sHooks
 	return p
 }

@@ -19,6 +19,8 @@ type Pass struct {
 	Only string
 	// Folders names the hooks folder and the state folder.
 	Folders sync.Options
+	// Planned, if set, is a change that Preview takes as made.
+	Planned *sync.Plan
 	// Marker is the path of the restart marker.
 	Marker string
 	// Env is the hooks' environment.

@@ -25,6 +25,9 @@ func Preview(entries []hooks.Entry) []Run {
 // Preview is the dry run of Run.
 func (p Pass) Preview(ctx context.Context) (Result, error) {
 	entries, err := sync.List(ctx, p.Folders, p.Event)
+	if p.Planned != nil {
+		entries, err = p.Planned.Event(p.Event)
+	}
 	if err != nil {
 		return Result{}, err
 	}

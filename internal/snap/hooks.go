@@ -6,23 +6,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/hook-sync/hook-sync/internal/files"
-	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // Hooks are the programs in a snap's meta/hooks, which snapd runs. Such a
 // program may run cp -r and chmod -R over the installed hooks, and then fails if a
 // file comes or goes meanwhile. snapd would then roll the whole refresh back.
-type Hooks struct {
-	snap *Snap
-	// lastRunning is checked first, which spares reading all of /proc during a wait.
-	lastRunning int
-}
+type Hooks struct{ snap *Snap }
 
 // Hooks returns the snap's own hooks, of all its mounted revisions.
 func (s *Snap) Hooks() *Hooks { return &Hooks{snap: s} }
@@ -91,11 +87,11 @@ func (h *Hooks) Running() string {
 	if len(hookFiles) == 0 {
 		return ""
 	}
-	pids, _ := program.PIDs()
-	for _, pid := range append([]int{h.lastRunning}, pids...) {
-		if hook := h.hookOf(pid, hookFiles); hook != "" && isTrusted(pid) && !program.IsAncestor(pid) {
-			h.lastRunning = pid
-			return fmt.Sprintf("the %s hook of snap %s (process %d)", hook, h.snap.Instance, pid)
+	processes, _ := procfs.AllProcs()
+	// A hook is among the newest processes, and a busy node has thousands.
+	for _, p := range slices.Backward(processes) {
+		if hook := h.hookOf(p, hookFiles); hook != "" && isTrusted(p) && !isAncestor(p) {
+			return fmt.Sprintf("the %s hook of snap %s (process %d)", hook, h.snap.Instance, p.PID)
 		}
 	}
 	return ""
@@ -104,15 +100,30 @@ func (h *Hooks) Running() string {
 // isTrusted reports whether root or our own user has started a process. Any user
 // can give a process the name of a hook. The real user counts, and not the
 // effective one, because anyone can start a setuid program under any name.
-func isTrusted(pid int) bool {
-	_, ids, _ := strings.Cut(program.ReadProc(pid, "status"), "\nUid:\t")
-	user, _, _ := strings.Cut(ids, "\t")
-	return user == "0" || user == strconv.Itoa(os.Geteuid())
+func isTrusted(p procfs.Proc) bool {
+	status, err := p.NewStatus()
+	return err == nil && (status.UIDs[0] == 0 || int(status.UIDs[0]) == os.Geteuid())
+}
+
+// isAncestor reports whether a process started us, directly or not.
+func isAncestor(p procfs.Proc) bool {
+	for pid := os.Getppid(); pid != 0; {
+		ancestor, err := procfs.NewProc(pid)
+		if err != nil || pid == p.PID {
+			return err == nil
+		}
+		stat, _ := ancestor.Stat() // If it has ended, no parent is known.
+		pid = stat.PPID
+	}
+	return false
 }
 
 // hookOf returns the name of the hook that a process runs, or "".
-func (h *Hooks) hookOf(pid int, hookFiles []string) string {
-	args := strings.Split(program.ReadProc(pid, "cmdline"), "\x00")
+func (h *Hooks) hookOf(p procfs.Proc, hookFiles []string) string {
+	args, _ := p.CmdLine()
+	if len(args) == 0 {
+		return ""
+	}
 	running := args[0]
 	// For a script, the interpreter's first file is what runs. A pager or an
 	// editor may name the file too, and does not run it.
@@ -127,7 +138,7 @@ func (h *Hooks) hookOf(pid int, hookFiles []string) string {
 		return name
 	}
 	if !filepath.IsAbs(running) {
-		running = program.ProcFile(pid, "cwd/"+running)
+		running = fmt.Sprintf("/proc/%d/cwd/%s", p.PID, running)
 	}
 	// The name is compared first, so that nothing else is looked up: another
 	// process's path may lead to a network filesystem that hangs.

@@ -74,3 +74,22 @@ func TestExcludeDelaysAHookThatStartsAfterTheCheck(t *testing.T) {
 		t.Error("the hook did not start after the release")
 	}
 }
+
+func TestRunningIgnoresAnotherUsersProcess(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can start a process as another user")
+	}
+	hooks, configure := newSnap(t)
+	for user, counts := range map[uint32]bool{65534: false, 0: true} {
+		cmd := exec.Command("sleep", "1000")
+		cmd.Args[0], cmd.SysProcAttr = configure, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user}}
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		if running := hooks.Running(); (running != "") != counts {
+			t.Errorf("user %d: running: %q", user, running)
+		}
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
+}

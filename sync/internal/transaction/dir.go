@@ -9,9 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/hook-sync/hook-sync/internal/files"
 )
@@ -108,16 +105,6 @@ func (d *Dir) CheckWritable(name string) error {
 		nearest = false
 	}
 	return nil
-}
-
-// AttributesChanged returns when the folder's own mode or owner was last set. It
-// is not known if an entry has come or gone since.
-func (d *Dir) AttributesChanged() (at time.Time, known bool) {
-	var st unix.Stat_t
-	if unix.Stat(d.Path, &st) != nil {
-		return time.Time{}, false
-	}
-	return time.Unix(st.Ctim.Unix()), st.Ctim != st.Mtim
 }
 
 // FoldersAbove returns "a" and "a/b" for "a/b/c".
