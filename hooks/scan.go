@@ -3,6 +3,7 @@ package hooks
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 
@@ -14,8 +15,8 @@ import (
 // scan is what a tree holds on disk.
 type scan struct {
 	fsys afero.Fs
-	// listed are the hooks that the tree's manifest names.
-	listed map[string]Hook
+	// manifest returns the tree's manifest, or nil.
+	manifest func() (*Manifest, error)
 	// files are regular files and links to them, and odd is anything else.
 	files, odd []string
 	// found has the checksum and mode of each of files.
@@ -23,29 +24,49 @@ type scan struct {
 }
 
 // scanTree lists the whole tree before it reads a file, so that a tree over
-// a limit is refused quickly. m is the tree's manifest, or nil.
-func scanTree(fsys afero.Fs, m *Manifest) (*scan, error) {
-	s := &scan{fsys: fsys}
-	if m != nil {
-		s.listed = m.Hooks
+// a limit is refused quickly.
+func scanTree(fsys afero.Fs, manifest func() (*Manifest, error)) (*scan, error) {
+	s := &scan{fsys: fsys, manifest: manifest}
+	var listing fs.FS = afero.NewIOFS(fsys)
+	confined, isOnDisk := fsys.(files.FS)
+	if isOnDisk {
+		listing = folderOnDisk{listing, fsys.Name()}
 	}
-	if err := fs.WalkDir(afero.NewIOFS(fsys), ".", s.add); err != nil {
+	if err := fs.WalkDir(listing, ".", s.add); err != nil {
 		return nil, err
 	}
-	for _, name := range s.files {
-		found := s.probe(name)
+	if isOnDisk {
+		s.found = files.Probe(confined, s.files, MaxSize)
+	} else {
+		s.found = make([]files.Probed, len(s.files))
+	}
+	for i, name := range s.files {
+		found := &s.found[i]
+		if !isOnDisk || found.Mode.Type() == fs.ModeSymlink {
+			*found = s.probeThroughLinks(name)
+		}
 		if found.Err == nil && !found.Mode.IsRegular() {
 			found.Err = files.ErrNotFile
 		}
 		if found.Err != nil {
 			return nil, fmt.Errorf("%q: %w", name, files.Cause(found.Err))
 		}
-		s.found = append(s.found, found)
 	}
 	return s, nil
 }
 
-func (s *scan) probe(name string) files.Probed {
+// folderOnDisk lists folders without the stat that os.Root makes for each entry.
+// Unlike os.DirFS, it takes names that are not UTF-8.
+type folderOnDisk struct {
+	fs.FS
+	dir string
+}
+
+func (f folderOnDisk) ReadDir(name string) ([]fs.DirEntry, error) {
+	return os.ReadDir(f.dir + "/" + name)
+}
+
+func (s *scan) probeThroughLinks(name string) files.Probed {
 	f, err := s.fsys.Open(name)
 	if err != nil {
 		return files.Probed{Err: err}
@@ -56,11 +77,10 @@ func (s *scan) probe(name string) files.Probed {
 
 // add sorts one entry of the tree into files or odd. It is an fs.WalkDirFunc.
 func (s *scan) add(name string, entry fs.DirEntry, err error) error {
-	_, isListed := s.listed[name]
 	switch {
 	case err != nil:
 		return fmt.Errorf("%q: %w", name, files.Cause(err))
-	case name == path.Base(name) && reserved(name), !isListed && isPackageLeftover(path.Base(name)):
+	case name == path.Base(name) && reserved(name), isPackageLeftover(path.Base(name)) && !s.isListed(name):
 		if entry.IsDir() {
 			return fs.SkipDir
 		}
@@ -75,6 +95,13 @@ func (s *scan) add(name string, entry fs.DirEntry, err error) error {
 		s.odd = append(s.odd, name)
 	}
 	return nil
+}
+
+func (s *scan) isListed(name string) (listed bool) {
+	if m, _ := s.manifest(); m != nil {
+		_, listed = m.Hooks[name]
+	}
+	return listed
 }
 
 func (s *scan) leadsToFile(name string) bool {

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/afero"
 
@@ -132,12 +133,12 @@ func (t *Tree) hasHook() bool {
 
 // loadUnchecked returns the tree as it is, and its manifest if it has one.
 func loadUnchecked(fsys afero.Fs) (*Tree, *Manifest, error) {
-	m, err := readManifest(fsys)
-	if err != nil {
-		return nil, nil, err
-	}
-	s, err := scanTree(fsys, m)
-	if err != nil {
+	// Parsing a long manifest takes as long as hashing its hooks, so both run at once.
+	manifest := sync.OnceValues(func() (*Manifest, error) { return readManifest(fsys) })
+	go func() { _, _ = manifest() }()
+	s, scanErr := scanTree(fsys, manifest)
+	m, err := manifest()
+	if err := cmp.Or(err, scanErr); err != nil {
 		return nil, nil, err
 	}
 	t := &Tree{

@@ -348,11 +348,11 @@ func (d *disk) makeDurable(name string) error {
 	return nil
 }
 
-func (f *diskFS) Probe(name string, limit int64) files.Probed {
+func (f *diskFS) ProbeIn(folder string, names []string, limit int64) []files.Probed {
 	if err := f.d.call("open", false); err != nil {
-		return files.Probed{Err: files.Cause(err)}
+		return slices.Repeat([]files.Probed{{Err: files.Cause(err)}}, len(names))
 	}
-	return f.FS.Probe(name, limit)
+	return f.FS.ProbeIn(folder, names, limit)
 }
 
 func (f *diskFS) CheckClosed(name string) error {

@@ -30,9 +30,8 @@ type FS interface {
 	Move(name string, to FS, toName string, how MoveMode) error
 	// Sync is fsync(2).
 	Sync(name string) error
-	// Probe describes and hashes a file of at most limit bytes. It follows no
-	// link, and opens nothing but a regular file.
-	Probe(name string, limit int64) Probed
+	// ProbeIn is Probe for names that all lie directly in folder.
+	ProbeIn(folder string, names []string, limit int64) []Probed
 	// CheckClosed returns nil if no process has a regular file open for writing,
 	// and otherwise ErrOpenForWriting or ErrNoLease.
 	CheckClosed(name string) error

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"crypto/sha256"
 	"errors"
 	"os"
 	"path/filepath"
@@ -18,14 +17,19 @@ func TestARefusedLeaseMeansAWriterOnlyOnALocalFilesystem(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer writer.Close()
-	if found := ProbeClosed(file, 1); !errors.Is(found.Err, ErrOpenForWriting) {
-		t.Errorf("on a local filesystem: %+v", found)
+	fsys, err := Open(filepath.Dir(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer fsys.Close()
+	if err := fsys.CheckClosed("hook"); !errors.Is(err, ErrOpenForWriting) {
+		t.Errorf("on a local filesystem: %v", err)
 	}
 	defer func(actual func(uintptr) uint32) { filesystemType = actual }(filesystemType)
 	for _, network := range []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC} {
 		filesystemType = func(uintptr) uint32 { return network }
-		if found := ProbeClosed(file, 1); found.Err != nil || found.Closed || found.Sum != sha256.Sum256(nil) {
-			t.Errorf("on filesystem %x: %+v", network, found)
+		if err := fsys.CheckClosed("hook"); !errors.Is(err, ErrNoLease) {
+			t.Errorf("on filesystem %x: %v", network, err)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/spf13/afero"
 )
@@ -24,6 +25,17 @@ func (TooLargeError) Unwrap() error { return ErrLimit }
 
 func (e TooLargeError) Error() string {
 	return fmt.Sprintf("it is larger than the limit of %d MiB", e>>20)
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// copyAll is io.Copy without a new buffer for each of many small files.
+func copyAll(to io.Writer, from io.Reader) error {
+	buffer, _ := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	// The wrappers hide ReadFrom and WriteTo, which would allocate their own.
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
+	return err
 }
 
 // ReadFile returns the content of a regular file of at most limit bytes.

@@ -59,7 +59,11 @@ func (r root) Type(name string) (fs.FileMode, error) {
 func (r root) ReadlinkIfPossible(name string) (string, error) { return r.Readlink(name) }
 
 func (r root) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, error) {
-	if flag&(os.O_WRONLY|os.O_RDWR|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW) != 0 {
+	if flag&os.O_EXCL != 0 { // That refuses a link at the name itself.
+		if err := r.checkFolders(path.Dir(name)); err != nil {
+			return nil, err
+		}
+	} else if flag&(os.O_WRONLY|os.O_RDWR|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW) != 0 {
 		if kind, err := r.Type(name); kind == fs.ModeSymlink {
 			return nil, pathError("open", name, unix.ELOOP)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -2,12 +2,13 @@ package files
 
 import (
 	"crypto/sha256"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path"
+	"slices"
 
-	"golang.org/x/sys/unix"
+	"golang.org/x/sync/errgroup"
 )
 
 // Probed is what stands at a name.
@@ -21,17 +22,48 @@ type Probed struct {
 	Err      error
 }
 
-// Probe calls fsys.Probe for each name.
+// Probe describes and hashes files of at most limit bytes. It follows no link, and
+// opens nothing but regular files.
 func Probe(fsys FS, names []string, limit int64) []Probed {
+	// Reading is most of a large sync's time. So neighbours in one folder share the
+	// lookup of that folder, and several such groups are read side by side.
+	const groupSize = 64
 	found := make([]Probed, len(names))
-	for i, name := range names {
-		found[i] = fsys.Probe(name, limit)
+	var groups errgroup.Group
+	groups.SetLimit(4)
+	for next := 0; next < len(names); {
+		first, folder := next, path.Dir(names[next])
+		for next < min(first+groupSize, len(names)) && path.Dir(names[next]) == folder {
+			next++
+		}
+		group := names[first:next]
+		groups.Go(func() error {
+			copy(found[first:], fsys.ProbeIn(folder, group, limit))
+			return nil
+		})
+	}
+	_ = groups.Wait()
+	return found
+}
+
+func (r root) ProbeIn(folder string, names []string, limit int64) (found []Probed) {
+	var inside *os.Root
+	err := r.checkFolders(folder)
+	if err == nil {
+		inside, err = r.OpenRoot(folder)
+	}
+	if err != nil {
+		return slices.Repeat([]Probed{{Err: Cause(err)}}, len(names))
+	}
+	defer inside.Close()
+	for _, name := range names {
+		found = append(found, root{inside}.probe(path.Base(name), limit))
 	}
 	return found
 }
 
-func (r root) Probe(name string, limit int64) Probed {
-	info, _, err := r.LstatIfPossible(name)
+func (r root) probe(name string, limit int64) Probed {
+	info, err := r.Lstat(name)
 	if err != nil {
 		return Probed{Err: Cause(err)}
 	}
@@ -64,7 +96,7 @@ func ProbeOpen(f fs.File, limit int64) Probed {
 		found.Err = TooLargeError(limit)
 	default:
 		hash := sha256.New()
-		_, found.Err = io.Copy(hash, io.LimitReader(f, info.Size()))
+		found.Err = copyAll(hash, io.LimitReader(f, info.Size()))
 		hash.Sum(found.Sum[:0])
 	}
 	return found
@@ -72,38 +104,4 @@ func ProbeOpen(f fs.File, limit int64) Probed {
 
 func describe(info fs.FileInfo) Probed {
 	return Probed{Mode: info.Mode() & (fs.ModeType | fs.ModePerm), Modified: info.ModTime().UnixNano()}
-}
-
-// ClosedFile is the result of ProbeClosed.
-type ClosedFile struct {
-	Probed
-	// Closed is set if the kernel vouches that no program had the file open for writing.
-	Closed bool
-}
-
-// ProbeClosed is Probe for one path on the machine, and follows links. No program
-// can write to the file meanwhile. If one has it open for writing, the error is
-// ErrOpenForWriting.
-func ProbeClosed(file string, limit int64) ClosedFile {
-	info, err := os.Stat(file)
-	if err != nil {
-		return ClosedFile{Probed: Probed{Err: err}}
-	}
-	found := ClosedFile{Probed: describe(info)}
-	if !info.Mode().IsRegular() {
-		return found
-	}
-	f, err := os.OpenFile(file, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		found.Err = err
-		return found
-	}
-	defer f.Close()
-	release, err := Lease(f)
-	defer release()
-	if errors.Is(err, ErrOpenForWriting) {
-		found.Err = err
-		return found
-	}
-	return ClosedFile{ProbeOpen(f, limit), err == nil}
 }

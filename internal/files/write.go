@@ -22,7 +22,7 @@ func Write(fsys FS, name string, content io.Reader, attrs Attrs) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(f, content); err == nil {
+	if err = copyAll(f, content); err == nil {
 		err = attrs.apply(f)
 	}
 	return errors.Join(err, f.Close())
