@@ -21,6 +21,8 @@ type Profile struct {
 	// Requires is a file that must exist for the profile to apply. It tells
 	// apart the distributions that keep their credentials in the same place.
 	Requires string
+	// RequiresKubeletConfig does the same by what the file at KubeletConfig is.
+	RequiresKubeletConfig bool
 
 	// Kubeconfig holds the kubelet's credentials.
 	Kubeconfig string

@@ -33,6 +33,9 @@ func TestEachDistributionIsFound(t *testing.T) {
 		"RKE2":          {"/var/lib/rancher/rke2/agent/kubelet.kubeconfig"},
 		"k0s":           {"/var/lib/k0s/kubelet.conf"},
 		"MicroK8s":      {"/var/snap/microk8s/current/credentials/kubelet.config"},
+		"OpenShift":     {"/var/lib/kubelet/kubeconfig", "/etc/kubernetes/kubelet.conf"},
+		"Talos":         {"/etc/kubernetes/kubeconfig-kubelet"},
+		"Bottlerocket":  {"/etc/kubernetes/kubelet/kubeconfig"},
 		"EKS":           {"/var/lib/kubelet/kubeconfig"},
 	}
 	if len(installed) != len(profiles) {
@@ -41,6 +44,11 @@ func TestEachDistributionIsFound(t *testing.T) {
 	for name, paths := range installed {
 		// "kubeadm reset" and the kubelet's package leave these behind.
 		m := machineWith(t, append(paths, "/etc/default/kubelet", "/var/lib/kubelet/config.yaml")...)
+		if name == "OpenShift" {
+			if err := os.WriteFile(m.Root+paths[1], []byte(`{"kind": "KubeletConfiguration"}`), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
 		for _, m.Snap = range []*snap.Snap{nil, snap.Current(m.Root, "hook-sync")} {
 			if p := m.Detect(); p.Name != name || p.Kubeconfig != m.Root+paths[0] {
 				t.Errorf("%s: found %q with %s", name, p.Name, p.Kubeconfig)

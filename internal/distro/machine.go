@@ -1,7 +1,11 @@
 package distro
 
 import (
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/snap"
@@ -37,11 +41,39 @@ func (m Machine) Profiles() []Profile {
 	var possible []Profile
 	for _, p := range profiles {
 		p = p.locate(m.Root, m.snapNamed(p.Snap))
-		if p.Requires == "" || files.MayExist(p.Requires) {
+		if p.mayApply() {
 			possible = append(possible, p)
 		}
 	}
 	return possible
+}
+
+// mayApply tells apart the distributions that use the same names for different things.
+func (p Profile) mayApply() bool {
+	if p.RequiresKubeletConfig && !isKubeletConfig(p.KubeletConfig) {
+		return false
+	}
+	return (p.Requires == "" || files.MayExist(p.Requires)) && !isKubeletConfig(p.Kubeconfig)
+}
+
+// isKubeletConfig reports whether a file, in YAML or JSON, is a KubeletConfiguration.
+func isKubeletConfig(file string) bool {
+	text, _ := files.ReadPath(file, 1<<20)
+	return len(text) > 0 && kubeletConfigKind().Match(text)
+}
+
+var kubeletConfigKind = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[^#\n]*\bkind["']?\s*:\s*["']?KubeletConfiguration\b`)
+})
+
+// Locate finds a path from the kubelet's settings when the node's files are
+// mounted under Root.
+func (m Machine) Locate(path string) string {
+	below := filepath.Join(m.Root, path)
+	if path == "" || strings.HasPrefix(path, m.Root+"/") || !files.MayExist(below) && files.MayExist(path) {
+		return path
+	}
+	return below
 }
 
 // snapNamed returns where a distribution's snap is or would be, and nil for "".

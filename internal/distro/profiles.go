@@ -17,6 +17,13 @@ var profiles = []Profile{
 		VerifiesKubelets: true,
 	},
 	{
+		Name:                  "OpenShift",
+		RequiresKubeletConfig: true,
+		Kubeconfig:            "/var/lib/kubelet/kubeconfig",
+		KubeletConfig:         "/etc/kubernetes/kubelet.conf",
+		VerifiesKubelets:      true,
+	},
+	{
 		Name:          "kubespray",
 		Requires:      "/etc/kubernetes/kubelet.env",
 		Kubeconfig:    "/etc/kubernetes/kubelet.conf",
@@ -51,6 +58,17 @@ var profiles = []Profile{
 		VerifiesKubelets: true,
 	},
 	microK8s(),
+	{
+		Name:          "Talos",
+		Kubeconfig:    "/etc/kubernetes/kubeconfig-kubelet",
+		KubeletConfig: "/etc/kubernetes/kubelet.yaml",
+	},
+	{
+		Name:             "Bottlerocket",
+		Kubeconfig:       "/etc/kubernetes/kubelet/kubeconfig",
+		KubeletConfig:    "/etc/kubernetes/kubelet/config",
+		VerifiesKubelets: true,
+	},
 	{
 		Name:             "EKS",
 		Kubeconfig:       "/var/lib/kubelet/kubeconfig",

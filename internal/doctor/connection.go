@@ -17,11 +17,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/serving"
 )
 
-const (
-	renewClient  = "renew it, or join the node to the cluster again"
-	nameKubelets = "name the kubelet's with --kubeconfig"
-)
-
 func (d *doctor) kubeconfig(c *kube.Credentials) []report.Finding {
 	chosen := fmt.Sprintf("%s (%s)", c.Path, c.Origin)
 	findings := []report.Finding{d.credential(c, chosen)}
@@ -37,33 +32,20 @@ func (d *doctor) kubeconfig(c *kube.Credentials) []report.Finding {
 
 func (d *doctor) credential(c *kube.Credentials, chosen string) report.Finding {
 	switch leaf := c.Certificate; {
-	case leaf == nil && secret(c) == "":
-		return report.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then(nameKubelets)
+	case leaf == nil && c.Secret() == "":
+		return report.Warn.Because("the kubeconfig holds no credential: %s", chosen).Then(kube.NoCredentialHint)
 	case leaf == nil:
-		return report.OK.Because("using %s, with a %s", chosen, secret(c))
+		return report.OK.Because("using %s, with a %s", chosen, c.Secret())
 	case d.now.After(leaf.NotAfter):
-		return report.Fail.Because("the client certificate expired on %s: %s", report.Date(leaf.NotAfter), chosen).Then(renewClient)
+		return report.Fail.Because("the client certificate expired on %s: %s", report.Date(leaf.NotAfter), chosen).Then(kube.RenewHint)
 	case d.now.Before(leaf.NotBefore):
 		return report.Fail.Because("the client certificate is not yet valid: %s starts on %s, and the clock says %s",
-			chosen, report.Date(leaf.NotBefore), report.Date(d.now)).Then("set this machine's clock, or the signer's")
+			chosen, report.Date(leaf.NotBefore), report.Date(d.now)).Then(kube.ClockHint)
 	case serving.Overdue(leaf, d.now):
-		return report.Warn.Because("the client certificate expires soon, on %s: %s", report.Date(leaf.NotAfter), chosen).Then(renewClient)
+		return report.Warn.Because("the client certificate expires soon, on %s: %s", report.Date(leaf.NotAfter), chosen).Then(kube.RenewHint)
 	default:
 		return report.OK.Because("using %s, with a certificate for %q that is valid until %s", chosen, leaf.Subject.CommonName, report.Date(leaf.NotAfter))
 	}
-}
-
-// secret names the kind of a credential that is no certificate. It is empty if there is none.
-func secret(c *kube.Credentials) string {
-	switch config := c.Config; {
-	case config.BearerToken != "" || config.BearerTokenFile != "":
-		return "token"
-	case config.ExecProvider != nil:
-		return "credential from a plugin"
-	case config.Username != "":
-		return "password"
-	}
-	return ""
 }
 
 // apiServer asks for the version. Anyone may, but a server still answers 401 to a bad credential.
@@ -78,31 +60,12 @@ func (d *doctor) apiServer(ctx context.Context, client *kube.Client) report.Find
 	case apierrors.IsForbidden(err):
 		return report.OK.Because("%s answers, but does not tell its version", host)
 	case apierrors.IsUnauthorized(err):
-		return d.unauthorized(client.Credentials)
+		return report.Fail.Of(kube.Cause(err), "")
 	}
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return d.untrusted(client.Credentials, refusal)
 	}
 	return unreachable(host, err)
-}
-
-func (d *doctor) unauthorized(c *kube.Credentials) report.Finding {
-	rejected := func(why string) report.Finding {
-		return report.Fail.Because("the API server rejects the credential (401 Unauthorized) at %s: %s", c.Config.Host, why)
-	}
-	switch leaf := c.Certificate; {
-	case leaf == nil && secret(c) == "":
-		return rejected("the kubeconfig holds none").Then(nameKubelets)
-	case leaf == nil:
-		return rejected("it does not accept the " + secret(c)).Then("get a new credential, or join the node to the cluster again")
-	case d.now.After(leaf.NotAfter):
-		return rejected("the client certificate has expired").Then(renewClient)
-	case d.now.Before(leaf.NotBefore):
-		return rejected("the client certificate is not yet valid").Then("set this machine's clock, or the signer's")
-	default:
-		return rejected(fmt.Sprintf("it does not accept the client certificate, which %q issued", leaf.Issuer.CommonName)).
-			Then("have it issued by this cluster, and check the server's clock")
-	}
 }
 
 func (d *doctor) untrusted(c *kube.Credentials, refusal *tls.CertificateVerificationError) report.Finding {

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"strings"
-
-	"github.com/google/shlex"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -67,29 +65,44 @@ func ParseArgs(text string, getenv func(string) string) map[string]string {
 	return flags
 }
 
+// These files are not parsed as shell scripts, because systemd reads most of them,
+// and takes the "<" of --eviction-hard=memory.available<1Mi as text.
+var (
+	// quoted matches an escaped character or a quoted part of a word. A quote may
+	// stay open, since its value may go on in the next line.
+	quoted     = regexp.MustCompile(`\\.|"(\\.|[^"\\])*"?|'[^']*'?`)
+	oneWord    = regexp.MustCompile(`(` + quoted.String() + `|[^\s"'\\])+`)
+	escaped    = regexp.MustCompile(`\\(.)`)
+	assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+)
+
 // flagWords returns the words of a line, or of its value if it is an assignment.
 // systemd takes such a value with or without quotes around it.
 func flagWords(line string) []string {
 	words := splitWords(strings.TrimPrefix(line, "export "))
-	if len(words) == 0 {
-		return nil
-	}
-	name, value, assigned := strings.Cut(words[0], "=")
-	if !assigned || !syntax.ValidName(name) {
+	if len(words) == 0 || !assignment.MatchString(words[0]) {
 		return words
 	}
+	_, value, _ := strings.Cut(words[0], "=")
 	return append(splitWords(value), words[1:]...)
 }
 
-// splitWords splits one line into words. It is not parsed as a shell script,
-// because systemd takes the "<" of --eviction-hard=memory.available<1Mi as text.
-// A quoted value may go on in the next line, so an open quote is closed here.
-func splitWords(line string) []string {
+// splitWords splits one line into words, up to a comment, and takes their quotes off.
+func splitWords(line string) (words []string) {
 	line = strings.TrimSuffix(strings.TrimRight(line, "\r\n"), `\`)
-	for _, closing := range []string{"", `"`, "'"} {
-		if words, err := shlex.Split(line + closing); err == nil {
-			return words
+	for _, word := range oneWord.FindAllString(line, -1) {
+		if word[0] == '#' {
+			break
 		}
+		words = append(words, quoted.ReplaceAllStringFunc(word, func(part string) string {
+			switch part[0] {
+			case '\'':
+				return strings.TrimSuffix(part[1:], "'")
+			case '"':
+				part = strings.TrimSuffix(part[1:], `"`)
+			}
+			return escaped.ReplaceAllString(part, "$1")
+		}))
 	}
-	return nil
+	return words
 }

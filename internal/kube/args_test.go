@@ -34,6 +34,7 @@ func TestArgsAreReadAsPeopleWriteThem(t *testing.T) {
 		"KUBELET_ARGS=\"--v=2 \\\n  --node-ip=::1\"\n":       {"v": "2", "node-ip": "::1"},
 		"KUBELET_EXTRA_ARGS=--v=2 --node-ip ::1":             {"v": "2", "node-ip": "::1"},
 		`export NODEADM_KUBELET_ARGS="--v=2 --node-ip=::1"`:  {"v": "2", "node-ip": "::1"},
+		`KUBELET_ARGS="--root-dir=\"/a b\" --v=2"`:           {"root-dir": "/a b", "v": "2"},
 		"KUBELET_EXTRA_ARGS=\nPATH=/bin":                     {},
 		"":                                                   {},
 	} {

@@ -83,8 +83,22 @@ func FindCredentials(ctx context.Context, o Options) (*Credentials, error) {
 		_, err := os.Lstat(path)
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	if p := o.Machine.SnapProfile(); p.Kubeconfig != "" && exists(p.Kubeconfig) {
-		return loadProfile(ctx, p)
+	// kubeletsOwn follows the kubelet's --kubeconfig, and otherwise the profile. Flags
+	// that cannot be read are reported where the node's name needs them.
+	kubeletsOwn := func(p distro.Profile) string {
+		flags, _ := ReadFlags(o.Machine, p, p.KubeletFlags...)
+		// Under --root, a file outside it would be another node's.
+		if named := o.Machine.Locate(flags["kubeconfig"]); named != "" && files.Within(named, o.Machine.Root) && exists(named) {
+			return named
+		}
+		if p.Kubeconfig != "" && exists(p.Kubeconfig) {
+			return p.Kubeconfig
+		}
+		return ""
+	}
+	snap := o.Machine.SnapProfile()
+	if path := kubeletsOwn(snap); path != "" {
+		return loadProfile(ctx, snap, path)
 	}
 	if list := o.Machine.Getenv("KUBECONFIG"); list != "" && !o.Unattended {
 		return loadKubeconfig(ctx, OriginVariable, &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(list)})
@@ -94,16 +108,16 @@ func FindCredentials(ctx context.Context, o Options) (*Credentials, error) {
 		return loadServiceAccount(account, net.JoinHostPort(host, cmp.Or(o.Machine.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
 	}
 	for _, p := range o.Machine.Profiles() {
-		if exists(p.Kubeconfig) {
-			return loadProfile(ctx, p)
+		if path := kubeletsOwn(p); path != "" {
+			return loadProfile(ctx, p, path)
 		}
 	}
 	return nil, hint.With(fmt.Errorf("%w: tried %s", ErrNoCredentials, strings.Join(tried, ", ")),
 		`name one with --kubeconfig, or with "kubeconfig:" in the config file`)
 }
 
-func loadProfile(ctx context.Context, p distro.Profile) (*Credentials, error) {
-	return loadKubeconfig(ctx, Origin(p.Name+"'s kubelet credentials"), &clientcmd.ClientConfigLoadingRules{ExplicitPath: p.Kubeconfig})
+func loadProfile(ctx context.Context, p distro.Profile, path string) (*Credentials, error) {
+	return loadKubeconfig(ctx, Origin(p.Name+"'s kubelet credentials"), &clientcmd.ClientConfigLoadingRules{ExplicitPath: path})
 }
 
 func loadKubeconfig(ctx context.Context, origin Origin, rules *clientcmd.ClientConfigLoadingRules) (*Credentials, error) {

@@ -95,3 +95,16 @@ func TestABrokenKubeconfigIsNotPassedOver(t *testing.T) {
 		})
 	}
 }
+
+func TestTheKubeletsOwnFlagNamesItsKubeconfig(t *testing.T) {
+	root, ca := t.TempDir(), lab.NewAuthority()
+	for _, file := range []string{"etc/kubernetes/kubelet.conf", "srv/hook-sync-test/kubeconfig"} {
+		check(t, ca.WriteKubeconfig(filepath.Join(root, file), nowhere, ca.Node("n").AuthInfo()))
+	}
+	write(t, filepath.Join(root, "etc/default/kubelet"), []byte("KUBELET_EXTRA_ARGS=--kubeconfig /srv/hook-sync-test/kubeconfig\n"))
+	credentials, err := kube.FindCredentials(t.Context(), kube.Options{Machine: snapIn(root, nil)})
+	check(t, err)
+	if want := filepath.Join(root, "srv/hook-sync-test/kubeconfig"); credentials.Path != want {
+		t.Errorf("chose %s, want %s", credentials.Path, want)
+	}
+}

@@ -26,17 +26,17 @@ var pluginMark = sync.OnceValue(func() clientcmdapi.ExecEnvVar {
 	return clientcmdapi.ExecEnvVar{Name: "HOOK_SYNC_PLUGIN", Value: rand.Text()}
 })
 
-// httpClient is rest.HTTPClientFor, except that a request's deadline also holds
+// transportFor is rest.TransportFor, except that a request's deadline also holds
 // for the kubeconfig's exec command. client-go waits for that command for ever.
-func httpClient(config *rest.Config) (*http.Client, error) {
+func transportFor(config *rest.Config) (http.RoundTripper, error) {
 	if config.ExecProvider == nil {
-		return rest.HTTPClientFor(config)
+		return rest.TransportFor(config)
 	}
 	plugin := *config.ExecProvider
 	plugin.Env = append(slices.Clone(plugin.Env), pluginMark())
 	config.ExecProvider = &plugin
 	transport, err := rest.TransportFor(config)
-	return &http.Client{Transport: pluginDeadline{plugin.Command, transport}}, err
+	return pluginDeadline{plugin.Command, transport}, err
 }
 
 // pluginDeadline wraps the transport that runs a plugin.

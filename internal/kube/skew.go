@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	stdsync "sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/version"
+	"github.com/hashicorp/go-version"
 
 	"github.com/hook-sync/hook-sync/internal/report"
 )
@@ -69,13 +70,15 @@ type release struct {
 	major, minor int
 }
 
+var dottedNumbers = regexp.MustCompile(`^v?\d+\.\d+`)
+
 // parseRelease ignores a vendor's suffix, as in "v1.31.2-eks-7f9249a" and "1.28+".
 func parseRelease(text string) (release, bool) {
-	v, err := version.ParseGeneric(strings.TrimSpace(text))
+	v, err := version.NewVersion(dottedNumbers.FindString(strings.TrimSpace(text)))
 	if err != nil {
 		return release{}, false
 	}
-	return release{text, int(v.Major()), int(v.Minor())}, true
+	return release{text, v.Segments()[0], v.Segments()[1]}, true
 }
 
 func compareReleases(a, b release) int {

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gopkg.in/yaml.v3"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
 
 	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -17,8 +18,8 @@ import (
 
 // kubelet is the part of a KubeletConfiguration that matters here, with the flags laid over it.
 type kubelet struct {
-	CertFile string `yaml:"tlsCertFile"`
-	Rotation bool   `yaml:"serverTLSBootstrap"`
+	CertFile string `json:"tlsCertFile"`
+	Rotation bool   `json:"serverTLSBootstrap"`
 
 	certDir string
 	// configured is set if we saw the settings, and so know whether rotation is off.
@@ -38,12 +39,12 @@ func readKubelet(m distro.Machine, profile distro.Profile) (kubelet, error) {
 			return kubelet{}, fmt.Errorf("the kubelet's --%s in %s has a variable that is not set: %s",
 				name, strings.Join(profile.KubeletFlags, " or "), flags[name])
 		}
-		paths[name] = locate(m.Root, flags[name])
+		paths[name] = m.Locate(flags[name])
 	}
 	k := kubelet{configured: flags != nil, certDir: paths["cert-dir"]}
 	configs := []string{cmp.Or(paths["config"], profile.KubeletConfig)}
 	for _, file := range append(configs, dropIns(cmp.Or(paths["config-dir"], profile.KubeletConfigDir))...) {
-		if err := k.readConfig(m.Root, file); err != nil {
+		if err := k.readConfig(m, file); err != nil {
 			return kubelet{}, fmt.Errorf("cannot read the kubelet's config %q: %w", file, files.Cause(err))
 		}
 	}
@@ -66,7 +67,7 @@ func dropIns(dir string) []string {
 	return found
 }
 
-func (k *kubelet) readConfig(root, file string) error {
+func (k *kubelet) readConfig(m distro.Machine, file string) error {
 	data, err := read(file)
 	if files.Absent(err) {
 		return nil
@@ -74,26 +75,21 @@ func (k *kubelet) readConfig(root, file string) error {
 		return err
 	}
 	before := k.CertFile
-	if err := yaml.Unmarshal(data, k); err != nil {
+	// These are the kubelet's own two steps. They let the last of two equal keys
+	// win, take "yes" for true, and mind the letter case of a key.
+	if data, err = yaml.YAMLToJSON(data); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, k); err != nil {
 		return err
 	}
 	k.configured = true
 	switch {
 	case k.CertFile == before || k.CertFile == "":
 	case filepath.IsAbs(k.CertFile):
-		k.CertFile = locate(root, k.CertFile)
+		k.CertFile = m.Locate(k.CertFile)
 	default:
 		k.CertFile = filepath.Join(filepath.Dir(file), k.CertFile)
 	}
 	return nil
-}
-
-// locate finds a path from the kubelet's settings when the node's files are
-// mounted under root.
-func locate(root, path string) string {
-	below := filepath.Join(root, path)
-	if path == "" || strings.HasPrefix(path, root+"/") || !files.MayExist(below) && files.MayExist(path) {
-		return path
-	}
-	return below
 }

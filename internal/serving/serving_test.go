@@ -92,6 +92,8 @@ func TestTheKubeletsFiles(t *testing.T) {
 		"a named file until rotation":        {files{configFile: on + "tlsCertFile: /own/k.crt\n", "own/k.crt": good}, "ok Valid"},
 		"a variable that is not set":         {files{flags: "--tls-cert-file=$CERTS/own.crt"}, "skip NotChecked"},
 		"a snap beside an old kubeadm":       {files{configFile: on, "snap/args/kubelet": "--cert-dir=${SNAP_COMMON}", "common/kubelet.crt": good}, "ok Valid"},
+		"a key twice":                        {files{configFile: "serverTLSBootstrap: false\nmaxPods: 1\nmaxPods: 2\nserverTLSBootstrap: yes\n", rotated: good, static: expired}, "ok Valid"},
+		"a key in the wrong case":            {files{configFile: "servertlsbootstrap: true\n", rotated: expired, static: good}, "ok Valid"},
 		"a damaged config":                   {files{configFile: "{", static: good}, "skip NotChecked"},
 		"a damaged certificate":              {files{static: "junk"}, "fail Damaged"},
 		"from the future":                    {files{static: issue(-day, 300*day, both...)}, "fail NotYetValid"},

@@ -27,12 +27,18 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCreden
 		{"k0s", "var/lib/k0s/kubelet.conf", "", "", "var/lib/k0s/kubelet/pki/kubelet-server-current.pem"},
 		{"MicroK8s", "var/snap/microk8s/current/credentials/kubelet.config", "var/snap/microk8s/current/args/kubelet",
 			"--cert-dir=${SNAP_DATA}/certs\n" + override, "var/snap/microk8s/current/certs/kubelet.crt"},
+		{"OpenShift", "var/lib/kubelet/kubeconfig", "", "", "var/lib/kubelet/pki/kubelet-server-current.pem"},
+		{"Talos", "etc/kubernetes/kubeconfig-kubelet", "", "", "var/lib/kubelet/pki/kubelet.crt"},
+		{"Bottlerocket", "etc/kubernetes/kubelet/kubeconfig", "", "", "var/lib/kubelet/pki/kubelet-server-current.pem"},
 		{"EKS", "var/lib/kubelet/kubeconfig", "", "", "var/lib/kubelet/pki/kubelet-server-current.pem"},
 	} {
 		root, node, user, source := t.TempDir(), w.name, w.lab.CA.Node(w.name).AuthInfo(), "the credential"
 		if c.name == "EKS" {
 			node = pluginNode
 			user = &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: plugin}}
+		}
+		if c.name == "OpenShift" {
+			w.write(filepath.Join(root, "etc/kubernetes/kubelet.conf"), "kind: KubeletConfiguration\napiVersion: kubelet.config.k8s.io/v1beta1\nserverTLSBootstrap: true\n")
 		}
 		w.check(w.lab.CA.WriteKubeconfig(filepath.Join(root, c.kubeconfig), w.lab.API.URL, user))
 		w.write(filepath.Join(root, c.certificate), string(w.lab.CA.Server().Cert))

@@ -1,0 +1,79 @@
+package kube
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/report"
+)
+
+// Hints for a credential that cannot work.
+const (
+	RenewHint        = "renew it, or join the node to the cluster again"
+	ClockHint        = "set this machine's clock, or the signer's"
+	NoCredentialHint = "name a kubeconfig that has one, such as the kubelet's, with --kubeconfig"
+)
+
+// httpClient is rest.HTTPClientFor, with a deadline for credential plugins and a
+// cause for each refusal of the credential.
+func httpClient(config *rest.Config) (*http.Client, error) {
+	transport, err := transportFor(config)
+	return &http.Client{Transport: refusalExplainer{config, transport}}, err
+}
+
+// refusalExplainer turns a 401 into an error that names its cause. The server
+// says only "Unauthorized", whatever is wrong.
+type refusalExplainer struct {
+	config *rest.Config
+	next   http.RoundTripper
+}
+
+func (t refusalExplainer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	_ = response.Body.Close()
+	why, advice := explainRefusal(t.config, time.Now())
+	message := fmt.Sprintf("the API server rejects the credential (401 Unauthorized) at %s: %s", t.config.Host, why)
+	return nil, hint.With(apierrors.NewUnauthorized(message), "%s", advice)
+}
+
+// WrappedRoundTripper lets Client.Close reach the connections.
+func (t refusalExplainer) WrappedRoundTripper() http.RoundTripper { return t.next }
+
+func explainRefusal(config *rest.Config, now time.Time) (why, advice string) {
+	c := Credentials{Config: rest.CopyConfig(config)}
+	_ = c.readCertificates() // The transport has read the same files.
+	switch leaf := c.Certificate; {
+	case leaf == nil && c.Secret() == "":
+		return "the kubeconfig holds none", NoCredentialHint
+	case leaf == nil:
+		return "it does not accept the " + c.Secret(), "get a new credential, or join the node to the cluster again"
+	case now.After(leaf.NotAfter):
+		return "the client certificate has expired, on " + report.Date(leaf.NotAfter), RenewHint
+	case now.Before(leaf.NotBefore):
+		return "the client certificate is not yet valid, until " + report.Date(leaf.NotBefore), ClockHint
+	default:
+		return fmt.Sprintf("it does not accept the client certificate, which %q issued", leaf.Issuer.CommonName),
+			"have it issued by this cluster, and check the server's clock"
+	}
+}
+
+// Secret names the kind of a credential that is no certificate. It is empty if there is none.
+func (c *Credentials) Secret() string {
+	switch config := c.Config; {
+	case config.BearerToken != "" || config.BearerTokenFile != "":
+		return "token"
+	case config.ExecProvider != nil:
+		return "credential from a plugin"
+	case config.Username != "":
+		return "password"
+	}
+	return ""
+}
