@@ -87,11 +87,17 @@ func addEvictionFlag(c *cobra.Command, o *pods.Options) {
 	c.Flags().BoolVar(&o.DisableEviction, "disable-eviction", false, "delete pods, whatever their budgets say")
 }
 
-func addPodFlags(c *cobra.Command, o *pods.Options) {
+func addSelectorFlags(c *cobra.Command, o *pods.Options) {
 	f := c.Flags()
 	f.StringVarP(&o.Namespace, "namespace", "n", "", "only pods in this `NAMESPACE`")
 	f.StringVarP(&o.Labels, "selector", "l", "", "only pods whose labels match `QUERY`")
 	f.StringVar(&o.Fields, "field-selector", "", "only pods whose fields match `QUERY`")
+}
+
+// addPodFlags adds the flags of a command that removes pods.
+func addPodFlags(c *cobra.Command, o *pods.Options) {
+	addSelectorFlags(c, o)
+	f := c.Flags()
 	f.Int64Var(&o.GracePeriod, "grace-period", -1, "`SECONDS` to stop, or -1 for the pod's own")
 	f.IntVar(&o.Concurrency, "concurrency", 0, "`N` pods at a time (default 16)")
 }

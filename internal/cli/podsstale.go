@@ -33,9 +33,7 @@ server is down.`,
 	f := c.Flags()
 	f.BoolVar(&check, "check", false, "exit 1 if a mount is stale")
 	f.DurationVar(&o.Timeout, "timeout", 0, "give up after this `TIME` (default 90s)")
-	addPodFlags(c, &o)
-	// A script may give every pod command the same flags. These two have no effect here.
-	f.Lookup("grace-period").Hidden, f.Lookup("concurrency").Hidden = true, true
+	addSelectorFlags(c, &o)
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		s, err := a.podSettings(c, &o)
 		if err != nil {
