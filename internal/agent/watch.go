@@ -23,6 +23,9 @@ const (
 	// watchRetry is the pause while one of the snap's hooks runs. Nothing tells us
 	// when it has ended.
 	watchRetry = 100 * time.Millisecond
+	// lookEvery is for changes that make no event, such as another machine's over NFS.
+	// A look hashes every hook, so it does not follow each pass.
+	lookEvery = time.Minute
 )
 
 // watcher records edits and reverses overwrites. It runs beside the daemon's
@@ -30,12 +33,14 @@ const (
 type watcher struct {
 	DaemonOptions
 	log *quietLog
-	// passed asks for a look after each pass, in case an event was missed.
+	// passed asks after each pass whether a look is due.
 	passed chan struct{}
 	// changed receives the events, as one for any number of them.
 	changed chan struct{}
 
 	settings *Node
+	// nextLook is when to look even if the settings are the same, and no event has come.
+	nextLook time.Time
 	// inotify is nil until there is something to watch.
 	inotify *os.File
 	// release is set while we vouch that none of the snap's hooks has run unnoticed.
@@ -46,7 +51,7 @@ func newWatcher(o DaemonOptions) *watcher {
 	return &watcher{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), passed: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
-// afterPass asks the watcher to look at the hooks. It never blocks.
+// afterPass has the watcher look at the hooks if that is due. It never blocks.
 func (w *watcher) afterPass() { signal(w.passed) }
 
 func signal(c chan<- struct{}) {
@@ -78,7 +83,7 @@ func (w *watcher) run(ctx context.Context) {
 			}
 			timer.Reset(min(eventPause, time.Until(deadline)))
 		case <-w.passed:
-			if deadline.IsZero() {
+			if deadline.IsZero() && w.isLookDue() {
 				timer.Reset(0)
 			}
 		case <-timer.C:
@@ -90,9 +95,15 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
+func (w *watcher) isLookDue() bool {
+	s, err := w.Settings()
+	return time.Now().After(w.nextLook) || err == nil && (s.Defaults != w.settings.Defaults || s.RestoresEdits() != w.settings.RestoresEdits())
+}
+
 // look records the edits and logs what it finds. It reports whether to look again
 // soon, even with no event.
 func (w *watcher) look(ctx context.Context) (again bool) {
+	w.nextLook = time.Time{}
 	// There are no settings while snapd moves "current". The last ones are used meanwhile.
 	if s, err := w.Settings(); err == nil {
 		w.settings = s
@@ -114,6 +125,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 	if err != nil {
 		return false
 	}
+	w.nextLook = time.Now().Add(lookEvery)
 	for _, item := range plan.Items {
 		switch {
 		case item.Saved != "":
@@ -172,7 +184,9 @@ func (w *watcher) watchFolders() error {
 	if snap := w.settings.Snap; w.settings.IsOutsideSnap() {
 		// A configure hook whose cp fails is gone a moment later, so it is noticed when
 		// its script is read. Each revision has a script of its own.
-		if err := errors.Join(watch(filepath.Dir(snap.Mount)), watchFor(unix.IN_ACCESS, filepath.Join(snap.Mount, "meta/hooks/configure"))); err != nil {
+		configure := watchFor(unix.IN_ACCESS, filepath.Join(snap.Mount, "meta/hooks/configure"))
+		stamp := w.settings.Machine().SnapProfile().Hooks.ConfigureStamp
+		if err := errors.Join(configure, watch(filepath.Dir(snap.Mount)), watch(stamp)); err != nil {
 			return err
 		}
 	}
@@ -183,7 +197,7 @@ func (w *watcher) watchFolders() error {
 	return filepath.WalkDir(folder+"/", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			return nil //nolint:nilerr // What cannot be listed cannot be watched. Each pass still looks at it.
+			return nil //nolint:nilerr // What cannot be listed cannot be watched. Each look still tries it.
 		case entry.IsDir() && strings.HasPrefix(file, folder+"/.hook-sync"):
 			return fs.SkipDir
 		case entry.IsDir():
