@@ -150,6 +150,24 @@ func TestEditsAreBackWhileConfigureRuns(t *testing.T) {
 	}
 }
 
+// endingWriter ends just after it has been found running.
+type endingWriter struct{ *fakeWriter }
+
+func (w endingWriter) Exclude() (func(), string) {
+	defer func() { w.name = "" }()
+	return w.fakeWriter.Exclude()
+}
+
+func TestRestoreIsFinishedIfConfigureEndsDuringTheCall(t *testing.T) {
+	n := newSnapNode(t, "", true)
+	n.startConfigure()
+	n.overwrite()
+	n.watch()
+	n.OtherWriter = endingWriter{n.configure}
+	n.watch()
+	n.holds(operated)
+}
+
 func TestSyncFinishesTheRestoreOfADaemonThatWasKilled(t *testing.T) {
 	n := newSnapNode(t, "", false)
 	n.startConfigure()

@@ -97,7 +97,8 @@ func (w *workspace) recordEdits(ctx context.Context, o Options) error {
 			return sc.judge(s) == byOverwrite && !s.file.hasContent(s.shipped.Sum)
 		})
 		pl.found.retry = sc.writer == running
-		if len(putBack) == 0 || sc.writer == running {
+		// What was put back is finished in a further turn, also if the other writer has only just ended.
+		if len(putBack)+len(pl.displaced) == 0 || sc.writer == running || o.DryRun {
 			break
 		}
 	}
