@@ -227,6 +227,17 @@ func TestAppendingWhileConfigureRuns(t *testing.T) {
 			t.Errorf("%+v", n.status().Items)
 		}
 	})
+	t.Run("any change once the edit is back, seen only after the end", func(t *testing.T) {
+		n := newSnapNode(t, "", true)
+		n.startConfigure()
+		n.overwrite()
+		n.watch()
+		n.endConfigure()
+		n.write(tree{edited: "another edit"})
+		if n.watch(); n.installed()[edited] != "another edit" || n.status().NeedsAttention() {
+			t.Errorf("%+v", n.status().Items)
+		}
+	})
 	for _, how := range []string{"before the daemon looks", "with no daemon", "with restores postponed"} {
 		n := newSnapNode(t, how, how != "with no daemon")
 		n.startConfigure()

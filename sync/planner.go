@@ -32,8 +32,10 @@ type planner struct {
 	probed map[string]files.Probed
 	// unfinished has the hooks that are still changing. No plan touches them.
 	unfinished map[string]bool
-	displaced  map[string][]hooks.Sum
-	found      findings
+	// displaced has the hooks that were put back, and finished those whose restore
+	// this call has just finished. See displacedFiles.
+	displaced, finished map[string][]hooks.Sum
+	found               findings
 }
 
 // hookPlan is a hook's copies with the decision about them.

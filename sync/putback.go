@@ -148,36 +148,37 @@ func (w *workspace) writeEdit(s *seenHook, slot string) (hooks.Sum, error) {
 // finishPutBack makes the history entries of the edits that were put back, and
 // removes the stand-ins. It does nothing while the other writer runs. If it is cut
 // short, the next call does it again.
-func (w *workspace) finishPutBack(ctx context.Context, dryRun bool) (didSo bool, err error) {
+func (w *workspace) finishPutBack(ctx context.Context, dryRun bool) error {
 	pl := w.planner
 	if pl.displaced = w.store.displacedFiles(); len(pl.displaced) == 0 {
-		return false, nil
+		return nil
 	}
 	if !dryRun {
 		release, running := pl.otherWriter.Exclude()
 		defer release()
 		if running != "" {
-			return false, nil
+			return nil
 		}
 	}
 	overwrites, restores := pl.planPutBack()
 	for _, p := range []*Plan{overwrites, restores} {
 		if err := w.apply(ctx, p); err != nil {
-			return false, err
+			return err
 		}
 	}
+	pl.finished = pl.displaced
 	if dryRun {
-		return true, nil
+		return nil
 	}
 	for hook := range pl.displaced {
 		if err := w.finishHook(hook); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if err := w.store.fs.RemoveAll(displacedFolder); err != nil {
-		return false, err
+		return err
 	}
-	return true, files.Flush(w.store.fs, ".")
+	return files.Flush(w.store.fs, ".")
 }
 
 // planPutBack describes the overwrite and the restore, which have both happened already.

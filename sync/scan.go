@@ -40,7 +40,7 @@ type seenHook struct {
 	modified int64
 	// known is set if some revision has shipped the file's content.
 	known bool
-	// putBack is set if the edit has been put back during the other writer's present run.
+	// putBack is set if the edit has been put back during the other writer's latest run.
 	putBack bool
 
 	// The other fields are set only for a file that has changed.
@@ -105,7 +105,7 @@ func (pl *planner) ownFiles() []string {
 }
 
 func (pl *planner) scanHook(c *copies) *seenHook {
-	s := &seenHook{copies: c, last: pl.store.state.records[c.path], putBack: len(pl.displaced[c.path]) > 0}
+	s := &seenHook{copies: c, last: pl.store.state.records[c.path], putBack: len(pl.displaced[c.path])+len(pl.finished[c.path]) > 0}
 	installed := filepath.Join(pl.installed.Path, pl.installed.Locate(c.path))
 	switch {
 	case c.installed.Kind == File:
@@ -123,10 +123,14 @@ func (pl *planner) scanHook(c *copies) *seenHook {
 		return s
 	}
 	if c.installed.Kind == File {
-		modified := s.modified
+		// This second reading counts, because it knows whether the file is complete.
 		s.read(installed)
-		s.open = s.open || s.file != c.installed || s.modified != modified
+		if s.file.Kind != File {
+			pl.unfinished[c.path] = true
+			return s
+		}
 		s.known = pl.wasShipped(s)
+		c.installed, pl.probed[c.path] = s.file, files.Probed{Mode: s.mode, Sum: s.file.Sum, Modified: s.modified}
 	}
 	if s.known || s.file.Kind != File {
 		return s

@@ -70,8 +70,7 @@ func (pl *planner) planRestore() (p *Plan, err error) {
 func (w *workspace) recordEdits(ctx context.Context, o Options) error {
 	pl := w.planner
 	for pl.recordsEdits {
-		finished, err := w.finishPutBack(ctx, o.DryRun)
-		if err != nil {
+		if err := w.finishPutBack(ctx, o.DryRun); err != nil {
 			return err
 		}
 		sc := pl.scanHooks(o.neverWait)
@@ -93,7 +92,7 @@ func (w *workspace) recordEdits(ctx context.Context, o Options) error {
 			}
 		}
 		pl.found.items = slices.Concat(pl.found.items, putBack, overwrites.Items)
-		pl.found.syncDue = pl.found.syncDue || finished || slices.ContainsFunc(sc.hooks, func(s *seenHook) bool {
+		pl.found.syncDue = pl.found.syncDue || len(pl.finished) > 0 || slices.ContainsFunc(sc.hooks, func(s *seenHook) bool {
 			return sc.judge(s) == byOverwrite && !s.file.hasContent(s.shipped.Sum)
 		})
 		pl.found.retry = sc.writer == running

@@ -67,8 +67,9 @@ func (s standIn) startDaemon(args ...string) (daemon *exec.Cmd, stop func()) {
 // edit edits the first hook, and returns how long the daemon takes to record that.
 func (s standIn) edit(text string) time.Duration {
 	check(os.WriteFile(s.hook(0), []byte(text), 0o755))
+	state := s.common + "/hook-sync/state.json"
 	return timeUntil(func() bool {
-		return contains(s.common+"/hook-sync/state.json", fmt.Sprintf("%x", sha256.Sum256([]byte(text))))
+		return contains(state, fmt.Sprintf("%x", sha256.Sum256([]byte(text)))) && !contains(state, `"draft"`)
 	})
 }
 
