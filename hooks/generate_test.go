@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"crypto/sha256"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -97,4 +98,12 @@ func TestWhatAKilledPackageManagerLeftIsNotShipped(t *testing.T) {
 		}
 		must(t, tree.Close())
 	}
+
+	// A manifest that lists such a name has the last word.
+	m.Hooks["e.d/10-x.dpkg-new"] = Hook{Sum: sha256.Sum256(nil), Executable: true}
+	manifest, err = m.Encode()
+	must(t, err)
+	tree, err := Open(write(t, dir, map[string]string{ManifestName: string(manifest)}))
+	must(t, err)
+	must(t, tree.Close())
 }

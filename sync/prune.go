@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"io/fs"
 	"path"
 	"runtime"
 	"slices"
@@ -85,7 +86,7 @@ func (h *history) contentsOf(id ID, stays bool) contents {
 		return contents{id: id, stays: true}
 	}
 	// The checksums come second. Once a file is known to be closed, its content is final.
-	entry := contents{id: id, stays: stays || h.mayBeOpen(c) || len(h.writtenLate(c)) > 0}
+	entry := contents{id: id, stays: stays || h.mayHoldMore(c) || len(h.writtenLate(c)) > 0}
 	if inHooksFolder, _ := h.installed.Has(c.originals()); inHooksFolder {
 		entry.originals = c.originals()
 	}
@@ -101,12 +102,18 @@ func (h *history) contentsOf(id ID, stays bool) contents {
 	return entry
 }
 
-// mayBeOpen reports whether a program may still write to one of an entry's files.
-// On a filesystem that cannot tell, that is always so.
-func (h *history) mayBeOpen(c *change) bool {
+// mayHoldMore reports whether an entry may come to hold an edit that its steps do
+// not show. A program may still write to one of its files, which on some filesystems
+// can never be ruled out, or a slot has a second file.
+func (h *history) mayHoldMore(c *change) bool {
 	folders := []location{{h.store.fs, path.Join(entryFolder(c.ID), transaction.SavedFolder)}, {h.installed.FS, c.originals()}}
 	return slices.ContainsFunc(folders, func(at location) bool {
-		return at.fs != nil && files.CheckClosed(at.fs, at.name) != nil
+		return at.fs != nil && files.Walk(at.fs, at.name, func(name string) error {
+			if path.Ext(name) == transaction.AsideSuffix {
+				return fs.ErrExist
+			}
+			return at.fs.CheckClosed(name)
+		}) != nil
 	})
 }
 

@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // openAll opens every installed hook for writing, as a slow program might. The
@@ -138,30 +141,37 @@ func TestLateWriteIsKeptWhereTheKernelCannotTellWhoIsWriting(t *testing.T) {
 	}
 }
 
-// A rename touches two names, and either may be saved at any instant.
+// A rename touches two names, and either may be saved at any instant. That is also
+// so while it is rolled back, which an edit of another hook brings about.
 func TestEditSavedWhileItsHookIsRenamedIsNeverLost(t *testing.T) {
 	t.Parallel()
 	for shapeName, shape := range filesystems {
-		for _, names := range [][]string{{"a.d/old"}, {"a.d/new"}, {"a.d/old", "a.d/new"}} {
+		for _, c := range []struct {
+			names     []string
+			rollsBack bool
+		}{{[]string{"a.d/old"}, true}, {[]string{"a.d/new"}, true}, {[]string{"a.d/old", "a.d/new"}, false}} {
 			for k, reached := 0, true; reached; k++ {
-				n := newNode(at{t, fmt.Sprintf("%s: %s at call %d", shapeName, names, k)}, t.TempDir())
-				n.ship(tree{"a.d/old": "v1"}).sync()
+				n := newNode(at{t, fmt.Sprintf("%s: %v at call %d", shapeName, c, k)}, t.TempDir())
+				n.ship(tree{"a.d/old": "v1", "a.d/z": "z1"}).sync()
 				n.write(tree{"a.d/old": "earlier edit"})
-				n.ship(tree{"a.d/new": "v1"}, renamedFrom("a.d/new", "a.d/old"))
+				n.ship(tree{"a.d/new": "v1", "a.d/z": "z2"}, renamedFrom("a.d/new", "a.d/old"))
 				d := n.newDisk()
 				shape(d)
 				kept := []string{"earlier edit"}
+				save := func(name string) {
+					replaced := n.installed()[name]
+					kept = append(slices.DeleteFunc(kept, func(text string) bool { return text == replaced }), "saved as "+name)
+					n.write(tree{".swap": "saved as " + name})
+					must(n.t, os.Rename(n.file(".swap"), n.file(name)))
+				}
 				d.fail = func(call int, _ string, _ bool) error {
-					for _, name := range names {
-						if call != k {
-							break
+					if c.rollsBack && exists(n.file("a.d/new")) && !slices.Contains(kept, "saved as a.d/z") {
+						save("a.d/z")
+					}
+					for _, name := range c.names {
+						if call == k {
+							save(name)
 						}
-						if n.installed()[name] == "earlier edit" {
-							kept = slices.DeleteFunc(kept, func(text string) bool { return text == "earlier edit" })
-						}
-						kept = append(kept, "saved as "+name)
-						n.write(tree{".swap": "saved as " + name})
-						must(n.t, os.Rename(n.file(".swap"), n.file(name)))
 					}
 					return nil
 				}
@@ -169,7 +179,63 @@ func TestEditSavedWhileItsHookIsRenamedIsNeverLost(t *testing.T) {
 				d.close()
 				reached = d.calls > k
 				n.keepsAll(kept)
+				must(t, os.RemoveAll(n.dir))
 			}
 		}
+	}
+}
+
+// With no exchange, a kill leaves the new file under two names and the old one under a third.
+func TestNoCopyIsLostToEditsInTheMiddleOfAnExchange(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "top\nmiddle\nend 1\n"}).sync()
+	n.write(tree{h: "mine\nmiddle\nend 1\n"})
+	n.ship(tree{h: "top\nmiddle\nend 2\n"}).Merge = true
+	d := n.newDisk()
+	d.noExchange = true
+	d.fail = func(int, string, bool) error {
+		if n.installed()[h] == "mine\nmiddle\nend 2\n" {
+			return errKilled
+		}
+		return nil
+	}
+	_, err := Run(context.Background(), d.on(n))
+	d.close()
+	wantError(t, err, "killed")
+	n.write(tree{h: "in place"})
+	n.write(tree{".swap": "by rename"})
+	must(t, os.Rename(n.file(".swap"), n.file(h)))
+	for i := range keptChanges + pruneEvery {
+		n.ship(tree{h: "v2", "a.d/other": fmt.Sprint(i)})
+		n.mustWork(Run(context.Background(), n.Options))
+	}
+	n.keepsAll([]string{"mine\nmiddle\nend 1\n", "in place", "by rename"})
+}
+
+func TestFilesystemWithNoSafeWayToMoveAHookIsRefused(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v1"}).sync()
+	n.ship(tree{h: "v2"})
+	d := n.newDisk()
+	defer d.close()
+	d.noExchange = true
+	d.fail = func(_ int, op string, _ bool) error { return map[string]error{"link": syscall.EPERM}[op] }
+	_, err := Run(context.Background(), d.on(n))
+	wantError(t, err, "needs a hard link")
+	n.holds(tree{h: "v1"})
+}
+
+func TestPruningSparesTheSecondFileOfASlot(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	for i := range keptChanges + pruneEvery {
+		n.ship(tree{h: fmt.Sprint("v", i)})
+		n.mustWork(Run(context.Background(), n.Options))
+		if i == 1 {
+			writeTree(t, n.State, tree{entryFolder(2) + "/saved/0" + transaction.AsideSuffix: "caught between two saves"})
+		}
+	}
+	n.keepsAll([]string{"caught between two saves"})
+	if n.keeps("v1") {
+		t.Error("nothing was pruned")
 	}
 }

@@ -138,8 +138,14 @@ func (r root) Move(name string, to FS, toName string, how MoveMode) error {
 		return err
 	}
 	defer target.Close()
+	rename := unix.Renameat // A sandbox may allow this call, and not the newer one.
+	if how != Overwrite {
+		rename = func(from int, name string, to int, toName string) error {
+			return unix.Renameat2(from, name, to, toName, uint(how))
+		}
+	}
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Renameat2(int(source.Fd()), path.Base(name), int(target.Fd()), path.Base(toName), uint(how))
+		err = rename(int(source.Fd()), path.Base(name), int(target.Fd()), path.Base(toName))
 	}
 	if how != Overwrite && errors.Is(err, unix.EINVAL) {
 		err = errors.ErrUnsupported

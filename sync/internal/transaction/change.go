@@ -34,6 +34,10 @@ type Step struct {
 	Before, After Copy
 }
 
+// AsideSuffix ends the name of a slot's second file. One that reaches the history
+// was caught between two saves, and may be the only copy of an edit.
+const AsideSuffix = ".aside"
+
 // SlotName is the name of a step's slot in the hooks folder.
 func SlotName(slot int) string { return StagingFolder + "/" + strconv.Itoa(slot) }
 
@@ -41,7 +45,7 @@ func (st Step) slot() string   { return SlotName(st.Slot) }
 func (st Step) source() string { return cmp.Or(st.From, st.Path) }
 
 // aside is where a file waits while it moves, on a filesystem that has only plain renames.
-func (st Step) aside() string { return st.slot() + ".aside" }
+func (st Step) aside() string { return st.slot() + AsideSuffix }
 
 func (st Step) moves() bool     { return st.From != "" && st.Before.Kind != absent }
 func (st Step) replaces() bool  { return st.Before != st.After }

@@ -1,6 +1,7 @@
 package transaction
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
@@ -88,6 +89,12 @@ func (r recovery) reverse(st Step) (stays bool, err error) {
 	if err := r.endMoves(st); err != nil {
 		return false, err
 	}
+	// If someone takes a name just before us, a move of our own ends halfway too.
+	defer func() {
+		if errors.Is(Raced(err), ErrRaced) {
+			err = cmp.Or(r.endMoves(st), err)
+		}
+	}()
 	if st.replaces() {
 		stays, err = r.putBack(st)
 	}
