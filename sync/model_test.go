@@ -258,7 +258,43 @@ func (m *model) Overwrite(t *rapid.T) {
 		m.watch()
 	}
 	m.sync()
-	if len(m.revisions[m.current].files) > 1 {
+	m.holds(before)
+}
+
+// Configure overwrites the hooks one by one, beside a daemon that may be killed and
+// an operator who may go on working. Unless that happens, it must change nothing.
+func (m *model) Configure(t *rapid.T) {
+	m.sync()
+	n, before, undisturbed := snapNode{m.node, &fakeWriter{}}, m.installed(), true
+	n.OtherWriter, n.OtherWriterStamp = n.configure, m.dir+"/plugins"
+	defer func() { m.OtherWriter = nil }()
+	meanwhile := func() {
+		switch rapid.IntRange(0, 4).Draw(t, "meanwhile") {
+		case 1:
+			m.watch()
+		case 2:
+			d := m.newDisk()
+			defer d.close()
+			d.killAtWrite(rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)).IntN(60))
+			_, _ = Watch(context.Background(), d.on(m.node))
+		case 3:
+			m.watch()
+			rapid.SampledFrom([]func(*rapid.T){m.Edit, m.Delete, m.Chmod}).Draw(t, "operator")(t)
+			m.watch()
+			undisturbed = false
+		}
+		m.Check(t)
+	}
+	n.startConfigure()
+	files := m.revisions[m.current].files
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		m.copyIn(tree{name: files[name]})
+		meanwhile()
+	}
+	must(t, os.MkdirAll(m.Hooks, 0o755))
+	n.endConfigure()
+	meanwhile()
+	if m.sync(); undisturbed {
 		m.holds(before)
 	}
 }
@@ -304,7 +340,7 @@ func TestModel(t *testing.T) {
 			case "with an operator":
 				actions["open"], actions["write"] = m.Open, m.Write
 			case "with overwrites":
-				actions["overwrite"] = m.Overwrite
+				actions["overwrite"], actions["configure"] = m.Overwrite, m.Configure
 			}
 			t.Repeat(actions)
 			m.Sync(t)

@@ -147,6 +147,11 @@ func (pl *planner) newPlan(command Command) *Plan {
 		c, _ := inspectInstalled(pl.installed, name)
 		p.outcome[name] = outcome{c, pl.installed.Locate(name)}
 	}
+	for name := range pl.displaced {
+		if c, _ := inspectInstalled(pl.installed, name); pl.isStandIn(name, c) {
+			p.outcome[name] = outcome{}
+		}
+	}
 	return p
 }
 
