@@ -37,7 +37,6 @@ func (pl *planner) planRecords(sc *scan) (overwrites, edits *Plan) {
 	edits.labels.OtherWriter = sc.lastRun
 	edits.texts = map[hooks.Sum][]byte{}
 	overwrites.texts = edits.texts
-	renames := pl.renamesToRestore()
 	for _, s := range sc.hooks {
 		if s.installed.Kind == Unreadable || pl.unfinished[s.path] {
 			continue
@@ -47,7 +46,7 @@ func (pl *planner) planRecords(sc *scan) (overwrites, edits *Plan) {
 		switch {
 		case whose == notYet:
 			pl.unfinished[s.path] = true
-		case whose == byOverwrite && s.losesSomething(renames[s.path]):
+		case whose == byOverwrite && s.losesSomething(pl.restoresEdits):
 			next.Overwritten = pl.saveOverwritten(overwrites, id, s, pl.restoresEdits && s.installed.Kind == File)
 			overwrites.records[s.path] = next.withDraft(s.last.Draft)
 		case whose == inDoubt && s.mayLoseSomething():
@@ -70,14 +69,6 @@ func (pl *planner) planRecords(sc *scan) (overwrites, edits *Plan) {
 	return overwrites, edits
 }
 
-// renamesToRestore is findRenames, where an overwrite is reversed.
-func (pl *planner) renamesToRestore() map[string]*copies {
-	if !pl.restoresEdits {
-		return nil
-	}
-	return findRenames(pl.readCopies(), pl.tree.Hooks)
-}
-
 // nextRecord returns the record that describes the file as it is.
 func (pl *planner) nextRecord(s *seenHook, whose verdict) record {
 	next, recorded := s.last, s.recorded.copy()
@@ -89,7 +80,9 @@ func (pl *planner) nextRecord(s *seenHook, whose verdict) record {
 	}
 	// A shipped copy is recorded at once, as a sync would. If snapd rolls its
 	// revision back before any sync has run, it must not look like an edit.
-	if s.installed.Kind == File && (s.last.live() || !s.known) && (whose == byOverwrite || s.rewritten() && s.file == s.shipped) {
+	// The first sync, and one that renames the hook, have to find it without a record.
+	needsNoRecord := s.known && !s.last.live() && (s.renamedFrom != nil || pl.store.state.Hooks == "")
+	if s.installed.Kind == File && !needsNoRecord && (whose == byOverwrite || s.rewritten() && s.file == s.shipped) {
 		recorded = Copy{File, s.file.Sum, s.last.Executable}
 		if s.file == s.shipped {
 			recorded = s.shipped

@@ -10,8 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	stdsync "sync"
 	"testing"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/files"
 )
 
 // These tests are about a node with a snap, whose configure hook overwrites the hooks.
@@ -71,10 +74,10 @@ func (n *node) status() *Plan {
 
 func (n *node) appendTo(name, text string) { n.write(tree{name: n.installed()[name] + text}) }
 
-func changed(files tree, changes tree) tree {
-	files = maps.Clone(files)
-	maps.Copy(files, changes)
-	return files
+func changed(base, changes tree) tree {
+	base = maps.Clone(base)
+	maps.Copy(base, changes)
+	return base
 }
 
 func TestWhoseCopyItIs(t *testing.T) {
@@ -165,6 +168,24 @@ func TestRestoreIsFinishedIfConfigureEndsDuringTheCall(t *testing.T) {
 	n.watch()
 	n.OtherWriter = endingWriter{n.configure}
 	n.watch()
+	n.holds(operated)
+}
+
+func TestCopyJustBeforeConfigureFailsIsAnOverwrite(t *testing.T) {
+	n := newSnapNode(t, "", true)
+	n.startConfigure()
+	n.watch()
+	// The hooks in a.d have been read by the time that those in b.d are.
+	n.mustWork(Watch(context.Background(), n.beforeOpening(func(name string) error {
+		if strings.HasPrefix(name, "b.d") && n.configure.name != "" {
+			n.copyIn(tree{disabled: "disabled 1"})
+			n.configure.name = ""
+		}
+		return nil
+	})))
+	if n.watch(); n.configure.name != "" {
+		t.Fatal("nothing was overwritten")
+	}
 	n.holds(operated)
 }
 
@@ -346,6 +367,43 @@ func TestFileThatIsKeptOpenIsSavedButIsNoEdit(t *testing.T) {
 				n.t.Fatalf("notes: %q", plan.Notes)
 			}
 		}
+	}
+}
+
+// movingFS calls before ahead of each move between the hooks and the state.
+type movingFS struct {
+	files.FS
+	before func()
+}
+
+func (m *movingFS) Move(name string, to files.FS, toName string, how files.MoveMode) error {
+	if strings.HasPrefix(name, displacedFolder) || strings.HasPrefix(toName, displacedFolder) {
+		m.before()
+	}
+	return m.FS.Move(name, to, toName, how)
+}
+
+func (n *node) watchWithWriteBeforeMove(write tree) {
+	o, before := n.Options, stdsync.OnceFunc(func() { n.write(write) })
+	o.open = func(dir string) (files.FS, error) {
+		fsys, err := openUnflushed(dir)
+		return &movingFS{fsys, before}, err
+	}
+	n.mustWork(Watch(context.Background(), o))
+}
+
+func TestSaveAtTheLastMomentStaysInTheHook(t *testing.T) {
+	n := newSnapNode(t, "", true)
+	n.startConfigure()
+	n.copyIn(tree{edited: script1})
+	n.watchWithWriteBeforeMove(tree{edited: "before the exchange"})
+	n.copyIn(tree{deleted: "deleted 1"})
+	n.watch()
+	n.endConfigure()
+	n.watchWithWriteBeforeMove(tree{deleted: "into the stand-in"})
+	n.holds(changed(operated, tree{edited: "before the exchange", deleted: "into the stand-in"}))
+	if item := n.status().item(edited); item.Overwritten == 0 {
+		t.Errorf("the earlier edit is not reported: %+v", item)
 	}
 }
 

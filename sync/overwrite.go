@@ -108,13 +108,13 @@ func (sc *scan) isCutShort(s *seenHook) bool {
 }
 
 // losesSomething reports whether a sync would end differently because the hook
-// was overwritten. renamedFrom is the hook's former self, if the sync renames it.
-func (s *seenHook) losesSomething(renamedFrom *copies) bool {
+// was overwritten.
+func (s *seenHook) losesSomething(restores bool) bool {
 	lost := s.lastSeen()
 	switch {
-	case renamedFrom != nil && lost.Before.Kind == Absent:
+	case restores && s.renamedFrom != nil && lost.Before.Kind == Absent:
 		// The shipped copy is in the way of what would follow the hook to its new name.
-		return renamedFrom.installed != renamedFrom.recorded.copy()
+		return s.renamedFrom.installed != s.renamedFrom.recorded.copy()
 	case s.last.SavedEdit.Edit.Kind == Absent && (s.last.Modified == 0 || s.installed.Kind == Link):
 		return false // Nothing is known of what was there.
 	case s.last.Overwritten != 0 && lost.Before.hasContent(standIn.Sum):

@@ -304,7 +304,7 @@ func TestCopyOfARevisionThatWasNeverSyncedIsNoEdit(t *testing.T) {
 	n := operatedNode(t, t.TempDir(), true)
 	other := &fakeWriter{"configure"}
 	n.OtherWriter = other
-	n.ship(shipped2).overwrite()
+	n.ship(changed(shipped2, tree{"b.d/new": "new"})).overwrite()
 	n.watch()
 	other.name = ""
 	n.ship(shipped1).sync()

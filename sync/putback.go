@@ -63,9 +63,8 @@ func (pl *planner) isStandIn(hook string, installed Copy) bool {
 // that it cannot, as when the state folder is on another filesystem, are recorded as
 // overwritten, and a transaction restores them.
 func (w *workspace) putBack(sc *scan) (items []Item) {
-	renames := w.planner.renamesToRestore()
 	for _, s := range sc.hooks {
-		if s.installed != s.shipped || s.open || sc.judge(s) != byOverwrite || !s.losesSomething(renames[s.path]) || w.exchange(s) != nil {
+		if s.installed != s.shipped || s.open || sc.judge(s) != byOverwrite || !s.losesSomething(true) || w.exchange(s) != nil {
 			continue
 		}
 		w.planner.unfinished[s.path] = true

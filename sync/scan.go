@@ -38,6 +38,8 @@ type seenHook struct {
 	mode fs.FileMode
 	// modified is as in record.Modified.
 	modified int64
+	// renamedFrom is the hook's former self, if the next sync renames it.
+	renamedFrom *copies
 	// known is set if some revision has shipped the file's content.
 	known bool
 	// putBack is set if the edit has been put back during the other writer's latest run.
@@ -58,22 +60,29 @@ type seenHook struct {
 // is set, it asks whether the other writer is running only if something has changed.
 func (pl *planner) scanHooks(ask bool) *scan {
 	sc := new(scan)
-	stampBefore := pl.otherWriter.stamp()
+	// The other writer may end while the files are read, and what it wrote last must
+	// not pass for the operator's at the next scan. So it is asked before and after.
+	last, stampBefore := pl.store.state.OtherWriter, pl.otherWriter.stamp()
+	if ask || last.Running {
+		sc.process = pl.otherWriter.Running()
+	}
 	pl.probed, pl.unfinished, pl.displaced = map[string]files.Probed{}, map[string]bool{}, pl.store.displacedFiles()
+	renames := findRenames(pl.readCopies(), pl.tree.Hooks)
 	for _, c := range pl.readCopiesOf(pl.knownPaths(pl.ownFiles()...)) {
 		s := pl.scanHook(c)
+		s.renamedFrom = renames[c.path]
 		sc.hooks = append(sc.hooks, s)
 		ask = ask || s.written() || s.file != s.lastSeen().Before
 		if s.rewritten() && s.last.Modified != 0 {
 			sc.rewritten++
 		}
 	}
-	// The other writer is asked last, so that the answer covers every file that was
-	// read. Asking reads all of /proc, which an idle node is spared.
-	last := pl.store.state.OtherWriter
+	// Asking reads all of /proc, which an idle node is spared.
 	sc.lastRun = lastRun{Stamp: stampBefore}
 	if ask || len(pl.displaced) > 0 || last != sc.lastRun {
-		sc.process = pl.otherWriter.Running()
+		if sc.process == "" {
+			sc.process = pl.otherWriter.Running()
+		}
 		sc.writer = activitySince(last, lastRun{pl.otherWriter.stamp(), sc.process != ""}, pl.otherWriter.isWatched())
 	}
 	if sc.writer == running {

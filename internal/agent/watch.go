@@ -119,7 +119,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 	if ctx.Err() == nil {
 		w.log.outcome("the watch for edits", err)
 	}
-	if err != nil || notifyErr != nil {
+	if err != nil || notifyErr != nil || plan.Retry {
 		w.stopVouching()
 	}
 	if err != nil {
@@ -147,7 +147,7 @@ func (w *watcher) record(ctx context.Context) (*sync.Plan, error) {
 	}
 	defer o.Shipped.Close()
 	plan, err := sync.Watch(ctx, o)
-	if err == nil && w.release == nil && o.OtherWriterStamp != "" && !o.DryRun {
+	if err == nil && !plan.Retry && w.release == nil && o.OtherWriterStamp != "" && !o.DryRun {
 		// If another daemon has the lock, that one is watching.
 		w.release, _ = sync.Watching(ctx, o)
 	}
