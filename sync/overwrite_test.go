@@ -210,6 +210,7 @@ func TestUndoneUpdateSurvivesAnOverwrite(t *testing.T) {
 	n.ship(tree{edited: script1, disabled: "disabled 1", deleted: "deleted 1", plain: "plain 2", "b.d/new": "new"}).sync()
 	n.mustWork(n.undo(""))
 	n.overwrite()
+	n.mustWork(n.resolve(MergeEdit, plain))
 	n.sync()
 	n.holds(operated)
 }

@@ -107,7 +107,7 @@ func (pl *planner) resolveOne(h *hookPlan, choose func(*planner, *hookPlan) erro
 	} else if err != nil {
 		return err
 	}
-	h.record.Pinned, h.record.Overwritten, h.warn = nil, 0, false
+	h.record.Overwritten, h.warn = 0, false
 	switch {
 	case !h.moves():
 		return nil
@@ -150,7 +150,7 @@ func (h *hookPlan) takeDefault() {
 		h.after.Executable = false
 		h.reason += bitRemark(h.shipped, h.after)
 	}
-	h.action = actionFor(h.installed, h.after)
+	h.action, h.record.Pinned = actionFor(h.installed, h.after), nil
 	if h.action == Keep {
 		h.action = None
 	}
