@@ -51,8 +51,9 @@ const synced = `
 	hook-sync sync --revision 1.32.0
 	rm var/lib/hook-sync/last-refresh.json`
 
-// repository adds a packager's git repository.
+// repository adds a folder of edits, and a packager's git repository.
 const repository = `
+	hook-sync edits export site-edits
 	cp -R "$SOURCE/default-hooks" .
 	git init -q && git add default-hooks && git -c user.name=test -c user.email=test@example.com commit -qm hooks`
 

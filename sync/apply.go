@@ -79,7 +79,8 @@ func (w *writer) apply(ctx context.Context, p *Plan) error {
 		return nil
 	}
 	c, err := w.history.newChange(p)
-	if err == nil && c.changesHooks() {
+	// The record of a deleted hook counts only if there is a hooks folder.
+	if err == nil && (c.changesHooks() || c.Command == Applying) {
 		release, running := w.otherWriter.Exclude()
 		defer release()
 		if running != "" {

@@ -24,6 +24,8 @@ const (
 	Syncing   Command = "sync"
 	Resolving Command = "resolve"
 	Undoing   Command = "undo"
+	// Applying makes the hooks match a set of edits.
+	Applying Command = "apply"
 	// Overwriting is another program's. It keeps the edits that were overwritten.
 	Overwriting Command = "overwrite"
 	// Editing is the operator's. It keeps edits that they have replaced.

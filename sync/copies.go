@@ -111,6 +111,7 @@ func (pl *planner) knownPaths(names ...string) []string {
 	}
 	for name, r := range pl.store.state.records {
 		// A hook that the operator has added may have a record, for its content alone.
+		r.Applied = Difference{}
 		if !r.withoutFile().equal(record{}) {
 			names = append(names, name)
 		}

@@ -10,6 +10,8 @@ type decision struct {
 	warn bool
 }
 
+const reasonDeleted = "deleted here"
+
 // decide applies the rules of a sync to one hook. shipped is a File, or Absent
 // if the package no longer has the hook. The rules for conflicts are in conflict.go.
 func decide(shipped Copy, recorded record, installed Copy) decision {
@@ -51,7 +53,11 @@ func decideAbsent(shipped Copy, recorded record) decision {
 	switch {
 	case recorded.Retired == missing:
 		return decision{action: Conflict, reason: "not installed, and since the state was damaged it is not known whether it is new or you deleted it", record: recorded}
+	case !recorded.exists() && recorded.Applied.Deleted: // A folder of edits may name a hook before it is shipped.
+		return decision{action: Keep, reason: reasonDeleted, record: install.record}
 	case !recorded.exists():
+		install.after.Executable = shipped.Executable && !recorded.Applied.Disabled
+		install.reason += bitRemark(shipped, install.after)
 		return install
 	case recorded.Retired == removed || recorded.Retired == renamed:
 		install.reason = "shipped again"
@@ -61,12 +67,12 @@ func decideAbsent(shipped Copy, recorded record) decision {
 		install.reason = "shipped again" + bitRemark(shipped, install.after)
 		return install
 	case recorded.Sum == shipped.Sum:
-		return decision{action: Keep, reason: "deleted here", record: install.record}
+		return decision{action: Keep, reason: reasonDeleted, record: install.record}
 	}
 	// The old record is kept. Some editors remove a file for an instant while they
 	// save it, and that edit must still be in conflict with the shipped change.
 	recorded.Retired = stillShipped
-	return decision{action: Keep, reason: "deleted here; the package has changed it", record: recorded, warn: true}
+	return decision{action: Keep, reason: reasonDeleted + "; the package has changed it", record: recorded, warn: true}
 }
 
 func decideUnedited(shipped Copy, recorded record, installed Copy) decision {

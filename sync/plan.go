@@ -48,6 +48,8 @@ type Item struct {
 	// Restored is set if the plan puts back an edit that was overwritten. The hook
 	// then changes even if the action is Conflict.
 	Restored bool `json:"restored,omitempty"`
+	// Differs is set by ApplyEdits for a hook that it has not made to match.
+	Differs bool `json:"differs,omitempty"`
 }
 
 // Direction compares two versions.
@@ -68,6 +70,8 @@ type Plan struct {
 	Direction   Direction `json:"direction,omitempty"`
 	// Items is sorted by path. Files that were never shipped are not in it.
 	Items []Item `json:"hooks"`
+	// Own lists the operator's own hooks, which are not among the items of a sync.
+	Own []string `json:"ownHooks,omitempty"`
 	// Notes tell of what concerns no single item, such as damaged state.
 	Notes []string `json:"warnings,omitempty"`
 	// Change is the new history entry, if there is one.
@@ -93,7 +97,10 @@ type Plan struct {
 	outcome map[string]outcome
 	// leaves has the shipped hooks, in the plan of a sync.
 	leaves map[string]HookState
-	dir    string
+	// edits are those that the plan of a sync leaves.
+	edits      []Edit
+	editsKnown bool
+	dir        string
 }
 
 // onlyRemembers reports whether the plan adds to the history what has happened already.
@@ -158,7 +165,10 @@ func (pl *planner) newPlan(command Command) *Plan {
 // label notes the tree that a sync is about to record.
 func (pl *planner) label(p *Plan) {
 	last, tree := p.labels, pl.tree
-	p.labels = labels{text(p.Revision), text(tree.Version), text(tree.Dir), text(pl.installed.Path), text(pl.store.path), last.OtherWriter}
+	p.labels = labels{
+		Revision: text(p.Revision), Version: text(tree.Version), Source: text(tree.Dir),
+		Hooks: text(pl.installed.Path), State: text(pl.store.path), OtherWriter: last.OtherWriter,
+	}
 	p.Version, p.LastVersion = tree.Version, string(last.Version)
 	if p.Version == "" {
 		p.Version, p.LastVersion = p.Revision, string(last.Revision)

@@ -62,7 +62,9 @@ func (pl *planner) planSync() (*Plan, error) {
 	}
 	p.Notes = append(p.Notes, pl.history.lateEdits()...)
 	adopting := pl.isAdopting()
-	for _, h := range pl.decideAll() {
+	decided := pl.decideAll()
+	pl.noteEdits(p, decided)
+	for _, h := range decided {
 		if adopting && h.action == Install && h.from == "" {
 			h.reason, h.warn = "either new in the package, or deleted here before the first sync", true
 		}
@@ -80,6 +82,11 @@ func (pl *planner) isAdopting() bool {
 		}
 	}
 	return pl.hasShippedHooks()
+}
+
+// isBeforeFirstSync reports whether the next sync is a first install.
+func (pl *planner) isBeforeFirstSync() bool {
+	return pl.store.state.BeforeFirstSync || !pl.store.hasSynced() && !pl.hasShippedHooks()
 }
 
 // hasShippedHooks reports whether a hook is installed that is or ever was shipped.

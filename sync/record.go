@@ -43,6 +43,9 @@ type record struct {
 	// Pinned is set by an undo: while this copy is shipped, no sync changes the
 	// file. The zero sum stands for "not shipped".
 	Pinned *hooks.Sum `json:"held,omitempty"`
+	// Applied is what ApplyEdits last made of the hook. While the hook is still
+	// like that, the next call may replace it.
+	Applied Difference `json:"applied,omitzero"`
 
 	// The other fields are set only where edits are recorded. See Options.RecordEdits.
 
@@ -140,7 +143,7 @@ func (r record) objects() []hooks.Sum {
 }
 
 func (r record) equal(o record) bool {
-	return r.copy() == o.copy() && r.Retired == o.Retired && r.LastShipped == o.LastShipped && slices.Equal(r.Aliases, o.Aliases) &&
+	return r.copy() == o.copy() && r.Retired == o.Retired && r.LastShipped == o.LastShipped && slices.Equal(r.Aliases, o.Aliases) && r.Applied == o.Applied &&
 		(r.Pinned == o.Pinned || r.Pinned != nil && o.Pinned != nil && *r.Pinned == *o.Pinned) &&
 		r.Modified == o.Modified && r.SavedEdit == o.SavedEdit && r.Draft == o.Draft && r.Overwritten == o.Overwritten
 }

@@ -26,6 +26,8 @@ type labels struct {
 	// Hooks and State are the folders as they were named.
 	Hooks text `json:"hooksFolder,omitempty"`
 	State text `json:"stateFolder,omitempty"`
+	// BeforeFirstSync is set if all the records and shipped hooks so far come from ApplyEdits.
+	BeforeFirstSync bool `json:"beforeFirstSync,omitempty"`
 	// OtherWriter is as of the last scan, which may be later than the last sync.
 	OtherWriter lastRun `json:"otherWriter,omitzero"`
 }

@@ -122,7 +122,7 @@ func Last(ctx context.Context, o Options) (Synced, error) {
 	return Synced{
 		Revision: string(w.store.state.Revision),
 		Source:   string(w.store.state.Source),
-		Never:    !w.store.hasSynced() && !w.planner.hasShippedHooks(),
+		Never:    w.planner.isBeforeFirstSync(),
 	}, nil
 }
 

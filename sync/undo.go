@@ -78,7 +78,9 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 		h.record = f.recorded // under the old record, this shipped copy would look edited
 	}
 	h.record = h.record.withoutFile()
-	h.record.Pinned = &f.shipped.Sum
+	if c.Command != Applying { // No sync would repeat that change.
+		h.record.Pinned = &f.shipped.Sum
+	}
 	if done.From != "" {
 		if taken, _ := pl.installed.Has(target); taken {
 			return fmt.Errorf("another file has its old name, %s", target)

@@ -9,32 +9,42 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/edits"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 func (a *app) fleetCommand() *cobra.Command {
 	var strict, all bool
+	var editsFolder string
 	var q status.FleetQuery
 	c := &cobra.Command{
 		Use:   "fleet",
-		Short: "Show every node's revision, conflicts and pending restart",
+		Short: "Show every node's revision, edits, conflicts and pending restart",
 		Long: `Use this during or after an upgrade, to find the nodes that need attention.
 
 Show what each node has published about itself. Nodes that need attention come
 first, and that includes those that never reported. Nodes that report the same
 share a row. Each package has a row of its own; --package shows only one of them.
 With --revision, a node needs attention if none of its packages is on that one.
+With --edits, it does if none has exactly the edits in that folder.
 
 Unlike the other commands, it finds a kubeconfig as kubectl does: --kubeconfig,
 then $KUBECONFIG, then ~/.kube/config.
 
 Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
-		Example: "  hook-sync fleet\n  hook-sync fleet --check -l pool=edge -o json",
+		Example: "  hook-sync fleet\n  hook-sync fleet --check -l pool=edge -o json\n  hook-sync fleet --check --edits site-edits",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
 			q.Kubeconfig, q.Package, q.Revision = a.flags.Kubeconfig, a.flags.Package, a.flags.Revision
-			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command(), all: all}
+			if c.Flags().Changed("edits") {
+				wanted, err := edits.Read(editsFolder)
+				if err != nil {
+					return err
+				}
+				q.Edits = edits.Digest(wanted)
+			}
+			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command(), all: all, Edits: q.Edits}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
 			}
@@ -45,6 +55,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		},
 	}
 	c.Flags().BoolVar(&strict, "check", false, "exit 1 if a node needs attention")
+	c.Flags().StringVar(&editsFolder, "edits", "", "compare each node with the edits in `DIR`")
 	c.Flags().BoolVar(&all, "all", false, "give each node a row of its own")
 	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
 	c.Flags().StringVarP(&q.Selector, "selector", "l", "", "only nodes whose labels match `SELECTOR`")
@@ -53,6 +64,8 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 
 type fleetReport struct {
 	report.Header
+	// Edits is the digest of the folder that --edits names.
+	Edits string       `json:"edits,omitempty"`
 	Nodes []status.Row `json:"nodes"`
 
 	program string
@@ -122,7 +135,7 @@ func (r fleetReport) Text(page *report.Page) {
 	showPackages := slices.ContainsFunc(r.Nodes, func(node status.Row) bool {
 		return len(node.Packages) > 1 || slices.ContainsFunc(node.Packages, status.PackageReport.IsHostPackage)
 	})
-	showEdits := slices.ContainsFunc(r.Nodes, func(node status.Row) bool { return node.Edits != "" && node.Edits != status.NoEdits })
+	showEdits := r.Edits != "" || slices.ContainsFunc(r.Nodes, func(node status.Row) bool { return node.Edits != "" && node.Edits != edits.None })
 	columns := func(nodes string, c fleetCells) []string {
 		cells := []string{nodes}
 		if showPackages {
@@ -145,6 +158,9 @@ func (r fleetReport) Text(page *report.Page) {
 	page.Table(columns("NODE", fleetCells{"PACKAGE", "KUBELET", "REVISION", "EDITS", "STATUS"}), table)
 	page.Gap()
 	page.Line("%s: %d in need of attention.", report.Count(len(r.Nodes), "node"), r.needingAttention())
+	if r.Edits != "" {
+		page.Line("The folder's edits are %s. On a node that differs, run \"edits apply\" with that folder.", r.Edits)
+	}
 	lead := "On such a node, run"
 	for _, command := range r.doctorCommands(inTrouble, showPackages) {
 		page.Line("%s: %s", lead, command)

@@ -51,7 +51,9 @@ func globalFlagsOf(command string) []string {
 		names = allFlags
 	case "sync", "resolve", "undo":
 		names = folderFlags + "revision output"
-	case "diff", "history":
+	case "edits apply":
+		names = folderFlags + clusterFlags + "revision output"
+	case "diff", "history", "edits export":
 		names = folderFlags + "output"
 	case "check-health":
 		names = folderFlags + "revision"

@@ -25,8 +25,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show which hooks differ from the shipped ones, and why",
 		Long: `Use this to see your edits and conflicts, and what is left to do on this node.
 
-Show what a sync would do, whether a restart is pending, each hook's last failure,
-and the last refresh that changed something or failed. It changes nothing.
+Show what a sync would do, your own hooks, whether a restart is pending, each hook's
+last failure, and the last refresh that changed something or failed. It changes nothing.
 
 Exit status: 0 done; 1 with --check, for a conflict, an overwritten edit, an
 unfinished refresh or a change still to make, but not for a kept edit; 2 error.`,
@@ -132,7 +132,13 @@ func (r statusReport) Text(page *report.Page) {
 }
 
 func (r statusReport) layoutText(page *report.Page) {
-	planTable(page, r.Plan, r.all)
+	withOwn := *r.Plan
+	withOwn.Items = slices.Clone(r.Items)
+	for _, name := range r.Own {
+		withOwn.Items = append(withOwn.Items, sync.Item{Path: name, Action: sync.Keep, Reason: "your own hook"})
+	}
+	slices.SortFunc(withOwn.Items, func(a, b sync.Item) int { return strings.Compare(a.Path, b.Path) })
+	planTable(page, &withOwn, r.all)
 	if r.Changes() > 0 && !r.app.preview {
 		page.Line("Make the changes: %s", r.app.command("sync"))
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/hook-sync/hook-sync/internal/edits"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -36,6 +37,8 @@ type FleetQuery struct {
 	Package string
 	// Revision, if set, is the one that every node should have a package on.
 	Revision string
+	// Edits, if set, is the digest of the edits that every node should have in a package.
+	Edits string
 }
 
 // Row is one node.
@@ -140,19 +143,22 @@ func newRow(node *corev1.Node, q FleetQuery) Row {
 			r.Problems = append(r.Problems, problem)
 		}
 	}
-	r.NodeProblems = nodeProblems(node, r, q.Revision)
+	r.NodeProblems = nodeProblems(node, r, q)
 	r.Problems = append(r.Problems, r.NodeProblems...)
 	r.NeedsAttention = len(r.Problems) > 0
 	return r
 }
 
-func nodeProblems(node *corev1.Node, r Row, wantedRevision string) (problems []string) {
+func nodeProblems(node *corev1.Node, r Row, q FleetQuery) (problems []string) {
 	if len(r.Packages) == 0 {
 		problems = append(problems, "never reported")
 	}
-	isWanted := func(p PackageReport) bool { return p.Revision == report.Clip(wantedRevision, maxText) }
-	if r.Reported && wantedRevision != "" && !slices.ContainsFunc(r.Packages, isWanted) {
-		problems = append(problems, report.Clip("not on revision "+wantedRevision, maxText))
+	isWanted := func(p PackageReport) bool { return p.Revision == report.Clip(q.Revision, maxText) }
+	if r.Reported && q.Revision != "" && !slices.ContainsFunc(r.Packages, isWanted) {
+		problems = append(problems, report.Clip("not on revision "+q.Revision, maxText))
+	}
+	if problem := editsProblem(r, q.Edits); problem != "" {
+		problems = append(problems, problem)
 	}
 	if problem := mountsProblem(node, r.Summary); problem != "" {
 		problems = append(problems, report.Clip(problem, maxText))
@@ -161,4 +167,16 @@ func nodeProblems(node *corev1.Node, r Row, wantedRevision string) (problems []s
 		problems = append(problems, report.Clip("serving certificate: "+cmp.Or(c.Reason, "not valid"), maxText))
 	}
 	return problems
+}
+
+func editsProblem(r Row, wanted string) string {
+	// A package with no edits, such as hook-sync's own, says nothing about the others.
+	hasWanted := func(p PackageReport) bool { return p.Edits == wanted && wanted != edits.None }
+	switch {
+	case wanted == "" || !r.Reported || r.Edits == wanted || slices.ContainsFunc(r.Packages, hasWanted):
+		return ""
+	case r.Edits == "":
+		return "edits not reported"
+	}
+	return "edits differ from the folder"
 }

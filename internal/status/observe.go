@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/edits"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/serving"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -101,6 +102,9 @@ func summarizeHooks(ctx context.Context, n Node, applied *sync.Plan) (Summary, e
 
 func summarizePlan(plan *sync.Plan) Summary {
 	summary := Summary{Revision: plan.Revision, Conflicts: plan.Conflicts()}
+	if all, known := plan.Edits(); known {
+		summary.Edits = edits.Digest(all)
+	}
 	for _, item := range plan.Items {
 		if item.Overwritten != 0 {
 			summary.Overwritten++

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/edits"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
@@ -133,7 +134,7 @@ func (s Summary) plus(other Summary) Summary {
 	s.UnreadyReplacements = slices.Concat(s.UnreadyReplacements, other.UnreadyReplacements)
 	s.UnreadyReplacementCount += other.UnreadyReplacementCount
 	s.RestartSince, s.FailedSince = earliest(s.RestartSince, other.RestartSince), earliest(s.FailedSince, other.FailedSince)
-	if s.Edits == "" || s.Edits == NoEdits {
+	if s.Edits == "" || s.Edits == edits.None {
 		s.Edits = cmp.Or(other.Edits, s.Edits)
 	}
 	return s

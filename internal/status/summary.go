@@ -20,9 +20,6 @@ const (
 	maxMessage = 1000
 )
 
-// NoEdits is the digest of a package whose hooks are all as shipped.
-const NoEdits = "none"
-
 // Summary is what a node says about itself.
 type Summary struct {
 	Revision string `json:"revision"`

@@ -1,7 +1,7 @@
 // Command bench measures hook-sync beside the tools that it replaces, and exits
 // 1 if a target is missed. docs/explanation/benchmark.md gives the method.
 //
-//	bench BINARY [files|pods|idle|mounts|rollout|overwrites]...
+//	bench BINARY [files|pods|idle|mounts|rollout|overwrites|fleet]...
 package main
 
 import (
@@ -50,7 +50,7 @@ func run() (status int) {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"files", b.files}, {"pods", b.pods}, {"idle", b.idle}, {"mounts", b.mounts}, {"rollout", b.rollout}, {"overwrites", b.overwrites}} {
+	}{{"files", b.files}, {"pods", b.pods}, {"idle", b.idle}, {"mounts", b.mounts}, {"rollout", b.rollout}, {"overwrites", b.overwrites}, {"fleet", b.fleet}} {
 		if len(os.Args) == 2 || slices.Contains(os.Args[2:], part.name) {
 			part.run()
 		}

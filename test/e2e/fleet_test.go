@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,20 +35,14 @@ func (c *command) nodes() []fleetRow {
 	return report.Nodes
 }
 
-// addNodes creates well nodes, each with the 50 images that make a real Node large.
+// addNodes creates well nodes.
 func addNodes(ctx context.Context, l *lab.Lab, n int) error {
-	var status corev1.NodeStatus
-	for i := range 50 {
-		status.Images = append(status.Images, corev1.ContainerImage{Names: []string{
-			fmt.Sprintf("registry.example/team/image-%d@sha256:%064d", i, i), fmt.Sprintf("registry.example/team/image-%d:v1.2.3", i),
-		}})
-	}
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i := range n {
 		group.Go(func() error {
 			meta := metav1.ObjectMeta{Name: fmt.Sprintf("bulk-%04d", i), Annotations: map[string]string{ownAnnotation: wellNode}}
-			return l.Do(ctx, http.MethodPost, "/api/v1/nodes", &corev1.Node{ObjectMeta: meta, Status: status}, nil)
+			return l.Do(ctx, http.MethodPost, "/api/v1/nodes", &corev1.Node{ObjectMeta: meta}, nil)
 		})
 	}
 	return group.Wait()
@@ -128,32 +120,4 @@ func TestFleet(t *testing.T) {
 	}
 	w.env = []string{"HOME=" + t.TempDir()}
 	w.run(2, "fleet").wantSaid("--kubeconfig")
-}
-
-// BenchmarkFleet lists 5,000 nodes. GNU time measures the memory: a child of
-// this process would begin with our own peak.
-func BenchmarkFleet(b *testing.B) {
-	l, err := lab.Start(b.Context(), lab.Options{NoControllers: true})
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer l.Close()
-	if err := addNodes(b.Context(), l, 5000); err != nil {
-		b.Fatal(err)
-	}
-	var peak float64
-	for b.Loop() {
-		measured := filepath.Join(l.Dir, "time")
-		out, err := exec.Command("time", "-f", "%M", "-o", measured, binary, "fleet", "--check", "--kubeconfig", l.AdminKubeconfig).Output()
-		if err != nil || !strings.Contains(string(out), "5000 nodes") {
-			b.Fatalf("%v\n%s", err, out)
-		}
-		var kib float64
-		text, _ := os.ReadFile(measured)
-		if _, err := fmt.Sscan(string(text), &kib); err != nil {
-			b.Fatal(err)
-		}
-		peak = max(peak, kib/1024)
-	}
-	b.ReportMetric(peak, "peak-MiB")
 }
