@@ -112,3 +112,49 @@ func TestAutomationPlaybook(t *testing.T) {
 	nodes[1].write(filepath.Join(nodes[1].root, "etc/agent/hook-sync.yaml"), "restart: {timeout: 10s}\n")
 	want("changed failed untouched", []int{2, 2, 1})
 }
+
+func TestAutomationPlaybookAppliesEdits(t *testing.T) {
+	var nodes []hostPackage
+	for range 3 {
+		n := worldIn(t, shared, fmt.Sprintf("w%d", worlds.Add(1))).hostPackage("agent")
+		n.unpack("1")
+		n.refreshTo("1")
+		nodes = append(nodes, n)
+	}
+	first, last, folder := nodes[0], nodes[2], t.TempDir()
+	const hook = "setup.d/10-x"
+	export := func(text string) {
+		first.write(first.installed(hook), text)
+		first.run(0, "--package", "agent", "resolve", hook, "--keep")
+		first.run(0, "--package", "agent", "edits", "export", folder)
+	}
+	// want plays in check mode first, which must say the same and write nothing.
+	want := func(results, text string, flags ...string) {
+		t.Helper()
+		flags = append(flags, "-e", "edits="+folder)
+		before := last.files()
+		if got := play(nodes, append(flags, "--check")...); got != results || last.files() != before {
+			t.Fatalf("check mode gave %q, want %q; the files went from\n%sto\n%s", got, results, before, last.files())
+		}
+		if got := play(nodes, flags...); got != results || last.read(last.installed(hook)) != text {
+			t.Fatalf("got %q, want %q; the hook is %q", got, results, last.read(last.installed(hook)))
+		}
+	}
+
+	export("#!/bin/sh\necho ours\n")
+	want("ok changed changed", "#!/bin/sh\necho ours\n")
+	want("ok ok ok", "#!/bin/sh\necho ours\n")
+
+	// An upgrade conflicts everywhere, and is resolved on one node.
+	for _, n := range nodes {
+		n.unpack("2")
+		n.refreshTo("2")
+	}
+	want("failed untouched untouched", "#!/bin/sh\necho ours\n")
+	export("#!/bin/sh\necho ours 2\n")
+	want("ok changed changed", "#!/bin/sh\necho ours 2\n")
+
+	last.write(last.installed(hook), "local")
+	want("ok ok failed", "local", "--tags", "edits")
+	want("ok ok changed", "#!/bin/sh\necho ours 2\n", "--tags", "edits", "-e", "force_edits=true")
+}
