@@ -49,7 +49,7 @@ stand_in() {
 }
 
 make_stand_ins() {
-	local n hook classic=('base: core24' 'confinement: classic')
+	local n hook runner=scripts/run-lifecycle-hooks.py classic=('base: core24' 'confinement: classic')
 	# Without these two, snapd would ask the store.
 	mkdir -p "$work"/core/{usr/lib/snapd,etc/apparmor.d}
 	touch "$work/core/etc/apparmor.d/usr.lib.snapd.snap-confine"
@@ -57,25 +57,29 @@ make_stand_ins() {
 	stand_in core core 'type: os'
 	stand_in core24 core24 'type: base'
 
-	# Releases 1 and 2 act as MicroK8s 1.32 does: no manifest, and a copy over everything.
+	# Releases 1 and 2 act as MicroK8s 1.32 does: no manifest, a copy over everything,
+	# a runner of their own, and a hook that deletes pods.
 	for n in 1 2; do
 		install -D test/packaging/guest/overwrite "$work/microk8s-$n/meta/hooks/configure"
-		install -D /dev/null "$work/microk8s-$n/scripts/run-lifecycle-hooks.py"
+		install -D test/packaging/guest/runner "$work/microk8s-$n/$runner"
 		cp -R "$work/shipped-$n" "$work/microk8s-$n/default-hooks"
+		install test/packaging/guest/pods-restart "$work/microk8s-$n/default-hooks/reconcile.d/10-pods-restart"
 		rm "$work/microk8s-$n/default-hooks/manifest.yaml"
-		stand_in microk8s-$n microk8s "${classic[@]}"
+		stand_in microk8s-$n microk8s "${classic[@]}" "apps: {runner: {command: $runner, daemon: simple}}"
 	done
 	# Release 3 embeds hook-sync, with the very lines that the docs give.
-	mkdir -p "$work/microk8s-3/meta/hooks"
-	cp -R "$work/shipped-3" "$work/microk8s-3/default-hooks"
 	install -D "$work/snap-1/bin/hook-sync" "$work/microk8s-3/bin/hook-sync"
-	go run ./cmd/hook-sync manifest generate "$work/microk8s-3/default-hooks" >/dev/null
+	cp -R "$work/shipped-3" "$work/microk8s-3/default-hooks"
+	echo 'use_snap_env() { export PYTHONPATH=/of/the/snap; }' | install -D /dev/stdin "$work/microk8s-3/actions/common/utils.sh"
+	added_lines microk8s-resources/wrappers/hook-sync.wrapper | install /dev/stdin "$work/microk8s-3/hook-sync.wrapper"
 	for hook in install post-refresh configure; do
-		{ echo '#!/bin/sh' && sed -n "\|^+++ snap/hooks/$hook\$|,\|^\`\`\`|s/^+\([^+]\)/\1/p" docs/how-to/ship-hooks.md; } |
-			install /dev/stdin "$work/microk8s-3/meta/hooks/$hook"
+		{ echo '#!/bin/sh' && added_lines "snap/hooks/$hook"; } | install -D /dev/stdin "$work/microk8s-3/meta/hooks/$hook"
 	done
-	stand_in microk8s-3 microk8s "${classic[@]}" 'apps: {hook-sync: {command: bin/hook-sync}}'
+	stand_in microk8s-3 microk8s "${classic[@]}" 'apps: {hook-sync: {command: hook-sync.wrapper}}'
 }
+
+# added_lines FILE prints the lines that the guide adds to one of MicroK8s's files.
+added_lines() { sed -n "\|^+++ $1\$|,\|^\`\`\`|s/^+\([^+]\)/\1/p" docs/how-to/ship-hooks.md; }
 
 # The guest runs the lab's release of Kubernetes.
 add_kubernetes() {
@@ -97,7 +101,7 @@ echo "$*" >"$job/parts.txt"
 make_releases
 make_examples "$job"
 make_stand_ins
-[[ $# != 0 && " $* " != *" pod "* && " $* " != *" mounts "* ]] || add_kubernetes
+[[ $# != 0 && ! " $* " =~ \ (controlplane|pod|mounts)\  ]] || add_kubernetes
 pack "$job" "$work/job.disk"
 
 echo "Testing $(packaging/version.sh); the guest's console goes to $cache/console.log"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # A one-node cluster inside the guest: containerd, etcd, an API server, the
-# ReplicaSet controller and a kubelet. hook-sync gets the node's credentials.
+# controllers of ReplicaSets and budgets, and a kubelet. hook-sync gets the node's credentials.
 
 k8s=/etc/kubernetes
 server=https://127.0.0.1:16443
@@ -57,6 +57,10 @@ SCRIPT
 )
 
 start_cluster() {
+	if systemctl is-active --quiet kubelet; then
+		forget_requests
+		return
+	fi
 	mkdir -p $k8s
 	ip address add 192.0.2.1/32 dev lo
 	start_containerd
@@ -68,7 +72,7 @@ start_cluster() {
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
-rules: [{level: Metadata, verbs: [create], resources: [{resources: [pods, pods/eviction]}]}]
+rules: [{level: Metadata, verbs: [create, delete], resources: [{resources: [pods, pods/eviction]}]}]
 YAML
 	service etcd --data-dir /run/etcd
 	service kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir $k8s \
@@ -80,7 +84,7 @@ YAML
 		--disable-admission-plugins ServiceAccount --enable-priority-and-fairness=false \
 		--audit-policy-file $k8s/audit.yaml --audit-log-path /run/audit.log
 	eventually api /readyz
-	service kube-controller-manager --kubeconfig $k8s/admin.conf --controllers replicaset \
+	service kube-controller-manager --kubeconfig $k8s/admin.conf --controllers replicaset,disruption \
 		--leader-elect=false --secure-port 0
 	service kubelet --kubeconfig $k8s/kubelet.conf --node-ip 192.0.2.1 --address 127.0.0.1 \
 		--container-runtime-endpoint unix:///run/containerd/containerd.sock
@@ -119,13 +123,52 @@ stop_agent() {
 
 agent_uid() { api /api/v1/namespaces/default/pods | jq -r '.items[].metadata.uid'; }
 
+agent_replaced() { [[ $(agent_uid) != *"$1"* && $(agent_uid) ]]; }
+
+# create_budget allows no disruption of the agent.
+create_budget() {
+	create_objects <<YAML
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: agent
+  namespace: default
+spec: {minAvailable: 1, selector: {matchLabels: {app: agent}}}
+YAML
+}
+
+# create_objects creates the objects of the YAML documents on its input.
+create_objects() (
+	cd "$(mktemp -d)" || exit
+	csplit --quiet --elide-empty-files --suppress-matched - '/^---$/' '{*}'
+	for object in xx*; do
+		field() { sed -n "/^$1: /{s///p;q}" "$object"; }
+		kind=$(field kind)
+		[[ $kind ]] || continue
+		group=/apis/$(field apiVersion)
+		namespace=$(sed -n '/^metadata:/,/^[a-z]/s/^ *namespace: //p' "$object")
+		api "${group/apis\/v1/api/v1}${namespace:+/namespaces/$namespace}/${kind,,}s" \
+			-H 'Content-Type: application/yaml' --data-binary "@$object" >/dev/null
+	done
+)
+
 # agent_holds SNAP/REVISION: the kernel says which folder the one agent has mounted.
 agent_holds() {
 	same "the agent's folder" "/var/snap/$1/agent" \
 		"$(awk '$5 == "/data" {print $4}' "/proc/$(pgrep -fx '/busybox sleep 200000')/mountinfo")"
 }
 
-# requests SUBRESOURCE counts the successful creates of pods, or of evictions.
-requests() {
-	jq -s --arg sub "$1" 'map(select((.objectRef.subresource // "") == $sub and .responseStatus.code < 300)) | length' /run/audit.log
+forgotten=0
+forget_requests() { forgotten=$(wc -l </run/audit.log); }
+
+# count_requests CONDITION counts the successful requests, apart from trials.
+count_requests() {
+	tail -n "+$((forgotten + 1))" /run/audit.log |
+		jq -s "map(select($1 and .responseStatus.code < 300 and (.requestURI | contains(\"dryRun\") | not))) | length"
 }
+
+# requests SUBRESOURCE counts the creates of pods, or of evictions.
+requests() { count_requests ".verb == \"create\" and (.objectRef.subresource // \"\") == \"$1\""; }
+
+# deletions counts the pods that the stand-in for MicroK8s has deleted.
+deletions() { count_requests '.verb == "delete" and .userAgent == "microk8s"'; }

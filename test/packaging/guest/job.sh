@@ -1,6 +1,6 @@
 #!/bin/bash
-# Runs inside the guest, from /mnt. Any part can run alone. "pod" and
-# "mounts" leave their cluster running, so they come last.
+# Runs inside the guest, from /mnt. Any part can run alone. The parts
+# that start the cluster leave it running, so they come last.
 set -euo pipefail
 exec 2>&1
 cd /mnt
@@ -9,6 +9,8 @@ export PATH=$PATH:/snap/bin
 . ./lib.sh
 # shellcheck source=test/packaging/guest/cluster.sh
 . ./cluster.sh
+# shellcheck source=test/packaging/guest/controlplane.sh
+. ./controlplane.sh
 # shellcheck source=test/packaging/guest/mounts.sh
 . ./mounts.sh
 # shellcheck source=test/packaging/guest/snaps.sh
@@ -38,4 +40,4 @@ eventually() {
 }
 
 read -ra parts <parts.txt
-run_parts "refresh settings outside systemd pod mounts" "${parts[@]}"
+run_parts "refresh settings outside systemd controlplane pod mounts" "${parts[@]}"

@@ -46,7 +46,7 @@ test_mounts() {
 	local hook_sync=(/opt/unpacked/usr/bin/hook-sync) bystander client evictions
 	local all_fresh="/data /host/containerd.sock /host/dev /host/modules /host/proc /host/root /host/run /host/sys /host/tmp /lib /lib64 /usr"
 	systemctl stop snap.hook-sync.daemon 2>/dev/null || true
-	systemctl is-active --quiet kubelet || start_cluster
+	start_cluster
 	mkdir -p /opt/app/{v1,v2}/default
 	ln -s v1 /opt/app/current
 	start_workload client 300001 /var$socket:/host/containerd.sock /usr:/usr /lib:/lib /lib64:/lib64

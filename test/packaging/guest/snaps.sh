@@ -151,11 +151,20 @@ test_outside() {
 	eventually has 50-local cat $state
 	passed "one hook edited, one disabled, one deleted, one added: the daemon records that"
 
-	snap set microk8s anything=1
+	touch $theirs/../hold-configure
+	snap set microk8s anything=1 &
+	eventually test -e $theirs/post-refresh.d/10-log
+	eventually at_release 1 $theirs
+	eventually has 660 stat -c %a $theirs/reconcile.d/10-pods-restart
+	same "what stands in for the deleted hook" 0 "$(stat -c %s $theirs/post-refresh.d/10-log)"
+	passed "snap set: their configure overwrites the hooks, and the edits are back while it still runs"
+
+	rm $theirs/../hold-configure
+	wait $!
 	eventually operated 1 $theirs
 	restores 1
 	quietly hook-sync status --check
-	passed "snap set: their configure overwrites the hooks, and the daemon restores them"
+	passed "once it has ended, the deleted hook is gone, and the restore is in the history"
 
 	put microk8s-2
 	eventually operated 2 $theirs
@@ -184,10 +193,13 @@ test_outside() {
 	passed "sync.restore-edits=false: the overwrite is reported, and undo reverses it"
 
 	quietly hook-sync resolve post-refresh.d/10-log --take-default
+	# shellcheck disable=SC2016 # The hook expands it.
+	printf '#!/bin/sh\necho "$PYTHONPATH" >/run/environment\n' | install /dev/stdin $theirs/post-refresh.d/90-environment
 	put microk8s-3
 	at_release 3 $theirs
 	post_refresh_ran "3" $theirs
-	passed "with the lines of docs/how-to/ship-hooks.md, their own refresh keeps the edit"
+	same "the hooks' PYTHONPATH" /of/the/snap "$(</run/environment)"
+	passed "with the lines of docs/how-to/ship-hooks.md, their own refresh keeps the edit, and hooks their environment"
 
 	has "microk8s.hook-sync resolve report.d/20-edited --keep" microk8s.hook-sync status
 	quietly microk8s.hook-sync resolve report.d/20-edited --keep
