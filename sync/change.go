@@ -116,7 +116,7 @@ func (c *change) forTransaction() transaction.Change {
 	for _, st := range c.Steps {
 		t.Steps = append(t.Steps, transaction.Step{
 			Path: string(st.Path), From: string(st.From), Slot: st.Slot,
-			Before: st.Before.forTransaction(), After: st.After.forTransaction(),
+			Before: st.Before, After: st.After,
 		})
 	}
 	return t

@@ -122,9 +122,9 @@ func (pl *planner) compare(f *copies) Comparison {
 	}
 	switch {
 	case !f.recorded.exists():
-	case f.shipped.hasContent(f.recorded.Sum):
+	case f.shipped.HasContent(f.recorded.Sum):
 		c.Recorded.Data = c.Shipped.Data
-	case f.installed.hasContent(f.recorded.Sum):
+	case f.installed.HasContent(f.recorded.Sum):
 		c.Recorded.Data = c.Installed.Data
 	default:
 		if data, err := pl.store.readObject(f.recorded.Sum); err == nil {

@@ -30,7 +30,7 @@ type copies struct {
 }
 
 func (c *copies) unedited() bool {
-	return c.installed.hasContent(c.shipped.Sum) || c.installed.hasContent(c.recorded.Sum)
+	return c.installed.HasContent(c.shipped.Sum) || c.installed.HasContent(c.recorded.Sum)
 }
 
 // source is where the installed copy lies now.
@@ -43,7 +43,7 @@ func (c *copies) source() string {
 
 func shippedCopy(tree *hooks.Tree, name string) Copy {
 	if hook, ok := tree.Hooks[name]; ok {
-		return Copy{File, hook.Sum, hook.Executable}
+		return Copy{Kind: File, Sum: hook.Sum, Executable: hook.Executable}
 	}
 	return Copy{}
 }
@@ -67,7 +67,7 @@ func (pl *planner) readCopiesOf(names []string) []*copies {
 		if pl.installed.FS != nil {
 			c.recorded = pl.store.state.records[name]
 		}
-		c.installed, c.unreadable = copyOf(probed[name])
+		c.installed, c.unreadable = transaction.CopyOf(probed[name])
 		if pl.isStandIn(name, c.installed) {
 			c.installed = Copy{}
 		}
@@ -147,7 +147,7 @@ func (pl *planner) earlierCopies(c *copies, renamedTo string) []Copy {
 	earlier := slices.Clone(pl.earlier[c.path])
 	for _, sum := range sums {
 		if !slices.ContainsFunc(pl.earlier[c.path], func(known Copy) bool { return known.Sum == sum }) {
-			earlier = append(earlier, Copy{File, sum, executable})
+			earlier = append(earlier, Copy{Kind: File, Sum: sum, Executable: executable})
 		}
 	}
 	return earlier

@@ -5,62 +5,32 @@ import (
 	"crypto/sha256"
 	"io/fs"
 
-	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // Kind is what stands at a hook's path.
-type Kind string
+type Kind = transaction.Kind
 
 // The kinds.
 const (
-	Absent  Kind = ""
-	File    Kind = "file"
-	Link    Kind = "link"
-	Folder  Kind = "folder"
-	Special Kind = "special file"
+	Absent  = transaction.Absent
+	File    = transaction.File
+	Link    = transaction.Link
+	Folder  = transaction.Folder
+	Special = transaction.Special
 	// Unreadable is a file that is too large, or that cannot be read.
-	Unreadable Kind = "unreadable file"
+	Unreadable = transaction.Unreadable
 	// Blocked means that a link or a file stands where the hook's folder belongs.
-	Blocked Kind = "blocked"
+	Blocked = transaction.Blocked
 )
 
-// Copy is all that counts about one copy of a hook. Other mode bits, owner,
-// group and extended attributes are never an edit.
-type Copy struct {
-	Kind Kind `json:"kind,omitempty"`
-	// Sum is of a file's content, or of a link's target.
-	Sum        hooks.Sum `json:"sha256,omitzero"`
-	Executable bool      `json:"executable,omitempty"`
-}
+// Copy is all that counts about one copy of a hook: its Kind, the Sum of a file's
+// content or of a link's target, and whether it is Executable. Other mode bits,
+// owner, group and extended attributes are never an edit.
+type Copy = transaction.Copy
 
 func fileOf(content []byte, executable bool) Copy {
-	return Copy{File, sha256.Sum256(content), executable}
-}
-
-func (c Copy) hasContent(sum hooks.Sum) bool { return c.Kind == File && c.Sum == sum }
-
-func (c Copy) forTransaction() transaction.Copy {
-	return transaction.Copy{Kind: transaction.Kind(c.Kind), Sum: c.Sum, Executable: c.Executable}
-}
-
-func publicCopy(c transaction.Copy) Copy { return Copy{Kind(c.Kind), c.Sum, c.Executable} }
-
-// copyOf describes a probed file. With an error, it returns an Unreadable copy.
-func copyOf(p files.Probed) (Copy, error) {
-	c, err := transaction.CopyOf(p)
-	return publicCopy(c), err
-}
-
-func inspect(fsys files.FS, name string) (Copy, error) {
-	c, err := transaction.Inspect(fsys, name)
-	return publicCopy(c), err
-}
-
-func inspectInstalled(dir *transaction.Dir, name string) (Copy, error) {
-	c, err := dir.Inspect(name)
-	return publicCopy(c), err
+	return Copy{Kind: File, Sum: sha256.Sum256(content), Executable: executable}
 }
 
 // restoredMode is the mode of an edit that comes back: the one that it had, or

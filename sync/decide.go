@@ -26,7 +26,7 @@ func decide(shipped Copy, recorded record, installed Copy) decision {
 		d = decideRetired(recorded, installed)
 	case installed.Kind == Absent:
 		d = decideAbsent(shipped, recorded)
-	case installed.hasContent(shipped.Sum) || installed.hasContent(recorded.Sum):
+	case installed.HasContent(shipped.Sum) || installed.HasContent(recorded.Sum):
 		d = decideUnedited(shipped, recorded, installed)
 	default:
 		d = decideEdited(shipped, recorded, installed)
@@ -78,7 +78,7 @@ func decideAbsent(shipped Copy, recorded record) decision {
 func decideUnedited(shipped Copy, recorded record, installed Copy) decision {
 	d := decision{
 		action: Update,
-		after:  Copy{File, shipped.Sum, mergeBit(shipped, recorded, installed.Executable)},
+		after:  Copy{Kind: File, Sum: shipped.Sum, Executable: mergeBit(shipped, recorded, installed.Executable)},
 		record: recorded.withCopy(shipped),
 	}
 	switch {
@@ -105,7 +105,7 @@ func decideRetired(recorded record, installed Copy) decision {
 		d.reason = "no longer shipped, and differs from every shipped version; kept"
 	case installed.Kind == Absent:
 		d.action, d.reason, d.record.Retired = None, "no longer shipped; deleted here", leftToOperator
-	case !installed.hasContent(recorded.Sum):
+	case !installed.HasContent(recorded.Sum):
 		d.reason, d.record.Retired, d.warn = describeEdit(installed)+"; no longer shipped, and kept as your own hook", leftToOperator, true
 	default:
 		d.action, d.reason, d.after, d.record.Retired = Remove, "no longer shipped", Copy{}, removed

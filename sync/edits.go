@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // Where edits are recorded, each record also describes the installed file, and the
@@ -52,12 +53,12 @@ func (pl *planner) planRecords(sc *scan) (overwrites, edits *Plan) {
 		case whose == inDoubt && s.mayLoseSomething():
 			next.Overwritten = pl.saveOverwritten(overwrites, id, s, false)
 			overwrites.records[s.path] = next.withDraft(s.last.Draft)
-		case lost.Edit && !s.file.hasContent(lost.Before.Sum) && (s.shipped.Kind == File || s.last.exists() || whose == inDoubt):
+		case lost.Edit && !s.file.HasContent(lost.Before.Sum) && (s.shipped.Kind == File || s.last.exists() || whose == inDoubt):
 			pl.saveReplaced(edits, lost, "your earlier edit, which you replaced")
 		}
 		// A program that goes on writing replaces its own draft, and that loses nothing.
 		wentOn := s.written() && !s.known && !sc.writer.hasRun()
-		if draft := s.last.Draft; draft.Kind == File && draft != next.Draft && !s.file.hasContent(draft.Sum) && !wentOn {
+		if draft := s.last.Draft; draft.Kind == File && draft != next.Draft && !s.file.HasContent(draft.Sum) && !wentOn {
 			lost.Before, lost.Edit, lost.Mode = draft, true, 0
 			pl.saveReplaced(edits, lost, "it was still open for writing when it was replaced")
 			edits.Notes = append(edits.Notes, s.path+` was replaced while a program had it open; "hook-sync history" has what that program had written`)
@@ -73,7 +74,7 @@ func (pl *planner) planRecords(sc *scan) (overwrites, edits *Plan) {
 func (pl *planner) nextRecord(s *seenHook, whose verdict) record {
 	next, recorded := s.last, s.recorded.copy()
 	if whose == notYet {
-		if s.file.Kind == File && !s.known && len(s.rest) == 0 && !s.file.hasContent(s.last.SavedEdit.Edit.Sum) {
+		if s.file.Kind == File && !s.known && len(s.rest) == 0 && !s.file.HasContent(s.last.SavedEdit.Edit.Sum) {
 			next.Draft = s.file
 		}
 		return next
@@ -83,21 +84,21 @@ func (pl *planner) nextRecord(s *seenHook, whose verdict) record {
 	// The first sync, and one that renames the hook, have to find it without a record.
 	needsNoRecord := s.known && !s.last.live() && (s.renamedFrom != nil || pl.store.state.Hooks == "")
 	if s.installed.Kind == File && !needsNoRecord && (whose == byOverwrite || s.rewritten() && s.file == s.shipped) {
-		recorded = Copy{File, s.file.Sum, s.last.Executable}
+		recorded = Copy{Kind: File, Sum: s.file.Sum, Executable: s.last.Executable}
 		if s.file == s.shipped {
 			recorded = s.shipped
 		}
 		next = next.withCopy(recorded)
 		next.LastShipped = hooks.Sum{}
 	}
-	if s.rewritten() && s.file.hasContent(s.shipped.Sum) {
+	if s.rewritten() && s.file.HasContent(s.shipped.Sum) {
 		next.Pinned = nil
 	}
 	next.Modified, next.SavedEdit, next.Draft = s.modified, newSavedEdit(s.file, recorded, s.shipped, s.mode), Copy{}
 	switch last := s.last.SavedEdit; {
 	case s.putBack && last.Edit == s.file:
 		next.SavedEdit.Mode = last.Mode // The other writer's chmod -R is reversed when it ends.
-	case s.known && !s.file.hasContent(recorded.Sum) && !s.file.hasContent(s.shipped.Sum) && (whose == byOverwrite || !s.written() && last.Edit.Kind == Absent):
+	case s.known && !s.file.HasContent(recorded.Sum) && !s.file.HasContent(s.shipped.Sum) && (whose == byOverwrite || !s.written() && last.Edit.Kind == Absent):
 		next.SavedEdit = savedEdit{} // An overwrite has left another revision's copy.
 	}
 	// An overwritten edit is out of date once the operator has made it again, or another.
@@ -150,14 +151,14 @@ func (pl *planner) hasContentOf(p *Plan, lost step) bool {
 	if lost.Before.Kind == Absent {
 		return true
 	}
-	kept, err := inspect(pl.store.fs, objectFile(lost.Before.Sum))
+	kept, err := transaction.Inspect(pl.store.fs, objectFile(lost.Before.Sum))
 	if errors.Is(err, fs.ErrPermission) {
 		return true // This is the dry run of a user who is not root.
 	}
-	if !kept.hasContent(lost.Before.Sum) {
+	if !kept.HasContent(lost.Before.Sum) {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s: %s, and its saved copy is gone", lost.Path, lost.Reason))
 	}
-	return kept.hasContent(lost.Before.Sum)
+	return kept.HasContent(lost.Before.Sum)
 }
 
 // recordFile makes a hook's new record describe the file that the plan leaves. The

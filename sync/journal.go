@@ -41,18 +41,17 @@ func (j *journal) KeepRecords(steps []transaction.Step) error {
 	return j.save(j.store.state.with(changed))
 }
 
-func (j *journal) Rescue(left map[int]transaction.Copy) ([]byte, error) {
+func (j *journal) Rescue(left map[int]Copy) ([]byte, error) {
 	c := j.change
 	rescue := &change{ID: c.ID, Time: c.Time, Command: Rescuing, Revision: c.Revision}
 	next, _ := readState(j.store.fs, transaction.NextStateFile)
 	var changed, open []text
 	for _, st := range c.Steps {
-		found, ok := left[st.Slot]
+		inSlot, ok := left[st.Slot]
 		if !ok {
 			continue
 		}
-		inSlot := publicCopy(found)
-		installed, _ := inspectInstalled(j.installed, string(st.Path))
+		installed, _ := j.installed.Inspect(string(st.Path))
 		rescued := step{
 			Path: st.Path, Action: Keep, Reason: "saved from an interrupted " + text(c.Command), Slot: st.Slot,
 			Before: inSlot, After: installed, Edit: st.Edit || inSlot != st.Before, Recorded: j.store.state.records[string(st.Path)],

@@ -77,8 +77,8 @@ func (w *writer) openEdit(p *Plan, name string, edit Copy) (io.ReadCloser, error
 }
 
 func (w *writer) writeObject(sum hooks.Sum, o object) error {
-	switch present, err := inspect(w.store.fs, objectFile(sum)); {
-	case err != nil || present.hasContent(sum):
+	switch present, err := transaction.Inspect(w.store.fs, objectFile(sum)); {
+	case err != nil || present.HasContent(sum):
 		return err
 	case present.Kind != Absent:
 		if err := w.store.fs.RemoveAll(objectFile(sum)); err != nil {

@@ -88,7 +88,7 @@ func (sc *scan) isCopiedIn(s *seenHook) bool {
 	}
 	// An earlier revision's copy that comes alone, and displaces nothing, is an edit.
 	displaces := s.last.SavedEdit.Edit.Kind == File || s.last.Modified == noFile
-	return s.rewritten() && (s.file.hasContent(s.shipped.Sum) || displaces || sc.writer.hasRun() || sc.rewritten > 1)
+	return s.rewritten() && (s.file.HasContent(s.shipped.Sum) || displaces || sc.writer.hasRun() || sc.rewritten > 1)
 }
 
 // isCutShort reports whether cp was killed, or the disk was full, in the middle of
@@ -117,7 +117,7 @@ func (s *seenHook) losesSomething(restores bool) bool {
 		return s.renamedFrom.installed != s.renamedFrom.recorded.copy()
 	case s.last.SavedEdit.Edit.Kind == Absent && (s.last.Modified == 0 || s.installed.Kind == Link):
 		return false // Nothing is known of what was there.
-	case s.last.Overwritten != 0 && lost.Before.hasContent(standIn.Sum):
+	case s.last.Overwritten != 0 && lost.Before.HasContent(standIn.Sum):
 		return false // The empty file that was in doubt was the start of this copy.
 	}
 	without := decide(s.shipped, lost.Recorded, lost.Before).after

@@ -293,7 +293,7 @@ func TestRefreshThatWasRolledBackIsReversedToo(t *testing.T) {
 	n := operatedNode(t, t.TempDir(), true)
 	n.Earlier = map[string][]Copy{}
 	for name, content := range shipped2 {
-		n.Earlier[name] = []Copy{{File, sumOf(content), true}}
+		n.Earlier[name] = []Copy{{Kind: File, Sum: sumOf(content), Executable: true}}
 	}
 	n.copyIn(shipped2)
 	n.sync()

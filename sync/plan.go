@@ -151,11 +151,11 @@ func (pl *planner) newPlan(command Command) *Plan {
 		p.modified = time.Now().Truncate(time.Second) // Some filesystems keep no more.
 	}
 	for name := range pl.installed.Moved() {
-		c, _ := inspectInstalled(pl.installed, name)
+		c, _ := pl.installed.Inspect(name)
 		p.outcome[name] = outcome{c, pl.installed.Locate(name)}
 	}
 	for name := range pl.displaced {
-		if c, _ := inspectInstalled(pl.installed, name); pl.isStandIn(name, c) {
+		if c, _ := pl.installed.Inspect(name); pl.isStandIn(name, c) {
 			p.outcome[name] = outcome{}
 		}
 	}

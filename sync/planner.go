@@ -223,7 +223,7 @@ func (pl *planner) add(p *Plan, h *hookPlan) {
 	}
 	if h.reversal != nil && h.after.Kind == File {
 		st.afterMode = h.reversal.mode
-		if h.installed.hasContent(h.after.Sum) {
+		if h.installed.HasContent(h.after.Sum) {
 			st.saved = h.reversal.saved
 		}
 	}

@@ -94,7 +94,7 @@ func (h *history) contentsOf(id ID, stays bool) contents {
 		if st.Edit && st.displaces() {
 			entry.edits = append(entry.edits, st.Before.Sum)
 			at := h.saved(c, &st)
-			if kept, _ := inspect(at.fs, at.name); kept.Kind == File || kept.Kind == Link {
+			if kept, _ := transaction.Inspect(at.fs, at.name); kept.Kind == File || kept.Kind == Link {
 				entry.saved = append(entry.saved, kept.Sum)
 			}
 		}

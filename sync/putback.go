@@ -109,8 +109,8 @@ func isClosedCopy(fsys files.FS, name string, sum hooks.Sum) bool {
 	if errors.Is(files.CheckClosed(fsys, name), files.ErrOpenForWriting) {
 		return false
 	}
-	found, _ := inspect(fsys, name)
-	return found.hasContent(sum)
+	found, _ := transaction.Inspect(fsys, name)
+	return found.HasContent(sum)
 }
 
 // writeEdit writes the file of the last scan, or a stand-in, durably and exactly as it was.
@@ -188,7 +188,7 @@ func (pl *planner) planPutBack() (overwrites, restores *Plan) {
 		for _, shipped := range pl.displaced[hook] {
 			saved := location{pl.store.fs, displacedFile(hook, shipped)}
 			lost := pl.store.state.records[hook].lastSeen(hook)
-			lost.After, _ = inspect(saved.fs, saved.name)
+			lost.After, _ = transaction.Inspect(saved.fs, saved.name)
 			if lost.After == lost.Before || lost.After == standIn && shipped != standIn.Sum {
 				continue // A kill came before the exchange.
 			}
@@ -199,7 +199,7 @@ func (pl *planner) planPutBack() (overwrites, restores *Plan) {
 			// If the file has another sum by now, the history tells of a late write.
 			restores.steps = append(restores.steps, step{
 				Path: lost.Path, Action: actionFor(lost.After, lost.Before), Reason: restored,
-				Before: Copy{File, shipped, lost.After.Executable}, After: lost.Before, Recorded: lost.Recorded, saved: saved,
+				Before: Copy{Kind: File, Sum: shipped, Executable: lost.After.Executable}, After: lost.Before, Recorded: lost.Recorded, saved: saved,
 			})
 		}
 	}
@@ -210,7 +210,7 @@ func (pl *planner) planPutBack() (overwrites, restores *Plan) {
 // other writer's chmod -R.
 func (w *workspace) finishHook(hook string) error {
 	folder, last := w.installed.FS, w.store.state.records[hook].SavedEdit
-	switch installed, _ := inspectInstalled(w.installed, hook); {
+	switch installed, _ := w.installed.Inspect(hook); {
 	case w.planner.isStandIn(hook, installed):
 		// It is looked at once more when nobody can open it any longer.
 		const aside = displacedFolder + "/stand-in"

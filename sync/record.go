@@ -126,7 +126,7 @@ func (r record) copy() Copy {
 	if !r.exists() {
 		return Copy{}
 	}
-	return Copy{File, r.Sum, r.Executable}
+	return Copy{Kind: File, Sum: r.Sum, Executable: r.Executable}
 }
 
 // withCopy returns the record with shipped as its recorded copy.

@@ -218,7 +218,7 @@ func TestWatchBringsBackAnOverwrittenEdit(t *testing.T) {
 
 func TestWatchTakesNoOtherRevisionsCopyForAnEdit(t *testing.T) {
 	n := newNode(t, t.TempDir())
-	n.Earlier = map[string][]Copy{h: {{File, sumOf("v2"), true}}}
+	n.Earlier = map[string][]Copy{h: {{Kind: File, Sum: sumOf("v2"), Executable: true}}}
 	n.ship(tree{h: "v1"}).sync()
 	for _, content := range []string{"mine", "v2", "v1"} {
 		n.write(tree{h: content})

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+
+	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
 // An overwrite is reversed in the plan, and not by a change of its own. The
@@ -59,7 +61,7 @@ func (h *history) findEdit(edit step, toRestore bool) ID {
 				continue
 			}
 			saved := h.saved(c, &st)
-			if kept, _ := inspect(saved.fs, saved.name); kept.Sum == edit.Before.Sum {
+			if kept, _ := transaction.Inspect(saved.fs, saved.name); kept.Sum == edit.Before.Sum {
 				return id
 			}
 		}
@@ -80,7 +82,7 @@ func (pl *planner) reverseOverwrite(c *copies) bool {
 	}
 	c.reversal = &reversal{onDisk: c.installed, record: r, saved: edit.file, mode: edit.Mode}
 	// An overwrite sets the shipped execute bit. Any other is the operator's.
-	if edit.Before.Kind == File && c.installed.hasContent(c.shipped.Sum) && c.installed != c.shipped {
+	if edit.Before.Kind == File && c.installed.HasContent(c.shipped.Sum) && c.installed != c.shipped {
 		edit.Before.Executable = c.installed.Executable
 	}
 	c.installed, c.recorded = edit.Before, edit.Recorded

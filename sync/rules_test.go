@@ -148,7 +148,7 @@ func TestEarlierCopiesCountOnlyWithNoRecord(t *testing.T) {
 		m.Retired = map[string][]hooks.Sum{"a.d/retired": {sumOf("r1")}, "a.d/edited": {sumOf("e1")}}
 	}
 	n := newNode(t, t.TempDir())
-	n.Earlier = map[string][]Copy{"a.d/listed": {{File, sumOf("l1"), false}}}
+	n.Earlier = map[string][]Copy{"a.d/listed": {{Kind: File, Sum: sumOf("l1"), Executable: false}}}
 	old := tree{h: "-x v1", "a.d/retired": "r1", "a.d/edited": "mine", "a.d/addon": "addon", "a.d/listed": "-x l1"}
 	n.write(old)
 	plan := n.ship(tree{h: "v2", "a.d/listed": "l2"}, past).sync()

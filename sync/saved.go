@@ -53,7 +53,7 @@ func (h *history) writtenLate(c *change) (late []step) {
 	}
 	for _, fsys := range []files.FS{h.store.fs, h.installed.FS} {
 		for i, probed := range files.Probe(fsys, names[fsys], hooks.MaxSize) {
-			if now, _ := copyOf(probed); now.Kind != Absent && !now.hasContent(steps[fsys][i].Before.Sum) {
+			if now, _ := transaction.CopyOf(probed); now.Kind != Absent && !now.HasContent(steps[fsys][i].Before.Sum) {
 				late = append(late, *steps[fsys][i])
 			}
 		}

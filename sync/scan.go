@@ -158,8 +158,8 @@ func (pl *planner) scanHook(c *copies) *seenHook {
 }
 
 func (pl *planner) wasShipped(s *seenHook) bool {
-	return s.file.hasContent(s.shipped.Sum) || s.file.hasContent(s.recorded.Sum) ||
-		slices.ContainsFunc(pl.earlierCopies(s.copies, ""), func(earlier Copy) bool { return s.file.hasContent(earlier.Sum) })
+	return s.file.HasContent(s.shipped.Sum) || s.file.HasContent(s.recorded.Sum) ||
+		slices.ContainsFunc(pl.earlierCopies(s.copies, ""), func(earlier Copy) bool { return s.file.HasContent(earlier.Sum) })
 }
 
 // read reads the file at a path, and follows links. No program can open it for
@@ -190,7 +190,7 @@ func (s *seenHook) written() bool {
 	// The content counts too, because a program may set the mtime back.
 	otherContent := s.file.Kind == File && !s.known
 	if edit := s.last.SavedEdit.Edit; edit.Kind == File {
-		otherContent = !s.file.hasContent(edit.Sum)
+		otherContent = !s.file.HasContent(edit.Sum)
 	}
 	return otherContent || s.modified != s.last.Modified
 }

@@ -134,7 +134,7 @@ func recordWith(h *hookPlan, d Difference) record {
 	r.Applied, r.Pinned, r.Overwritten = d, nil, 0
 	switch {
 	case h.shipped.Kind == File && d.hasText() && d.Sum != h.shipped.Sum:
-		return r.withCopy(Copy{File, d.BasedOn, h.shipped.Executable && d.hasBase()})
+		return r.withCopy(Copy{Kind: File, Sum: d.BasedOn, Executable: h.shipped.Executable && d.hasBase()})
 	case h.shipped.Kind == File:
 		return r.withCopy(h.shipped)
 	case r.exists() && h.after.Kind == Absent && !d.Deleted:

@@ -55,7 +55,7 @@ func (d Difference) from(shipped Copy) Copy {
 	case d.Deleted, !d.hasText() && shipped.Kind == Absent:
 		return Copy{}
 	case d.hasText():
-		c = Copy{File, d.Sum, shipped.Executable || shipped.Kind == Absent || !d.hasBase()}
+		c = Copy{Kind: File, Sum: d.Sum, Executable: shipped.Executable || shipped.Kind == Absent || !d.hasBase()}
 	}
 	c.Executable = (c.Executable || d.Enabled) && !d.Disabled
 	return c
@@ -246,7 +246,7 @@ func (pl *planner) readText(l localHook, e *Edit) error {
 	var mode fs.FileMode
 	var err error
 	switch {
-	case l.shipped.hasContent(e.Sum):
+	case l.shipped.HasContent(e.Sum):
 		mode = pl.tree.Mode(l.path)
 		content, err = pl.tree.Content(l.path)
 	case l.reversal != nil:

@@ -81,7 +81,7 @@ func (w *writer) openAfter(st *step) (content io.ReadCloser, mismatch, err error
 		content = io.NopCloser(bytes.NewReader(st.content))
 	case st.saved.fs != nil:
 		content, err = st.saved.fs.OpenFile(st.saved.name, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
-	case st.Before.hasContent(st.After.Sum):
+	case st.Before.HasContent(st.After.Sum):
 		// Even a change of mode makes a new file: the old one may have hard links.
 		content, err = w.installed.FS.OpenFile(string(st.source()), os.O_RDONLY|syscall.O_NOFOLLOW, 0)
 		err = transaction.Raced(err)

@@ -69,12 +69,12 @@ var errUndone = errors.New("it is already as it was before the change")
 func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	name, target := string(done.Path), string(done.source())
 	f := &copies{path: target, shipped: shippedCopy(pl.tree, target), recorded: pl.store.state.records[name]}
-	f.installed, f.unreadable = inspectInstalled(pl.installed, name)
+	f.installed, f.unreadable = pl.installed.Inspect(name)
 	if f.unreadable != nil {
 		return fmt.Errorf("cannot be read: %w", f.unreadable)
 	}
 	h := &hookPlan{copies: f, decision: decision{reason: fmt.Sprintf("as before change %d", c.ID), after: f.installed, record: done.Recorded}}
-	if !done.replaces() && f.installed != done.After && f.installed.hasContent(f.recorded.Sum) {
+	if !done.replaces() && f.installed != done.After && f.installed.HasContent(f.recorded.Sum) {
 		h.record = f.recorded // under the old record, this shipped copy would look edited
 	}
 	h.record = h.record.withoutFile()
@@ -127,11 +127,11 @@ func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, saved location, err error) {
 	if done.displaces() {
 		saved = pl.history.saved(c, done)
-		before, _ = inspect(saved.fs, saved.name)
+		before, _ = transaction.Inspect(saved.fs, saved.name)
 		if before.Kind == Absent || before.Kind == Special {
 			return Copy{}, saved, fmt.Errorf("the history has no copy of the %s", done.Before.Kind)
 		}
-		if before.hasContent(done.Before.Sum) {
+		if before.HasContent(done.Before.Sum) {
 			before = done.Before // a recursive chmod may have reached the history
 		}
 	}
@@ -139,7 +139,7 @@ func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, sa
 	installed := now.installed
 	switch {
 	case installed == before, installed == done.After:
-	case installed.hasContent(done.After.Sum), installed.hasContent(now.recorded.Sum) && now.recorded.live():
+	case installed.HasContent(done.After.Sum), installed.HasContent(now.recorded.Sum) && now.recorded.live():
 		left := done.After
 		if left.Sum != installed.Sum {
 			left = now.recorded.copy()

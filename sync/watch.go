@@ -93,7 +93,7 @@ func (w *workspace) recordEdits(ctx context.Context, o Options) error {
 		}
 		pl.found.items = slices.Concat(pl.found.items, putBack, overwrites.Items)
 		pl.found.syncDue = pl.found.syncDue || len(pl.finished) > 0 || slices.ContainsFunc(sc.hooks, func(s *seenHook) bool {
-			return sc.judge(s) == byOverwrite && !s.file.hasContent(s.shipped.Sum)
+			return sc.judge(s) == byOverwrite && !s.file.HasContent(s.shipped.Sum)
 		})
 		pl.found.retry = sc.writer == running
 		// What was put back is finished in a further turn, also if the other writer has only just ended.

@@ -82,7 +82,7 @@ func (t Transaction) checkCopied(to string) error {
 		}
 		original, originalErr := t.Hooks.inspectFor(Step{Path: name}, name)
 		copied, copyErr := (&Dir{FS: t.State}).inspectFor(Step{Path: name}, to+strings.TrimPrefix(name, StagingFolder))
-		if originalErr == nil && copyErr == nil && (original.Sum != copied.Sum || original.Kind == unreadable) {
+		if originalErr == nil && copyErr == nil && (original.Sum != copied.Sum || original.Kind == Unreadable) {
 			return ErrRaced
 		}
 		return cmp.Or(originalErr, copyErr)

@@ -47,10 +47,10 @@ func (st Step) source() string { return cmp.Or(st.From, st.Path) }
 // aside is where a file waits while it moves, on a filesystem that has only plain renames.
 func (st Step) aside() string { return st.slot() + AsideSuffix }
 
-func (st Step) moves() bool     { return st.From != "" && st.Before.Kind != absent }
+func (st Step) moves() bool     { return st.From != "" && st.Before.Kind != Absent }
 func (st Step) replaces() bool  { return st.Before != st.After }
-func (st Step) removes() bool   { return st.replaces() && st.After.Kind == absent }
-func (st Step) displaces() bool { return st.replaces() && st.Before.Kind != absent }
+func (st Step) removes() bool   { return st.replaces() && st.After.Kind == Absent }
+func (st Step) displaces() bool { return st.replaces() && st.Before.Kind != Absent }
 
 // changedFolders lists the folders whose entries the change alters.
 func (c Change) changedFolders() []string {
@@ -71,7 +71,7 @@ func (d *Dir) MissingFolders(steps []Step) ([]string, error) {
 	known := map[string]bool{}
 	for _, st := range steps {
 		for _, folder := range FoldersAbove(st.Path) {
-			if known[folder] || st.After.Kind == absent || !st.replaces() && !st.moves() {
+			if known[folder] || st.After.Kind == Absent || !st.replaces() && !st.moves() {
 				continue
 			}
 			known[folder] = true

@@ -9,25 +9,29 @@ import (
 	"github.com/hook-sync/hook-sync/internal/files"
 )
 
-// Kind is what stands at a name. The values are those of the public sync.Kind.
+// Kind is what stands at a name. Package sync exports it, with Copy.
 type Kind string
 
+// The kinds. Package sync explains them.
 const (
-	absent     Kind = ""
-	regular    Kind = "file"
-	link       Kind = "link"
-	directory  Kind = "folder"
-	special    Kind = "special file"
-	unreadable Kind = "unreadable file"
-	blocked    Kind = "blocked"
+	Absent     Kind = ""
+	File       Kind = "file"
+	Link       Kind = "link"
+	Folder     Kind = "folder"
+	Special    Kind = "special file"
+	Unreadable Kind = "unreadable file"
+	Blocked    Kind = "blocked"
 )
 
 // Copy is all that is compared of a file. The zero value means that there is none.
 type Copy struct {
-	Kind       Kind
-	Sum        hooks.Sum
-	Executable bool
+	Kind       Kind      `json:"kind,omitempty"`
+	Sum        hooks.Sum `json:"sha256,omitzero"`
+	Executable bool      `json:"executable,omitempty"`
 }
+
+// HasContent reports whether the copy is a regular file with this checksum.
+func (c Copy) HasContent(sum hooks.Sum) bool { return c.Kind == File && c.Sum == sum }
 
 // Inspect describes a file, and follows no link. With an error, it returns an
 // unreadable copy.
@@ -41,15 +45,15 @@ func CopyOf(p files.Probed) (Copy, error) {
 	case errors.Is(p.Err, fs.ErrNotExist):
 		return Copy{}, nil
 	case errors.Is(p.Err, syscall.ENOTDIR):
-		return Copy{Kind: blocked}, nil
+		return Copy{Kind: Blocked}, nil
 	case p.Err != nil:
-		return Copy{Kind: unreadable}, p.Err
+		return Copy{Kind: Unreadable}, p.Err
 	case p.Mode.IsRegular():
-		return Copy{regular, p.Sum, p.Mode&0o100 != 0}, nil
+		return Copy{File, p.Sum, p.Mode&0o100 != 0}, nil
 	case p.Mode.Type() == fs.ModeSymlink:
-		return Copy{Kind: link, Sum: p.Sum}, nil
+		return Copy{Kind: Link, Sum: p.Sum}, nil
 	case p.Mode.IsDir():
-		return Copy{Kind: directory}, nil
+		return Copy{Kind: Folder}, nil
 	}
-	return Copy{Kind: special}, nil
+	return Copy{Kind: Special}, nil
 }

@@ -117,7 +117,7 @@ func (r recovery) endMoves(st Step) error {
 	switch {
 	case err != nil:
 		return err
-	case inSlot.Kind == absent && st.displaces(): // An exchange lacks only its last call.
+	case inSlot.Kind == Absent && st.displaces(): // An exchange lacks only its last call.
 		return r.writer.move(st, st.aside(), st.slot())
 	}
 	err = r.writer.move(st, st.aside(), st.Path)
@@ -125,7 +125,7 @@ func (r recovery) endMoves(st Step) error {
 		return err
 	}
 	// Someone has saved a file under the hook's name meanwhile, and that one stays.
-	if inSlot.Kind != absent && inSlot != st.After {
+	if inSlot.Kind != Absent && inSlot != st.After {
 		return nil // The slot goes into the history, and the file beside it goes along.
 	}
 	if st.moves() {
@@ -133,7 +133,7 @@ func (r recovery) endMoves(st Step) error {
 			return err
 		}
 	}
-	if inSlot.Kind != absent {
+	if inSlot.Kind != Absent {
 		if err := r.writer.remove(st.slot()); err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (t Transaction) put(st Step) error {
 func (d *Dir) inspectFor(st Step, name string) (Copy, error) {
 	c, err := d.Inspect(name)
 	_, tooLarge := errors.AsType[files.TooLargeError](err)
-	if err == nil || tooLarge || st.Before.Kind == unreadable && errors.Is(err, fs.ErrPermission) {
+	if err == nil || tooLarge || st.Before.Kind == Unreadable && errors.Is(err, fs.ErrPermission) {
 		return c, nil
 	}
 	return c, fmt.Errorf("%q: %w", st.Path, err)

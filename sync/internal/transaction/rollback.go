@@ -74,7 +74,7 @@ func (r recovery) rescue(c Change) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if inSlot.Kind != absent && (inSlot != st.After || !st.replaces() || closedErr != nil) {
+		if inSlot.Kind != Absent && (inSlot != st.After || !st.replaces() || closedErr != nil) {
 			left[st.Slot] = inSlot
 		}
 	}
@@ -120,7 +120,7 @@ func (r recovery) putBack(st Step) (stays bool, err error) {
 		return false, r.writer.move(st, st.slot(), st.source())
 	case installed == st.Before && st.displaces(): // The old file is back already.
 		return false, nil
-	case installed != st.After, inSlot.Kind == absent && st.displaces():
+	case installed != st.After, inSlot.Kind == Absent && st.displaces():
 		return true, nil
 	case st.displaces():
 		return false, r.writer.exchange(st)
