@@ -34,7 +34,7 @@ linters:
           files:
             - "**/hooks/*.go"
             - "**/sync/**"
-            - "**/internal/{distro,events,files,hint,report,revision,snap,stored,strictyaml}/*.go"
+            - "**/internal/{distro,events,files,hint,hookfile,report,revision,snap,stored,strictyaml}/*.go"
           deny:
             - pkg: k8s.io
               desc: the file side does not import Kubernetes

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/program"
 )
 
@@ -21,7 +22,7 @@ var (
 	// ErrLimit means that a tree, a hook or a manifest is over one of the limits.
 	ErrLimit = files.ErrLimit
 	// ErrBadName means that a hook or an event cannot have that name.
-	ErrBadName = errors.New("the name is not valid")
+	ErrBadName = hookfile.ErrBadName
 	// ErrTimeout means that a hook was killed because its time was up.
 	ErrTimeout = program.ErrTimeout
 	// ErrSkipped means that a file was not run, because it is missing or List skips it.

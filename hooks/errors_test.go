@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 func TestCallersCanTellRefusalsApart(t *testing.T) {
@@ -32,7 +34,7 @@ func TestCallersCanTellRefusalsApart(t *testing.T) {
 		ErrNewerManifest: {withManifest("schema: 2\n"), withManifest("schema: 2\nlater: key\n")},
 		ErrMismatch:      {withManifest("schema: 1\n")},
 		ErrLimit:         {tooLarge, open(map[string]string{strings.Repeat("d/", 17) + "x": ""}), withManifest(strings.Repeat(",", 2_000_000))},
-		ErrBadName:       {badEvent, CheckPath("../x")},
+		ErrBadName:       {badEvent, hookfile.CheckPath("../x")},
 		ErrTimeout:       {r.Run(t.Context(), "h")},
 	}
 	for kind := range refusals {

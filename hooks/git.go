@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/program"
 )
 
@@ -71,7 +72,7 @@ func (h history) readLog(log string) []blob {
 			i++
 			name = fields[i]
 		}
-		if !strings.HasPrefix(change[1], "100") || CheckPath(name) != nil {
+		if !strings.HasPrefix(change[1], "100") || hookfile.CheckPath(name) != nil {
 			continue
 		}
 		blobs = append(blobs, blob{name, change[3]})
@@ -79,7 +80,7 @@ func (h history) readLog(log string) []blob {
 		// Git takes short scripts with the same licence header for a rename. So a
 		// hook that changed its event, its name and its content counts as a new one.
 		related := change[4] == "R100" || path.Dir(former) == path.Dir(name) || path.Base(former) == path.Base(name)
-		if former != name && related && CheckPath(former) == nil {
+		if former != name && related && hookfile.CheckPath(former) == nil {
 			h.renamedTo[former] = name
 		}
 	}

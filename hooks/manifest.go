@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/spf13/afero"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/strictyaml"
 )
 
@@ -57,7 +59,7 @@ func parseManifest(data []byte) (Manifest, error) {
 	// The hooks are counted in the text, because parsing too many would take
 	// hundreds of MiB. A hook has at most five keys. Any others are retired hooks.
 	shipped := bytes.Count(data, []byte("sha256:")) + bytes.Count(data, []byte(`sha256":`))
-	if shipped > MaxHooks || bytes.Count(data, []byte(":"))-5*shipped > MaxHooks+5+maxHostPaths {
+	if shipped > maxHooks || bytes.Count(data, []byte(":"))-5*shipped > maxHooks+5+maxHostPaths {
 		return Manifest{}, errTooMany
 	}
 	var file struct {
@@ -80,7 +82,7 @@ func (m Manifest) check() error {
 		return fmt.Errorf(`it lacks the line "schema: %d"`, manifestSchema)
 	case m.Schema != manifestSchema:
 		return fmt.Errorf("it has schema %d; this release knows %d", m.Schema, manifestSchema)
-	case len(m.Hooks) > MaxHooks || len(m.Retired) > MaxHooks:
+	case len(m.Hooks) > maxHooks || len(m.Retired) > maxHooks:
 		return errTooMany
 	}
 	if err := checkHostPaths(m.HostPaths); err != nil {
@@ -88,14 +90,14 @@ func (m Manifest) check() error {
 	}
 	renamedTo := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(m.Hooks)) {
-		if err := CheckPath(name); err != nil {
+		if err := hookfile.CheckPath(name); err != nil {
 			return err
 		}
 		if m.Hooks[name].Sum == (Sum{}) {
 			return fmt.Errorf("%q has no sha256", name)
 		}
 		for _, former := range m.Hooks[name].RenamedFrom {
-			if err := CheckPath(former); err != nil {
+			if err := hookfile.CheckPath(former); err != nil {
 				return err
 			}
 			if other, claimed := renamedTo[former]; claimed && other != name {
@@ -108,7 +110,7 @@ func (m Manifest) check() error {
 		if _, shipped := m.Hooks[name]; shipped {
 			return fmt.Errorf("%q is both shipped and retired", name)
 		}
-		if err := CheckPath(name); err != nil {
+		if err := hookfile.CheckPath(name); err != nil {
 			return err
 		}
 	}
@@ -138,4 +140,16 @@ func readManifest(fsys afero.Fs) (*Manifest, error) {
 		return nil, fmt.Errorf("%s: %w", ManifestName, err)
 	}
 	return &m, nil
+}
+
+func checkHostPaths(paths []string) error {
+	if len(paths) > maxHostPaths {
+		return hint.Mark(ErrLimit, fmt.Errorf("there are more hostPaths than the limit of %d", maxHostPaths))
+	}
+	for _, p := range paths {
+		if !path.IsAbs(p) || len(p) > hookfile.MaxPathLength {
+			return fmt.Errorf("hostPaths takes absolute paths, not %.200q", p)
+		}
+	}
+	return nil
 }

@@ -114,7 +114,7 @@ func badManifests() map[string]string {
 		`"hooks" must be a set of`:                                "schema: 1\nhooks: [a]\n",
 		`lacks the line "schema: 1"`:                              "",
 		`line 2 has a non-breaking space`:                         "schema: 1\nversion:\u00a0a\nhooks: {}\n",
-		`limit of 100000`:                                         "schema: 1\nretired: {" + strings.Repeat("a: [], ", 2*MaxHooks),
+		`limit of 100000`:                                         "schema: 1\nretired: {" + strings.Repeat("a: [], ", 2*maxHooks),
 		`keys and list items than the limit of 1000000`:           "schema: 1\nretired: {a: [" + strings.Repeat("a,", 8_000_000) + "]}",
 		`items than the limit`:                                    "schema: 1\nretired:\n a:\n" + strings.Repeat(" -\n", 2_000_000),
 		`limit of 8192 bytes`:                                     "schema: 1\nretired:\n  ? " + strings.Repeat("a", 9000) + "\n",
@@ -142,11 +142,11 @@ func TestTheLargestManifestOpens(t *testing.T) {
 	sum := sumOf("").String()
 	var text bytes.Buffer
 	text.WriteString("schema: 1\nhooks:\n")
-	for i := range MaxHooks {
+	for i := range maxHooks {
 		fmt.Fprintf(&text, "  a.d/%d:\n    sha256: %s\n    executable: true\n    previous:\n%s", i, sum, strings.Repeat("      - "+sum+"\n", 7))
 	}
 	m, err := ParseManifest(text.Bytes())
-	if err != nil || text.Len() > MaxSize || len(m.Hooks) != MaxHooks || len(m.Hooks["a.d/0"].Previous) != 7 {
+	if err != nil || text.Len() > MaxSize || len(m.Hooks) != maxHooks || len(m.Hooks["a.d/0"].Previous) != 7 {
 		t.Errorf("%d bytes gave %d hooks, and %v", text.Len(), len(m.Hooks), err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/program"
 )
 
@@ -48,7 +49,7 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 	if skip := skipFile(file); skip != "" {
 		return fmt.Errorf("%w: %s", ErrSkipped, skip)
 	}
-	command := append(commandFor(file), args...)
+	command := append(hookfile.Command(file), args...)
 	p := program.Program{Name: command[0], Args: command[1:], Env: r.Env, Timeout: cmp.Or(r.Timeout, DefaultTimeout)}
 
 	// A reader of the output has as long as the hook has.
@@ -60,7 +61,7 @@ func (r Runner) Run(ctx context.Context, hook string, args ...string) error {
 	if err == nil || errors.Is(err, ErrTimeout) || ctx.Err() != nil {
 		return err
 	}
-	if cause := CheckShebang(file); cause != nil {
+	if cause := hookfile.CheckShebang(file); cause != nil {
 		return fmt.Errorf("%w (%w)", cause, files.Cause(err))
 	}
 	return files.Cause(err)

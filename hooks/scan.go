@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // scan is what a tree holds on disk.
@@ -80,14 +81,14 @@ func (s *scan) add(name string, entry fs.DirEntry, err error) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%q: %w", name, files.Cause(err))
-	case name == path.Base(name) && reserved(name), isPackageLeftover(path.Base(name)) && !s.isListed(name):
+	case name == path.Base(name) && hookfile.Reserved(name), isPackageLeftover(path.Base(name)) && !s.isListed(name):
 		if entry.IsDir() {
 			return fs.SkipDir
 		}
-	case strings.Count(name, "/") > maxDepth:
-		return errTooDeep(name)
+	case strings.Count(name, "/") > hookfile.MaxDepth:
+		return hookfile.TooDeep(name)
 	case entry.IsDir():
-	case len(s.files)+len(s.odd) >= MaxHooks:
+	case len(s.files)+len(s.odd) >= maxHooks:
 		return errTooMany
 	case entry.Type().IsRegular(), entry.Type() == fs.ModeSymlink && s.leadsToFile(name):
 		s.files = append(s.files, name)

@@ -18,7 +18,20 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
+
+// The limits of a shipped tree.
+const (
+	MaxSize      = 64 << 20 // of a hook, and of a manifest
+	maxHooks     = 100_000
+	maxHostPaths = 1000
+)
+
+// ManifestName is the manifest's place at the top of a shipped tree.
+const ManifestName = hookfile.ManifestName
+
+var errTooMany = hint.Mark(ErrLimit, fmt.Errorf("there are more hooks than the limit of %d", maxHooks))
 
 // Tree is a package's shipped hooks, checked against their manifest. A link to
 // a file of the same tree is shipped as a copy of that file. What a package

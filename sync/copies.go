@@ -7,6 +7,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
@@ -118,7 +119,7 @@ func (pl *planner) knownPaths(names ...string) []string {
 	}
 	names = slices.AppendSeq(names, maps.Keys(pl.tree.Retired))
 	for name := range pl.earlier {
-		if hooks.CheckPath(name) == nil {
+		if hookfile.CheckPath(name) == nil {
 			names = append(names, name)
 		}
 	}

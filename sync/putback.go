@@ -14,6 +14,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
 
@@ -42,7 +43,7 @@ func (s *store) displacedFiles() map[string][]hooks.Sum {
 	_ = files.Walk(s.fs, displacedFolder, func(name string) error {
 		var sum hooks.Sum
 		digits, hook, _ := strings.Cut(strings.TrimPrefix(name, displacedFolder+"/"), "/")
-		if sum.UnmarshalText([]byte(digits)) == nil && hooks.CheckPath(hook) == nil {
+		if sum.UnmarshalText([]byte(digits)) == nil && hookfile.CheckPath(hook) == nil {
 			found[hook] = append(found[hook], sum)
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
@@ -157,7 +158,7 @@ func (r record) check() error {
 
 func checkPaths(names ...text) error {
 	for _, name := range names {
-		if err := hooks.CheckPath(string(name)); err != nil {
+		if err := hookfile.CheckPath(string(name)); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // scan compares the hooks folder with what the records say was there last time.
@@ -105,7 +106,7 @@ func (pl *planner) ownFiles() []string {
 		}
 		children, _ := files.Names(pl.installed.FS, folder)
 		for _, child := range children {
-			if name := folder + "/" + child; hooks.CheckPath(name) == nil {
+			if name := folder + "/" + child; hookfile.CheckPath(name) == nil {
 				names = append(names, name)
 			}
 		}

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // ReasonOwnEdit is the reason of an item that differs, and that only force would change.
@@ -21,7 +21,7 @@ const ReasonOwnEdit = "this node has an edit of its own"
 // for as long as it is not based on the shipped copy.
 func ApplyEdits(ctx context.Context, o Options, edits []Edit, force bool) (*Plan, error) {
 	for _, e := range edits {
-		if err := hooks.CheckPath(e.Path); err != nil {
+		if err := hookfile.CheckPath(e.Path); err != nil {
 			return nil, err
 		} else if e.hasText() && sha256.Sum256(e.Text) != e.Sum {
 			return nil, hint.Mark(ErrBadContent, fmt.Errorf("the text of %q does not have its checksum", e.Path))

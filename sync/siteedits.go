@@ -16,6 +16,7 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // This file describes a node's edits in a form that means the same on every node.
@@ -180,7 +181,7 @@ func (pl *planner) listOwnFiles() (own []string, switchedOff map[string]string, 
 				return err
 			}
 			skip, stem := hooks.SkipFor(name, 0o700), strings.TrimSuffix(name, path.Ext(name))
-			isLitter := skip == hooks.Hidden || skip == hooks.Leftover || hooks.CheckPath(name) != nil
+			isLitter := skip == hooks.Hidden || skip == hooks.Leftover || hookfile.CheckPath(name) != nil
 			switch _, stemIsShipped := pl.tree.Hooks[stem]; {
 			case entry.IsDir() && isLitter:
 				return fs.SkipDir

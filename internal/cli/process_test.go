@@ -252,7 +252,7 @@ func TestLimitsAreRefusedWithin100MiB(t *testing.T) {
 	var manifest strings.Builder
 	manifest.WriteString("schema: 1\nhooks:\n")
 	h.write("many/a.d/first", "")
-	for i := range hooks.MaxHooks + 1 {
+	for i := range 100_000 + 1 {
 		fmt.Fprintf(&manifest, "  a.d/%d:\n    sha256: %064d\n    executable: true\n", i, 1)
 		// Links, because they need no inode each.
 		if i%50_000 == 0 {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
@@ -64,7 +65,7 @@ reading:
 
 // shebang only warns of an interpreter that env has to find: the runner's $PATH may not be ours.
 func (d *doctor) shebang(entry hooks.Entry, script []byte) []report.Finding {
-	if err := hooks.CheckShebang(d.file(entry)); err != nil {
+	if err := hookfile.CheckShebang(d.file(entry)); err != nil {
 		f := report.Fail.Of(err, "")
 		f.Message = entry.Path + " cannot start: " + f.Message
 		return []report.Finding{f}

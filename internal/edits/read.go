@@ -14,6 +14,7 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/strictyaml"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -71,7 +72,7 @@ func readList(fsys files.FS) (map[string]entry, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(list.Hooks)) {
 		if err == nil {
-			err = hint.With(hooks.CheckPath(name), "name each hook by its path below the hooks folder, such as reconcile.d/50-site")
+			err = hint.With(hookfile.CheckPath(name), "name each hook by its path below the hooks folder, such as reconcile.d/50-site")
 		}
 	}
 	if err != nil {

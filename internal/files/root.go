@@ -118,6 +118,13 @@ func (r root) Mkdir(name string, perm fs.FileMode) error {
 	return r.Chmod(name, perm|info.Mode()&fs.ModeSetgid)
 }
 
+func (r root) Chmod(name string, mode fs.FileMode) error {
+	if kind, err := r.Type(name); err != nil || kind == fs.ModeSymlink {
+		return cmp.Or(err, pathError("chmod", name, unix.ELOOP))
+	}
+	return r.Root.Chmod(name, mode)
+}
+
 func (r root) Link(name, newName string) error {
 	if err := cmp.Or(r.checkFolders(path.Dir(name)), r.checkFolders(path.Dir(newName))); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package hooks
+package hookfile
 
 import (
 	"bytes"
@@ -46,10 +46,10 @@ func CheckShebang(file string) error {
 	return nil
 }
 
-// commandFor returns the command that starts a hook. Hardened hosts mount /var
+// Command returns the command that starts a hook. Hardened hosts mount /var
 // with noexec, and a snap's hooks lie there. The kernel then refuses a script, but
 // its interpreter may read it, so we make the call that the kernel would have made.
-func commandFor(file string) []string {
+func Command(file string) []string {
 	if !isOnNoexecMount(file) {
 		return []string{file}
 	}
