@@ -201,20 +201,22 @@ func TestSyncFinishesTheRestoreOfADaemonThatWasKilled(t *testing.T) {
 	n.holds(changed(operated, shipped1))
 }
 
-func TestRestoreWaitsForConfigureWhereFilesCannotBeExchanged(t *testing.T) {
-	n := newSnapNode(t, "", true)
-	d := n.newDisk()
-	defer d.close()
-	d.twoFilesystems = true
-	n.startConfigure()
-	n.overwrite()
-	if plan := n.mustWork(Watch(context.Background(), d.on(n.node))); !plan.Retry || n.status().Leaves(disabled) != Disabled {
-		t.Fatalf("%+v", plan)
+func TestRestoreWaitsForConfigureWhereFilesCannotBeExchangedSafely(t *testing.T) {
+	for _, shape := range []func(*disk){func(d *disk) { d.twoFilesystems = true }, func(d *disk) { d.noLeases = true }} {
+		n := newSnapNode(t, "", true)
+		d := n.newDisk()
+		shape(d)
+		n.startConfigure()
+		n.overwrite()
+		if plan := n.mustWork(Watch(context.Background(), d.on(n.node))); !plan.Retry || n.status().Leaves(disabled) != Disabled {
+			t.Fatalf("%+v", plan)
+		}
+		n.holds(changed(operated, shipped1))
+		n.endConfigure()
+		n.mustWork(Watch(context.Background(), d.on(n.node)))
+		n.holds(operated)
+		d.close()
 	}
-	n.holds(changed(operated, shipped1))
-	n.endConfigure()
-	n.mustWork(Watch(context.Background(), d.on(n.node)))
-	n.holds(operated)
 }
 
 func TestRestoreFollowsOnceItIsAllowed(t *testing.T) {

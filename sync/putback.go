@@ -79,6 +79,10 @@ func (w *workspace) putBack(sc *scan) (items []Item) {
 // exchange puts one edit back. After an error the hook is as it was.
 func (w *workspace) exchange(s *seenHook) error {
 	state, slot := w.store.fs, displacedFile(s.path, s.shipped.Sum)
+	// Only a transaction keeps a file of which nobody knows whether it is open.
+	if err := w.installed.FS.CheckClosed(s.path); errors.Is(err, files.ErrNoLease) {
+		return err
+	}
 	// The other writer may have started again before the last restore was finished.
 	if s.putBack && isClosedCopy(state, slot, s.shipped.Sum) {
 		_ = state.Remove(slot)
