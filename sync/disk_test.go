@@ -175,7 +175,7 @@ type diskFS struct {
 }
 
 func (f *diskFS) entry(name string) (entry, error) {
-	folder, err := f.FS.Folder(path.Dir(name))
+	folder, err := f.Folder(path.Dir(name))
 	if err != nil {
 		return entry{}, err
 	}

@@ -168,7 +168,7 @@ func (r root) CheckRename(name string) error {
 	defer folder.Close()
 	var st unix.Statx_t
 	if unix.Statx(int(folder.Fd()), path.Base(name), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &st) != nil {
-		return nil //nolint:nilerr // Absent, or an old kernel: the rename itself will tell.
+		return nil // Absent, or an old kernel: the rename itself will tell.
 	}
 	switch {
 	case st.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0:
