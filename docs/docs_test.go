@@ -68,7 +68,7 @@ func TestConfigExamplesParse(t *testing.T) {
 	found := 0
 	for name, page := range pages(t) {
 		for _, b := range blocks(page) {
-			if b.language != "yaml" || name == "reference/formats.md" { // That page shows a manifest.
+			if b.language != "yaml" || name == "reference/formats.md" || name == "how-to/keep-edits-in-git.md" { // Those show other files.
 				continue
 			}
 			found++
