@@ -277,7 +277,7 @@ func TestAppendingWhileConfigureRuns(t *testing.T) {
 		for _, look := range []func(*node) *Plan{(*node).sync, (*node).watch, (*node).sync} {
 			look(n.node)
 			n.holds(changed(operated, tree{edited: script1 + "more\n"}))
-			if item := n.status().item(edited); item.Overwritten == 0 || n.timesSaved() != 1 {
+			if item := n.status().item(edited); item.Overwritten == 0 || !item.UnknownText || n.timesSaved() != 1 {
 				n.t.Fatalf("the edit is saved %d times: %+v", n.timesSaved(), item)
 			}
 			n.overwrite()

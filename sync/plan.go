@@ -45,6 +45,9 @@ type Item struct {
 	// Saved is where that entry keeps the edit, if it was overwritten through a
 	// link. Undo cannot put such an edit back, because it writes through no link.
 	Saved string `json:"saved,omitempty"`
+	// UnknownText is set if what replaced that edit is no shipped copy, and so may be
+	// the operator's too. KeepEdit then keeps that text.
+	UnknownText bool `json:"-"`
 	// Restored is set if the plan puts back an edit that was overwritten. The hook
 	// then changes even if the action is Conflict.
 	Restored bool `json:"restored,omitempty"`

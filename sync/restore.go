@@ -120,6 +120,8 @@ func (pl *planner) describeOverwrite(h *hookPlan, item *Item) {
 		if edit, ok := pl.history.overwrittenEdit(h.path, h.record); ok && edit.displaces() {
 			item.Saved = filepath.Join(pl.store.path, edit.savedIn(entryFolder(item.Overwritten)))
 		}
+	case item.Overwritten != 0 && !h.unedited():
+		item.Reason, item.Warning, item.UnknownText = item.Reason+"; before that, "+overwritten, true, true
 	case item.Overwritten != 0:
 		item.Reason, item.Warning = item.Reason+"; "+overwritten, true
 	}

@@ -43,7 +43,8 @@ type watcher struct {
 	nextLook time.Time
 	// inotify is nil until there is something to watch.
 	inotify *os.File
-	// release is set while we vouch that none of the snap's hooks has run unnoticed.
+	// release is set while we tell other commands that none of the snap's hooks has run
+	// unnoticed. See sync.Watching.
 	release func()
 }
 
@@ -64,7 +65,7 @@ func signal(c chan<- struct{}) {
 // run watches the hooks until ctx ends.
 func (w *watcher) run(ctx context.Context) {
 	defer w.log.close()
-	defer w.stopVouching()
+	defer w.releaseWatchLock()
 	defer func() { _ = w.inotify.Close() }()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -76,7 +77,7 @@ func (w *watcher) run(ctx context.Context) {
 		case <-w.changed:
 			if deadline.IsZero() && w.settings.IsOutsideSnap() && w.settings.Snap.Hooks().Running() != "" {
 				// The hook may fail and be gone before we look, and leave no other trace.
-				w.stopVouching()
+				w.releaseWatchLock()
 				deadline = time.Now()
 			} else if deadline.IsZero() {
 				deadline = time.Now().Add(longestDelay)
@@ -109,7 +110,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 		w.settings = s
 	}
 	if w.settings == nil || !w.settings.RecordsEdits() {
-		w.stopVouching()
+		w.releaseWatchLock()
 		return false
 	}
 	// This comes first, so that no change falls between the look and the watch.
@@ -120,7 +121,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 		w.log.outcome("the watch for edits", err)
 	}
 	if err != nil || notifyErr != nil || plan.Retry {
-		w.stopVouching()
+		w.releaseWatchLock()
 	}
 	if err != nil {
 		return false
@@ -154,7 +155,7 @@ func (w *watcher) record(ctx context.Context) (*sync.Plan, error) {
 	return plan, err
 }
 
-func (w *watcher) stopVouching() {
+func (w *watcher) releaseWatchLock() {
 	if w.release != nil {
 		w.release()
 		w.release = nil

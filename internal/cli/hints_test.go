@@ -49,6 +49,7 @@ var situations = map[string]string{
 	"a renamed edit":       `echo mine >>"$I"; mv "$S" "${S%/*}/new"`,
 	"an edit after a sync": `echo theirs >>"$S"; hs sync; echo mine >>"$I"`,
 	"an overwritten edit":  `echo mine >>"$I"; hs sync; cp "$S" "$I"; hs sync`,
+	"an emptied edit":      `echo mine >>"$I"; hs sync; : >"$I"; hs sync`,
 	"open modes":           `chmod o+w "$I" "${I%/*}"; cp -p "$S" "$I.bak"`,
 }
 

@@ -83,7 +83,11 @@ func (a *app) nextSteps(page *report.Page, plan *sync.Plan) {
 		} else if !named[item.Overwritten] {
 			named[item.Overwritten] = true
 			page.Line("Bring the edit back: %s", a.command("undo", strconv.Itoa(int(item.Overwritten))))
-			page.Line("Or discard the edit: %s", a.resolveCommandFor([]string{item.Path}, "--take-default"))
+			if item.UnknownText {
+				page.Line("Or keep today's text: %s", a.resolveCommandFor([]string{item.Path}, "--keep"))
+			} else {
+				page.Line("Or discard the edit: %s", a.resolveCommandFor([]string{item.Path}, "--take-default"))
+			}
 		}
 	}
 }
