@@ -56,7 +56,7 @@ func (pl *planner) byCurrentName(p *Plan, edits []Edit, decided []*hookPlan) map
 		wanted[e.Path] = e
 	}
 	for _, h := range decided {
-		inUse[h.path] = h.shipped.Kind == File || h.after.Kind != Absent
+		inUse[h.path] = h.shipped.Kind == File || h.after.Kind != Absent && wanted[h.path].hasText()
 	}
 	for _, h := range decided {
 		for _, alias := range withAliases(h.path, h.record.Aliases, pl.tree.Hooks[h.path].RenamedFrom...) {

@@ -74,7 +74,7 @@ func (s *site) Apply(t *rapid.T) {
 	}
 	written := stamps(t, s.dir)
 	if again := s.mustWork(s.do(applying(folder, force))); again.IsChange() || stamps(t, s.dir) != written {
-		t.Fatalf("a second apply did %+v", again.Items)
+		t.Fatalf("after %+v\na second apply did %+v", plan.Items, again.Items)
 	}
 
 	// Unless it said otherwise, the node now has the folder's edits, and a sync keeps them.
