@@ -80,6 +80,37 @@ var hostChanges = map[string]struct {
 	"a socket becomes a folder": {
 		before: "socket s", path: "s", volumeType: corev1.HostPathSocket, after: "rm s; mkdir s", want: "unknown: no longer of type Socket",
 	},
+	"a socket with no type becomes a folder": {before: "socket s", path: "s", after: "rm s; mkdir s", want: "stale: another kind of thing"},
+	"a folder becomes a file":                {before: "mkdir d", path: "d", after: "rmdir d; touch d", want: "stale: another kind of thing"},
+	"a data disk is unmounted": {
+		before: "mkdir d; mount -t tmpfs a d; touch d/data", path: "d", after: "umount d", want: "stale: has unmounted the filesystem",
+	},
+	"it stays mounted elsewhere": {
+		before: "mkdir d e; mount -t tmpfs a e; mount --bind e d", path: "d", after: "umount d", want: "stale: has unmounted the filesystem",
+	},
+	"a filesystem is unmounted from files": {before: "mkdir d; touch d/f; mount -t tmpfs a d", path: "d", after: "umount d", want: "stale"},
+
+	"a folder that the kubelet makes is deleted": {
+		before: "mkdir -p d/e", path: "d/e", volumeType: corev1.HostPathDirectoryOrCreate, after: "rm -r d", want: "stale: makes it again",
+	},
+	"a file that the kubelet makes is deleted": {
+		before: "touch f", path: "f", volumeType: corev1.HostPathFileOrCreate, after: "rm f", want: "stale: makes it again",
+	},
+	"that file's folder is deleted too": {
+		before: "mkdir d; touch d/f", path: "d/f", volumeType: corev1.HostPathFileOrCreate, after: "rm -r d", want: "unknown: is gone",
+	},
+	"a link moves to where the kubelet makes the folder": {
+		before: twoVersions + "; mkdir v1/run", path: "current/run", volumeType: corev1.HostPathDirectoryOrCreate, after: "ln -sfn v2 current",
+		want: "stale: makes it again",
+	},
+	"the kubelet cannot make a folder behind a dead link": {
+		before: twoVersions, path: "current/bin", volumeType: corev1.HostPathDirectoryOrCreate, after: "ln -sfn v3 current", want: "unknown: is gone",
+	},
+	"a folder that the kubelet makes goes with its disk": {
+		before: "mkdir d; mount -t tmpfs a d; mkdir d/db", path: "d/db", volumeType: corev1.HostPathDirectoryOrCreate, after: "umount d",
+		want: "unknown: is gone",
+	},
+
 	"a subPath leaves its volume": {
 		before: "mkdir -p v/a out; ln -s a v/link", path: "v", subPath: "link", after: "ln -sfn ../out v/link", want: "unknown: out of its volume",
 	},

@@ -8,17 +8,48 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // result is a status with its reason.
 type result struct {
-	status Status
-	reason string
+	status   Status
+	reason   string
+	mustWait bool
+	unseen   unseen
 }
 
-var holdsCurrent = result{Fresh, "the mount matches the path on the host"}
+var holdsCurrent = result{status: Fresh, reason: "the mount matches the path on the host"}
 
-func unknownBecause(err error) result { return result{Unknown, fmt.Sprint(err)} }
+func unknownBecause(err error) result {
+	r := result{status: Unknown, reason: err.Error()}
+	switch {
+	case errors.Is(err, errNotRunning):
+		r.unseen = nothingToSee
+	case errors.Is(err, errNoProcess):
+		r.unseen = processUnseen
+	case errors.Is(err, errNoView):
+		r.unseen = pathUnseen
+	}
+	return r
+}
+
+func noHelp(status Status, why string) result {
+	return result{status: status, reason: why + ", so a restart would not help", mustWait: true}
+}
+
+// withoutProcess judges a mount that cannot be looked into. The host alone may show
+// that a new container could not start.
+func withoutProcess(h *host, m Mount, cause error) result {
+	r := unknownBecause(cause)
+	if m.volumeType == corev1.HostPathUnset {
+		return r
+	}
+	if _, err := h.find(m); err == nil && !fitsType(m) {
+		r.reason, r.mustWait = noHelp(Unknown, misfit(m)).reason, true
+	}
+	return r
+}
 
 // compareMount compares what a container holds with what the hostPath names now.
 func compareMount(h *host, in *inside, m Mount) result {
@@ -27,24 +58,32 @@ func compareMount(h *host, in *inside, m Mount) result {
 		return unknownBecause(err)
 	}
 	entries, err := in.find(m.MountPath, now.object)
-	if err != nil {
-		return unknownBecause(err)
+	if now.gone != "" {
+		if err == nil && isMadeAgain(h, in, m, entries[0], now) {
+			return result{status: Stale, reason: "the path is gone, and the kubelet makes it again"}
+		}
+		return noHelp(Unknown, now.gone)
+	} else if err != nil {
+		return withoutProcess(h, m, err)
 	}
 	if slices.ContainsFunc(entries, func(entry *mountinfo.Info) bool { return objectOf(entry) == now.object }) {
 		return holdsCurrent
 	}
 	held := objectOf(entries[0])
 	if err := doubtAboutNames(m, held, now.object); err != nil {
-		return unknownBecause(err)
+		return withoutProcess(h, m, err)
 	}
 	// A confined snap's runtime, for one, has its own /etc and /tmp.
 	if runtime := in.runtimeMounts(); runtime != nil && !now.looksTheSame(h.table, runtime) {
 		return unknownBecause(errors.New("the container runtime has a view of this path that is not the host's"))
 	}
-	if err := restartWouldFail(m, now); err != nil {
-		return unknownBecause(err)
+	if why := whyNoStart(m, now); why != "" {
+		return noHelp(Unknown, why)
 	}
-	stale := result{Stale, whyStale(h.table.pathOf(held), held, now)}
+	if why := whyNoBetter(h, in, entries[0], now); why != "" {
+		return noHelp(Stale, why)
+	}
+	stale := result{status: Stale, reason: whyStale(h.table.pathOf(held), held, now)}
 	if mayBeHardLink(held, now) {
 		return compareInodes(in, entries[0].Mountpoint, now, stale)
 	}

@@ -38,10 +38,24 @@ type Mount struct {
 // Path is the path on the host that the mount names.
 func (m Mount) Path() string { return path.Join(m.Volume, m.SubPath) }
 
-// ContainersOf returns a pod's init containers and containers, with their hostPath mounts.
+// ContainersOf returns a pod's init containers and containers, with their hostPath
+// mounts. One more, with no name, has the hostPath volumes that none of them mounts.
 func ContainersOf(pod *corev1.Pod) []Container {
+	specs := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	var unnamed corev1.Container
+	for _, volume := range pod.Spec.Volumes {
+		mountsIt := func(c corev1.Container) bool {
+			return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
+		}
+		if volume.HostPath != nil && !slices.ContainsFunc(specs, mountsIt) {
+			unnamed.VolumeMounts = append(unnamed.VolumeMounts, corev1.VolumeMount{Name: volume.Name})
+		}
+	}
+	if unnamed.VolumeMounts != nil {
+		specs = append(specs, unnamed)
+	}
 	var containers []Container
-	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	for _, spec := range specs {
 		c := Container{
 			Namespace: pod.Namespace, Pod: pod.Name, Name: spec.Name, UID: pod.UID,
 			Mounts:          hostPathMounts(pod, &spec),

@@ -9,10 +9,10 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
+	"syscall"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
 // host is the machine's mounts at one moment.
@@ -36,15 +36,19 @@ type target struct {
 	// resolved is the hostPath with its links resolved, and links are those links.
 	resolved string
 	links    []string
-	info     fs.FileInfo
+	// gone says why the path leads nowhere. info is then nil.
+	gone string
+	info fs.FileInfo
 }
 
+var errNoView = errors.New("hook-sync runs with a view of this path that is not the host's")
+
 // find returns what a restarted container would get. An error says why that
-// cannot be known, or why the restart would fail.
+// cannot be known.
 func (h *host) find(m Mount) (target, error) {
 	switch {
 	case h.err != nil:
-		return target{}, fmt.Errorf("cannot read the host's mounts: %w", files.Cause(h.err))
+		return target{}, hint.Mark(errNoView, fmt.Errorf("cannot read the host's mounts: %w", files.Cause(h.err)))
 	case m.origin == elsewhere:
 		return target{}, errors.New("its subPathExpr cannot be expanded from the pod alone")
 	case !path.IsAbs(m.Volume):
@@ -59,13 +63,16 @@ func (h *host) find(m Mount) (target, error) {
 		return target{}, errors.New("the path leads into /proc, which differs for each process")
 	}
 	if !t.looksTheSame(h.table, h.own) {
-		return target{}, errors.New("hook-sync runs with a view of this path that is not the host's")
+		return target{}, errNoView
 	}
 	info, err := os.Stat(t.resolved)
-	if errors.Is(err, fs.ErrNotExist) {
-		return target{}, errors.New("the path is gone, so a restart would not help")
-	} else if err != nil {
-		return target{}, fmt.Errorf("cannot look at the path: %w", files.Cause(err))
+	switch {
+	case files.Absent(err):
+		t.gone = "the path is gone"
+	case errors.Is(err, syscall.ELOOP):
+		t.gone = "the path has too many levels of links"
+	case err != nil:
+		return target{}, hint.Mark(errNoView, fmt.Errorf("cannot look at the path: %w", files.Cause(err)))
 	}
 	t.info = info
 	t.object, _ = h.table.objectAt(t.resolved)
@@ -82,32 +89,4 @@ func (t target) looksTheSame(a, b *table) bool {
 		inB, foundB := b.objectAt(name)
 		return !foundA || !foundB || inA != inB
 	})
-}
-
-// requiredModes are the kinds of file that the kubelet insists on for each type of volume.
-var requiredModes = map[corev1.HostPathType]fs.FileMode{
-	corev1.HostPathDirectory:         fs.ModeDir,
-	corev1.HostPathDirectoryOrCreate: fs.ModeDir,
-	corev1.HostPathFile:              0,
-	corev1.HostPathFileOrCreate:      0,
-	corev1.HostPathSocket:            fs.ModeSocket,
-	corev1.HostPathBlockDev:          fs.ModeDevice,
-	corev1.HostPathCharDev:           fs.ModeDevice | fs.ModeCharDevice,
-}
-
-// restartWouldFail says why a new container could not mount the path, if so.
-// A restart would then turn a pod that runs into one that cannot start.
-func restartWouldFail(m Mount, t target) error {
-	if t.deleted { // The kernel refuses to mount it again.
-		return errors.New("the host itself has a deleted file mounted there, so a restart would not help")
-	}
-	volume := files.Resolve(m.Volume)
-	if !files.Within(t.resolved, volume) {
-		return errors.New("the subPath leads out of its volume, so a restart would not help")
-	}
-	required, checked := requiredModes[m.volumeType]
-	if info, err := os.Stat(volume); checked && (err != nil || info.Mode().Type() != required) {
-		return fmt.Errorf("the path is no longer of type %s, so a restart would not help", m.volumeType)
-	}
-	return nil
 }

@@ -30,7 +30,7 @@ func compareInodes(in *inside, mountPoint string, now target, stale result) resu
 	if identify(now.resolved).born.After(wallTime(in.Started + program.ClockTick)) {
 		return stale
 	}
-	return result{Unknown, "the path has a new name for a file that is older than the container, and may be the one that it holds"}
+	return result{status: Unknown, reason: "the path has a new name for a file that is older than the container, and may be the one that it holds"}
 }
 
 // wallTime converts a time since boot, by the clock as it is set now.

@@ -19,10 +19,16 @@ type inside struct {
 	mounts []*mountinfo.Info
 }
 
-var errNoProcess = errors.New("the container has no process here")
+var (
+	errNotRunning = errors.New("no running container holds it")
+	errNoProcess  = errors.New("the container has no process here")
+)
 
 // lookInto returns a container's mounts, or why they cannot be trusted.
 func (p *Processes) lookInto(c Container) (*inside, error) {
+	if !c.Running {
+		return nil, errNotRunning
+	}
 	process, found := p.oldest(c.ID)
 	if !found {
 		return nil, errNoProcess

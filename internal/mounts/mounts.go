@@ -23,12 +23,12 @@ type Status string
 const (
 	Fresh Status = "fresh"
 	Stale Status = "stale"
-	// Unknown means that the evidence is missing or cannot be trusted, or that a
-	// restart would not help.
+	// Unknown means that the evidence is missing or cannot be trusted, or that the
+	// path names nothing that a new container could mount.
 	Unknown Status = "unknown"
 )
 
-// Finding is the result for one hostPath mount of one running container.
+// Finding is the result for one hostPath mount of one container.
 type Finding struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
@@ -40,6 +40,35 @@ type Finding struct {
 	MountPath string `json:"mountPath"`
 	Status    Status `json:"status"`
 	Reason    string `json:"reason"`
+	// MustWait is set if a new container could not start with the path as it is now,
+	// or would be worse off than this one.
+	MustWait bool `json:"-"`
+
+	unseen unseen
+}
+
+// unseen is what kept hook-sync from judging a running container's mount.
+type unseen string
+
+const (
+	processUnseen unseen = "hook-sync cannot see the containers' processes: it needs the host's /proc, without hidepid"
+	pathUnseen    unseen = "hook-sync cannot see the pods' host paths: it needs the host's view of the files, and of process 1"
+	// nothingToSee is for a mount that no running container holds.
+	nothingToSee unseen = "-"
+)
+
+// Blind says why none of the running containers' mounts could be looked at. It is
+// empty if one could, or if there is none.
+func Blind(findings []Finding) string {
+	why := ""
+	for _, f := range findings {
+		if f.unseen == "" {
+			return ""
+		} else if f.unseen != nothingToSee {
+			why = string(f.unseen)
+		}
+	}
+	return why
 }
 
 // Pod returns the pod's namespace and name.
@@ -69,7 +98,8 @@ type Inspector struct {
 	prober prober
 }
 
-// Inspect returns a finding for each mount of each running container, in their order.
+// Inspect returns a finding for each mount of each running container, and for each
+// hostPath that no running container of its pod holds.
 func (in *Inspector) Inspect(containers []Container) []Finding {
 	if in.host == nil {
 		in.host = readHost(&in.prober)
@@ -91,21 +121,36 @@ func (in *Inspector) Inspect(containers []Container) []Finding {
 }
 
 func (in *Inspector) inspectOnce(containers []Container) []Finding {
+	type podPath struct {
+		pod  types.UID
+		path string
+	}
+	covered := map[podPath]bool{}
+	for _, c := range containers {
+		for _, m := range c.Mounts {
+			covered[podPath{c.UID, m.Path()}] = covered[podPath{c.UID, m.Path()}] || c.Running
+		}
+	}
 	findings := []Finding{}
 	for _, c := range containers {
-		if !c.Running || len(c.Mounts) == 0 {
+		if len(c.Mounts) == 0 {
 			continue
 		}
 		inside, err := in.Processes.lookInto(c)
 		for _, m := range c.Mounts {
-			result := unknownBecause(err)
+			if !c.Running && covered[podPath{c.UID, m.Path()}] {
+				continue
+			}
+			var r result
 			if err == nil {
-				result = compareMount(in.host, inside, m)
+				r = compareMount(in.host, inside, m)
+			} else {
+				r = withoutProcess(in.host, m, err)
 			}
 			findings = append(findings, Finding{
 				Namespace: c.Namespace, Name: c.Pod, UID: c.UID, Container: c.Name,
 				HostPath: m.Path(), Volume: m.Volume, MountPath: m.MountPath,
-				Status: result.status, Reason: result.reason,
+				Status: r.status, Reason: r.reason, MustWait: r.mustWait, unseen: r.unseen,
 			})
 		}
 	}

@@ -134,7 +134,8 @@ func (r *rig) want(pod *corev1.Pod, want ...string) {
 	r.Helper()
 	for i, findings := range [][]mounts.Finding{inspect(pod), inspectAsTheDaemon(pod)} {
 		status, reason, _ := strings.Cut(strings.ReplaceAll(want[min(i, len(want)-1)], "$DIR", r.dir), ": ")
-		if f := findings[0]; string(f.Status) != status || f.Reason == "" || !strings.Contains(f.Reason, reason) {
+		if f := findings[0]; string(f.Status) != status || f.Reason == "" || !strings.Contains(f.Reason, reason) ||
+			f.MustWait != strings.HasSuffix(f.Reason, "a restart would not help") {
 			r.Errorf("as %s: got %s: %s; want %s: %s", []string{"root", "the daemon"}[i], f.Status, f.Reason, status, reason)
 		}
 	}

@@ -2,6 +2,7 @@ package mounts
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -87,7 +88,7 @@ func (t *table) objectAt(name string) (o object, found bool) {
 func (t *table) pathOf(o object) string {
 	o.deleted = false
 	for _, m := range t.mounts {
-		if mounted := objectOf(m); mounted.sameDevice(o) && files.Within(o.path, mounted.path) {
+		if mounted := objectOf(m); !isSubPathMount(m) && mounted.sameDevice(o) && files.Within(o.path, mounted.path) {
 			name := path.Join(m.Mountpoint, strings.TrimPrefix(o.path, mounted.path))
 			if reached, _ := t.objectAt(name); reached == o {
 				return name
@@ -95,4 +96,15 @@ func (t *table) pathOf(o object) string {
 		}
 	}
 	return ""
+}
+
+// hasDevice reports whether an object's filesystem is mounted anywhere, covered or not.
+func (t *table) hasDevice(o object) bool {
+	return slices.ContainsFunc(t.mounts, func(m *mountinfo.Info) bool { return !isSubPathMount(m) && objectOf(m).sameDevice(o) })
+}
+
+// isSubPathMount recognises the mount that the kubelet makes on the host for a
+// container's subPath. It lasts as long as the container, and so proves nothing.
+func isSubPathMount(m *mountinfo.Info) bool {
+	return strings.Contains(m.Mountpoint, "/volume-subpaths/")
 }

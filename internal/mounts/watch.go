@@ -15,6 +15,9 @@ const (
 	// pause, the container is taken for one that will never be reported.
 	firstPause   = 2 * time.Second
 	longestPause = 64 * time.Second
+	// Until the watcher has seen the process of one listed container, it may be unable
+	// to see any. It then asks this often whether there are containers that it misses.
+	askEvery = time.Minute
 )
 
 // Watcher follows the mounts of a node's containers at little cost. It notices
@@ -34,6 +37,10 @@ type Watcher struct {
 	listAt     time.Time
 	pause      time.Duration
 	outdated   bool
+	// seesContainers is set once a listed container has had a process.
+	seesContainers bool
+	askAt          time.Time
+	listErr        error
 
 	paths    map[string]pathState
 	findings []Finding
@@ -45,24 +52,35 @@ type pathState struct {
 	since time.Time
 }
 
-// Check returns the findings as of now. It calls list only if a container is not
-// in the last list, or after ListAgain. If that fails, it still checks the
-// containers that it knows.
+// Check returns the findings as of now. Once it has seen a container, it calls list
+// only if one is not in the last list, or after ListAgain. If that fails, it still
+// checks the containers that it knows.
 func (w *Watcher) Check(now time.Time, list func() ([]Container, error)) ([]Finding, error) {
 	changed, err := w.followProcesses(now)
 	if err != nil {
 		return nil, err
 	}
-	if w.outdated || len(w.unlisted) > 0 && !now.Before(w.listAt) {
-		changed = true
-		err = w.relist(now, list)
+	if w.outdated || len(w.unlisted) > 0 && !now.Before(w.listAt) || !w.seesContainers && !now.Before(w.askAt) {
+		changed, w.askAt = true, now.Add(askEvery)
+		w.listErr = w.relist(now, list)
+	} else if w.seesContainers && len(w.unlisted) == 0 {
+		w.listErr = nil // What the list was needed for has gone.
 	}
 	if pathChanged := w.followPaths(now); changed || pathChanged {
-		running := slices.DeleteFunc(slices.Clone(w.containers), func(c Container) bool { return len(w.processes.byContainer[c.ID]) == 0 })
-		w.inspector.Processes, w.inspector.host = &w.processes, nil
-		w.findings = w.inspector.Inspect(running)
+		w.inspect()
 	}
-	return w.findings, err
+	return w.findings, w.listErr
+}
+
+// inspect leaves out the containers that have ended, if it can tell which those are.
+func (w *Watcher) inspect() {
+	w.inspector.Processes, w.inspector.host = &w.processes, readHost(&w.inspector.prober)
+	running := slices.DeleteFunc(slices.Clone(w.containers), func(c Container) bool { return len(w.processes.byContainer[c.ID]) == 0 })
+	w.seesContainers = w.inspector.host.err == nil && (w.seesContainers || len(running) > 0)
+	if !w.seesContainers {
+		running = w.containers
+	}
+	w.findings = w.inspector.Inspect(running)
 }
 
 // ListAgain makes the next check list the pods, because they are known to have changed.

@@ -47,7 +47,14 @@ func TestTheWatcherListsPodsOnlyWhenAContainerStarts(t *testing.T) {
 		}
 	}
 	const step = 5 * time.Second
-	after("no container", time.Hour, 0, 0)
+	after("no container", time.Hour, 60, 0)
+	listed = []*corev1.Pod{r.newPod("current", at("/data"))}
+	listed[0].Status.ContainerStatuses = []corev1.ContainerStatus{(&container.Container{ID: "hidden"}).Status("main", now)}
+	after("a container runs that cannot be seen", time.Minute, 1, 0)
+	if mounts.Blind(findings) == "" {
+		t.Errorf("it is not blind: %+v", findings)
+	}
+	listed = nil
 
 	watcher = mounts.Watcher{}
 	first := r.newPod("current", at("/data"))
@@ -90,4 +97,7 @@ func TestTheWatcherListsPodsOnlyWhenAContainerStarts(t *testing.T) {
 	after("a filesystem is mounted", step, 0, 2)
 	running.Stop()
 	after("a container ends", step, 0, 1)
+	if why := mounts.Blind(findings); why != "" {
+		t.Error(why)
+	}
 }
