@@ -34,7 +34,7 @@ linters:
           files:
             - "**/hooks/*.go"
             - "**/sync/**"
-            - "**/internal/{distro,events,files,hint,hookfile,report,revision,snap,stored,strictyaml}/*.go"
+            - "**/internal/{distro,events,files,hint,hookfile,report,snap,stored,strictyaml}/*.go"
           deny:
             - pkg: k8s.io
               desc: the file side does not import Kubernetes
@@ -50,7 +50,7 @@ linters:
             - pkg: github.com/hook-sync/hook-sync/internal/report
               desc: the public packages do not print
         below-sync:
-          files: ["**/hooks/*.go", "**/internal/{distro,kube,mounts,pods,revision,rollout,serving}/*.go"]
+          files: ["**/hooks/*.go", "**/internal/{distro,kube,mounts,pods,rollout,serving}/*.go"]
           deny:
             - pkg: github.com/hook-sync/hook-sync/sync
               desc: hooks and the Kubernetes side do not import sync

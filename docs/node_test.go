@@ -49,7 +49,7 @@ const microK8s = `
 // report of the first install, which "status" would repeat.
 const synced = `
 	hook-sync sync --revision 1.32.0
-	rm var/lib/hook-sync/last-refresh.json`
+	rm var/lib/hook-sync/status.json`
 
 // repository adds a folder of edits, and a packager's git repository.
 const repository = `

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // retryRefresh is the pause before a refresh that did not finish is tried again.
@@ -39,14 +41,19 @@ type daemon struct {
 	retry time.Time
 	// otherProcess is set if the retry is for another process's refresh.
 	otherProcess bool
+	// leave gives up the lock that shows others that a daemon runs.
+	leave func()
+	// handedBack is set once no other snap is left with our opt-out file and no daemon.
+	handedBack bool
 }
 
 // RunDaemon returns nil once ctx ends. Only bad settings or a broken package at the
 // start are an error: later on, the hooks must go on running.
 func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	o.AfterPass = oneAtATime(o.AfterPass)
-	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), watcher: newWatcher(o)}
+	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), watcher: newWatcher(o), leave: func() {}}
 	defer d.log.close()
+	defer func() { d.leave() }()
 	s, err := o.Settings()
 	if err != nil {
 		return err
@@ -56,11 +63,15 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { d.watcher.run(ctx) })
+	if s.Machine().RunsOwnHooks() { // The first refresh has to know whose restart it is.
+		d.arrange(ctx, s)
+	}
 	if err := d.refresh(ctx, s); errors.Is(err, ErrBrokenPackage) {
 		return err
 	} else if ctx.Err() == nil {
 		d.log.outcome("the refresh", err)
 	}
+	d.arrange(ctx, s)
 	background.Go(func() { watchMounts(ctx, o) })
 	for ctx.Err() == nil {
 		if s != nil {
@@ -84,11 +95,12 @@ func (d *daemon) pass(ctx context.Context) *Node {
 		return nil
 	}
 	d.log.outcome("the config", s.ConfigErr)
+	d.arrange(ctx, s)
 	// An unfinished record means that another process is in its refresh, or was
 	// killed in it. If the record is still unfinished at the retry, we take over.
-	if record, err := s.Tracker().Read(); err == nil && record.Unfinished() && d.retry.IsZero() {
+	if l, err := s.readRecord(); err == nil && l.Revision.unfinished() && d.retry.IsZero() {
 		d.retry, d.otherProcess = time.Now().Add(retryRefresh), true
-	} else if d.otherProcess && !record.Unfinished() {
+	} else if d.otherProcess && !l.Revision.unfinished() {
 		d.retry, d.otherProcess = time.Time{}, false
 	}
 	if mountOf(s) != d.mount || !d.retry.IsZero() && time.Now().After(d.retry) {
@@ -97,18 +109,52 @@ func (d *daemon) pass(ctx context.Context) *Node {
 		}
 		return s
 	}
-	result, err := Reconcile(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
+	result, err := reconcile(ctx, Options{Settings: s, HookTimeout: d.HookTimeout})
 	if ctx.Err() == nil {
 		d.log.outcome("the reconcile pass", err)
-		d.logRuns(result.Runs, RolloutWait(s))
+		d.logRuns(result.Runs, s.pendingNote(ctx))
 		d.log.printed("warning", strings.Join(result.Notes, "\n"))
 	}
 	return s
 }
 
+// arrange shows that a daemon runs, and settles who restarts a snap's pods.
+func (d *daemon) arrange(ctx context.Context, s *Node) {
+	// The lock is taken anew each time, because its file goes if the state folder is deleted.
+	leave, lockErr := s.daemonLock().Join(ctx)
+	if lockErr == nil {
+		d.leave()
+		d.leave = leave
+	}
+	notes, err := s.arrangeRestart(ctx)
+	// A host package's daemon runs beside the one that looks after a snap, and may start first.
+	if !d.handedBack && s.Package == "" && lockErr == nil {
+		more, otherErr := s.handBackAbandoned(ctx)
+		notes, err, d.handedBack = append(notes, more...), cmp.Or(err, otherErr), otherErr == nil
+	}
+	for _, note := range notes {
+		d.Log("warning: %s", note)
+	}
+	if ctx.Err() == nil {
+		d.log.outcome("the choice of who restarts pods", cmp.Or(err, lockErr))
+	}
+}
+
+// pendingNote says what a pending restart waits for, if that is normal, or that it is the operator's.
+func (s *Node) pendingNote(ctx context.Context) string {
+	if !s.isPending() {
+		return ""
+	}
+	snapshot, _ := s.Snapshot(ctx) // The restart reports what cannot be read.
+	if r := snapshot.Restart; r.By == status.ByOperator || r.By == status.ByEditedHook {
+		return r.Others()
+	}
+	return snapshot.Restart.Waiting(time.Now())
+}
+
 func (d *daemon) refresh(ctx context.Context, s *Node) error {
 	d.mount, d.retry, d.otherProcess = mountOf(s), time.Time{}, false
-	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout, Synced: d.Synced})
+	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout, Synced: d.Synced, Daemon: true})
 	if err != nil || report.Unfinished {
 		d.retry = time.Now().Add(retryRefresh)
 	}

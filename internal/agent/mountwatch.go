@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"reflect"
 	"strings"
 	stdsync "sync"
 	"sync/atomic"
@@ -11,8 +14,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/rollout"
+	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 // checkMountsEvery does not follow --every. A stale mount is reported within
@@ -59,13 +66,17 @@ func (w *mountWatch) check(ctx context.Context) {
 	if err != nil {
 		return // The passes log this.
 	}
-	if _, err := s.Tracker().Read(); errors.Is(err, stored.ErrNewer) {
+	if _, err := s.readRecord(); errors.Is(err, stored.ErrNewer) {
 		return // State of a later release is left as it is.
 	}
 	if w.restartEnded.Swap(false) {
 		w.Restarted()
 	}
-	restarts := s.Restart.Stale && s.RestartOff() == ""
+	restarts := s.Restart.Stale
+	if restarts {
+		d := s.duty(ctx, nil)
+		restarts = d.off == "" && d.hookState != sync.Edited
+	}
 	installing := ""
 	if restarts {
 		installing = busyPackageManager(s.Root)
@@ -74,9 +85,10 @@ func (w *mountWatch) check(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	w.log.outcome("the check of mounts", err)
+	changed, saveErr := saveMounts(ctx, s, check.Status)
+	w.log.outcome("the check of mounts", cmp.Or(err, saveErr))
 	w.log.printed("warning", describeMounts(check, installing))
-	if check.Changed {
+	if changed {
 		_ = w.AfterPass(ctx, s) // The next pass tries again, and logs a failure.
 	}
 	select {
@@ -88,6 +100,16 @@ func (w *mountWatch) check(ctx context.Context) {
 	}
 }
 
+func saveMounts(ctx context.Context, s *Node, found pods.MountStatus) (changed bool, err error) {
+	if saved, err := status.ReadSaved(s.State); err != nil || reflect.DeepEqual(saved.Mounts, &found) {
+		return false, err
+	}
+	return true, status.ChangeSaved(ctx, s.State, func(saved *status.Saved) error {
+		saved.Mounts = &found
+		return nil
+	})
+}
+
 func describeMounts(check pods.MountCheck, installing string) string {
 	var text strings.Builder
 	for _, f := range check.Stale {
@@ -96,10 +118,8 @@ func describeMounts(check pods.MountCheck, installing string) string {
 	if len(check.Stale) > 0 && installing != "" {
 		fmt.Fprintf(&text, "stale pods are not restarted until %s has finished\n", installing)
 	}
-	if check.Record != nil {
-		for _, controller := range check.Record.Stopped() {
-			fmt.Fprintf(&text, "the pods of %s went %s, so they are no longer restarted; they may be the cause\n", controller, pods.StaleTooOften)
-		}
+	for _, controller := range check.Status.Stopped {
+		fmt.Fprintf(&text, "the pods of %s went %s, so they are no longer restarted; they may be the cause\n", controller, pods.StaleTooOften)
 	}
 	return text.String()
 }
@@ -119,13 +139,36 @@ func (w *mountWatch) restartOnRequest(ctx context.Context) {
 		result, err := pods.Restart(ctx, request.settings.PodNode(), o)
 		w.restartEnded.Store(true)
 		for _, outcome := range result.Pods {
-			if outcome.State == pods.Done {
+			if outcome.Removed() {
 				w.Log("restarted %s/%s: %s", outcome.Namespace, outcome.Name, outcome.Reason)
 			}
+		}
+		if err != nil && (rollout.IsNormalWait(err) || result.Slot == pods.SlotHeld) { // That is normal during a rollout.
+			result.Warnings, err = append(result.Warnings, err.Error()), nil
 		}
 		if ctx.Err() == nil {
 			log.printed("warning", strings.Join(result.Warnings, "\n"))
 			log.outcome("the restart of stale pods", err)
 		}
 	}
+}
+
+// packageLocks are the files that package managers lock while they install. apt
+// holds the first from its first run of dpkg to its last.
+var packageLocks = []struct{ manager, file string }{
+	{"apt or dpkg", "var/lib/dpkg/lock-frontend"},
+	{"rpm", "var/lib/rpm/.rpm.lock"},
+	{"rpm", "usr/lib/sysimage/rpm/.rpm.lock"},
+}
+
+// busyPackageManager names the package manager that is installing, or returns "".
+// Minutes may pass between its replacing a file and the package's call of refresh.
+// That refresh would restart again any pod that was restarted in between.
+func busyPackageManager(root string) string {
+	for _, lock := range packageLocks {
+		if files.IsWriteLocked(filepath.Join(root, lock.file)) {
+			return lock.manager
+		}
+	}
+	return ""
 }

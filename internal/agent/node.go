@@ -8,7 +8,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -22,14 +21,12 @@ func (s *Node) Cluster() kube.Options {
 	return kube.Options{Machine: s.Machine(), Kubeconfig: kube.Choice(s.Kubeconfig), Node: kube.Choice(s.Node), Unattended: s.Unattended}
 }
 
-// Tracker gives access to the revision's record and the marker.
-func (s *Node) Tracker() revision.Tracker {
-	return revision.Tracker{State: s.State, Marker: s.Marker, Snap: s.Snap}
-}
-
 // PodNode describes this node to the pod commands.
 func (s *Node) PodNode() pods.Node {
-	n := pods.Node{Cluster: s.Cluster(), Tracker: s.Tracker(), HostPaths: s.Restart.HostPaths, RestartOff: s.RestartOff}
+	n := pods.Node{Cluster: s.Cluster(), Store: store{s}, User: s.State, Snap: s.Snap, HostPaths: s.Restart.HostPaths}
+	if s.Snap != nil {
+		n.User = s.Snap.OnHost(s.State)
+	}
 	if s.Given.HostPaths == nil {
 		n.DefaultPaths = s.OwnHostPaths()
 	}
@@ -63,7 +60,7 @@ func (s *Node) Pass(event string, waiting func(holder string)) events.Pass {
 // StatusNode describes this node to the code that reports on it and checks it.
 func (s *Node) StatusNode() status.Node {
 	n := status.Node{
-		Cluster: s.Cluster(), Tracker: s.Tracker(), RestartOff: s.RestartOff, BadConfig: s.ConfigErr != nil,
+		Cluster: s.Cluster(), State: s.State, Snapshot: s.Snapshot, BadConfig: s.ConfigErr != nil,
 		Name: s.ReportName(), By: s.ReportingSnap(), Package: s.Package, Publish: s.Publish.Enabled, MetricsFile: s.MetricsFile,
 		Hooks: status.Hooks{
 			Shipped: s.Defaults, Installed: s.Hooks, Revision: s.Revision, Merge: s.Sync.Merge,

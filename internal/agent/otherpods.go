@@ -4,32 +4,31 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/hook-sync/hook-sync/internal/files"
-	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// otherPodsTimeout is the longest that nameOtherStalePods waits for the API server.
-var otherPodsTimeout = kube.FixedTimeout(3 * time.Second)
-
 // nameOtherStalePods reports the pods that hold a stale mount, and that this
 // refresh does not restart. It says nothing if it cannot find out: inside a
 // snap's post-refresh hook, the API server is always down.
 func (j *job) nameOtherStalePods(ctx context.Context) {
-	if pods.NoPodRunsHere() {
+	if j.SkipReconcile || pods.NoPodRunsHere() {
 		return
 	}
-	found, err := pods.InspectMounts(ctx, j.podNode(j.Settings), pods.Options{Concurrency: 1, Timeout: otherPodsTimeout})
+	found, err := pods.InspectMounts(ctx, j.podNode(), pods.Options{Concurrency: 1, Timeout: lookTimeout})
 	if err != nil {
 		return
 	}
+	restart := j.report.Restart
 	j.report.Mounts = slices.DeleteFunc(mounts.With(mounts.Stale, found.Mounts), func(f mounts.Finding) bool {
-		return slices.ContainsFunc(j.report.Pods, func(o pods.Outcome) bool { return o.UID == f.UID && o.Action != pods.Skip })
+		// A round that has not begun may still take the pod.
+		isDue := restart.Pending && restart.Off == "" && !restart.Begun && len(j.report.Pods) == 0 && slices.Contains(found.Watched, f.UID)
+		return isDue || slices.ContainsFunc(restart.Targets, func(t pods.TargetStatus) bool { return t.UID == f.UID && t.Action != pods.Skip }) ||
+			slices.ContainsFunc(j.report.Pods, func(o pods.Outcome) bool { return o.UID == f.UID && o.Action != pods.Skip })
 	})
 	if names := mounts.Pods(j.report.Mounts); len(names) > 0 {
 		j.note(`this refresh does not restart %s with a stale mount: %s; see "hook-sync pods stale"`,
@@ -39,10 +38,10 @@ func (j *job) nameOtherStalePods(ctx context.Context) {
 
 // podNode describes the node as it is after the sync. In a dry run that is not
 // yet so, and a pod that mounts a single hook would seem fresh.
-func (j *job) podNode(s *Node) pods.Node {
-	n := s.PodNode()
+func (j *job) podNode() pods.Node {
+	n := j.Settings.PodNode()
 	if j.DryRun {
-		n.AfterSync = mountsAfter(files.Resolve(s.Hooks), j.report.Items)
+		n.AfterSync = mountsAfter(files.Resolve(j.Settings.Hooks), j.report.Items)
 	}
 	return n
 }

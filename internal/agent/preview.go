@@ -2,50 +2,103 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/files"
-	"github.com/hook-sync/hook-sync/internal/revision"
+	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/status"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // preview is the dry run. It makes the same plan as a real run, and lists the
 // hooks and the pods that would follow from it.
 func (j *job) preview(ctx context.Context, s revisionState) error {
-	j.noteLostRecord(s)
+	j.report.Notes = append(j.report.Notes, s.warnings...)
 	if err := j.sync(ctx, s.now); err != nil {
 		return err
 	}
 	j.forecastRecord()
-	machine := j.Settings.Machine()
-	_, j.report.RestartPending = j.tracker.Pending()
-	if machine.RunsOwnHooks() {
-		j.report.RestartPending = j.report.RestartPending || j.report.RevisionChanged && machine.IsWorker()
-		if !j.SkipReconcile && (machine.IsWorker() || j.Settings.RestartOff() != "") {
-			j.previewPods(ctx, s, restartCall{options: j.Settings.RestartOptions()})
-		}
-		return nil
+	machine, d := j.Settings.Machine(), j.Settings.duty(ctx, &j.report.Plan)
+	takesOver := j.Daemon && j.Settings.takesOver(d)
+	if takesOver && d.by == status.BySnap {
+		d.by = status.ByHookSync
 	}
-	j.report.RestartPending = j.report.RestartPending || j.report.RevisionChanged
-	if j.report.RevisionChanged || s.now.Step == revision.Running {
-		j.previewEvent(events.PostRefresh, func(hook string) bool { return s.now.Step == revision.Running && s.last.HasRun(hook) })
+	restart := status.Restart{By: d.by, Hook: d.hook}
+	restart.Pending = j.Settings.isPending() || j.report.RevisionChanged && (!machine.RunsOwnHooks() || machine.RestartsForSnap() || takesOver)
+	if !d.by.IsOther() {
+		restart.Off = d.off
+	}
+	j.report.setRestart(restart)
+	if !machine.RunsOwnHooks() && j.report.RevisionChanged {
+		j.previewEvent(events.PostRefresh, nil)
+	} else if s.now.Step == running {
+		j.previewEvent(events.PostRefresh, j.Settings.finishedHooks(s.last))
 	}
 	if j.SkipReconcile {
 		return nil
 	}
-	j.previewEvent(events.Reconcile, func(string) bool { return false })
-	switch hooks, off := j.restartHooks(ctx), j.Settings.RestartOff(); {
-	case len(hooks) > 0:
-		j.previewHooksPods(ctx, s, hooks)
-	case j.Settings.RestartsWithoutHook():
-		j.previewPods(ctx, s, restartCall{options: j.Settings.RestartOptions()})
-	case !j.report.RestartPending:
-	case off != "":
-		j.note("%s", RestartOffNote(off))
-	default:
-		j.note(`no pod is listed: none of the hooks that would run calls "pods restart"`)
+	if !machine.RunsOwnHooks() {
+		j.previewEvent(events.Reconcile, nil)
 	}
+	if restart.Pending && restart.Off == "" && !d.by.IsOther() {
+		j.previewRestart(ctx, s, d)
+	}
+	if j.Settings.ConfigErr == nil {
+		o := j.Settings.RestartOptions()
+		o.DryRun, o.Timeout = pods.ClientDryRun, lookTimeout
+		result, _, _ := pods.FollowUp(ctx, j.Settings.PodNode(), o) // With no API server, the real run would lift no cordon either.
+		j.report.Uncordoned = result.Cordon == pods.CordonLifted
+	}
+	j.nameOtherStalePods(ctx)
 	return nil
+}
+
+// previewRestart lists the pods that the settings choose. It runs no hook, and reads
+// none as shell, so it only warns if a hook may choose others.
+func (j *job) previewRestart(ctx context.Context, s revisionState, d duty) {
+	certain := true
+	if d.by == status.ByHook {
+		var found []string
+		found, certain = j.Settings.restartHooks(&j.report.Plan)
+		if len(found) == 0 {
+			j.note("no pod is listed: the restart is left to %s, which is not enabled", restartHookPath)
+			return
+		} else if !certain {
+			j.note(`the restart is left to %s, which is not a copy of hook-sync's own hook, so that hook decides: the pods listed are those that "pods restart --if-pending" would choose`,
+				report.Some(found, 3, len(found)))
+		}
+	}
+	node, o := j.podNode(), j.Settings.RestartOptions()
+	preview := previewStore{store: store{j.Settings}}
+	preview.change, _ = j.Settings.currentChange(s.last)
+	if j.report.RevisionChanged {
+		preview.change, _ = j.Settings.currentChange(j.changed(s))
+	} else if s.now.Step == done { // Any post-refresh hook that would run is taken to succeed.
+		preview.obstacles.Hooks = j.Settings.postRefreshObstacle()
+	}
+	if j.Settings.Snap != nil && j.Settings.Given.From != "" {
+		// "current" has not moved yet, so neither its time nor the pods' mounts show the upgrade.
+		preview.change, node.DefaultPaths, node.NextRevision = s.now.change(time.Now()), nil, true
+	} else if !j.Settings.Machine().RunsOwnHooks() {
+		preview.obstacles.Elsewhere = j.Settings.SnapAboutToRestart()
+	}
+	node.Store, o.IfPending, o.DryRun = preview, true, pods.ClientDryRun
+	result, err := pods.Restart(ctx, node, o)
+	j.report.Pods, j.report.Notes = append(j.report.Pods, result.Pods...), append(j.report.Notes, result.Warnings...)
+	if result.Slot == pods.SlotWaiting {
+		j.report.RestartWaiting = result.Note
+	}
+	j.report.Changed = result.Changed
+	j.report.RestartPending = err != nil || result.Slot == pods.SlotWaiting || slices.ContainsFunc(result.Pods, pods.Outcome.Remains)
+	if err != nil && certain {
+		j.report.fail(fmt.Errorf("cannot tell which pods would restart: %w", err))
+	} else if err != nil {
+		j.note("cannot tell which pods would restart: %v", err)
+	}
 }
 
 // forecastRecord warns if a new revision could not be recorded. A refresh writes
@@ -61,12 +114,12 @@ func (j *job) forecastRecord() {
 	}
 }
 
-func (j *job) previewEvent(event string, hasRun func(hook string) bool) {
+func (j *job) previewEvent(event string, finished []stored.Text) {
 	entries, err := j.report.Event(event)
 	j.report.fail(err)
 	j.report.Notes = append(j.report.Notes, events.Warnings(entries)...)
 	for _, run := range events.Preview(entries) {
-		if !hasRun(run.Path) {
+		if !slices.Contains(finished, stored.Text(run.Path)) {
 			j.report.Runs = append(j.report.Runs, run)
 		}
 	}

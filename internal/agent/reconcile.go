@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,114 +9,136 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/sync"
+	"github.com/hook-sync/hook-sync/internal/status"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// Reconcile runs one reconcile pass: the hooks, unless the snap runs them
-// itself, and then the restart, unless that is a hook's job.
-func Reconcile(ctx context.Context, o Options) (result events.Result, err error) {
-	if !o.Settings.Machine().RunsOwnHooks() {
-		result, err = o.pass(events.Reconcile).Run(ctx)
-	}
-	warnings, restartErr := restartWithoutHook(ctx, o.Settings, o.Progress)
-	result.Notes = append(result.Notes, warnings...)
-	if restartErr != nil {
-		restartErr = fmt.Errorf("cannot finish the restart: %w", restartErr)
-	}
-	err = errors.Join(err, restartErr)
-	if !restartContinues(o.Settings, result, err) {
-		followUp(ctx, o.Settings)
-	}
-	return result, err
+// strictPause is the time between two reconcile passes while a strict refresh waits.
+const strictPause = 2 * time.Second
+
+// passResult is what one reconcile pass did.
+type passResult struct {
+	events.Result
+	// continues is set if the marker is still set, and something will act on it. Nothing
+	// does if the restart is switched off, or its hook is disabled.
+	continues bool
+	// busy is set if another process was in the middle of a pass.
+	busy bool
 }
 
-// restartContinues reports whether the marker is set after a pass, and something will
-// act on it. Nothing does if the restart is switched off, or its hook is disabled.
-func restartContinues(s *Node, result events.Result, err error) bool {
-	if _, pending := s.Tracker().Pending(); !pending || s.RestartOff() != "" {
-		return false
+// reconcile runs one pass: the hooks, unless the snap runs them itself, and then the
+// restart, unless that is a hook's job.
+func reconcile(ctx context.Context, o Options) (r passResult, err error) {
+	s := o.Settings
+	if !s.Machine().RunsOwnHooks() {
+		r.Result, err = o.pass(events.Reconcile).Run(ctx)
 	}
-	return s.Machine().SnapRestartsPods() || errors.Is(err, pods.ErrTryAgain) || s.RestartsWithoutHook() && RolloutWait(s) != "" ||
-		slices.ContainsFunc(result.Runs, func(run events.Run) bool { return run.WaitsForRestart })
+	if errors.Is(err, stored.ErrBusy) {
+		// The other pass runs the same hooks, and may be waiting for pods. That is no failure.
+		return passResult{continues: true, busy: true}, hint.Mark(pods.ErrTryAgain, err)
+	}
+	r.continues = slices.ContainsFunc(r.Runs, func(run events.Run) bool { return run.WaitsForRestart })
+	if s.isPending() {
+		err = errors.Join(err, r.restart(ctx, o))
+	}
+	// This gives back the slot and the cordon of a restart that has no further pass.
+	if r.continues = r.continues && s.isPending(); !r.continues && s.ConfigErr == nil {
+		restart := s.RestartOptions()
+		restart.Timeout = lookTimeout
+		result, _, _ := pods.FollowUp(ctx, s.PodNode(), restart) // The node's report tells what it found, and the next pass tries again.
+		r.Notes = append(r.Notes, result.Warnings...)
+	}
+	return r, err
 }
 
-// followUpTimeout is the longest that a pass with no restart to do waits for the API server.
-var followUpTimeout = kube.FixedTimeout(3 * time.Second)
-
-// followUp looks at the replacements of a restart that has no further pass, so
-// that its slot is renewed and given back.
-func followUp(ctx context.Context, s *Node) {
-	if s.ConfigErr != nil {
-		return
-	}
-	o := s.RestartOptions()
-	o.Timeout = followUpTimeout
-	_, _ = pods.FollowUp(ctx, s.PodNode(), o) // The node's report tells what it found, and the next pass tries again.
-}
-
-// restartWithoutHook does a pending restart, unless that is the job of a hook.
-func restartWithoutHook(ctx context.Context, s *Node, progress func(pods.Progress)) (warnings []string, err error) {
-	if _, pending := s.Tracker().Pending(); !pending {
-		return nil, nil
-	}
+// restart does a pending restart, if that is hook-sync's own duty.
+func (r *passResult) restart(ctx context.Context, o Options) error {
 	// The package may have been upgraded while the hooks ran, and list other paths.
-	again, err := s.Again()
-	s = &Node{again}
-	if err != nil || !s.RestartsWithoutHook() || s.RestartOff() != "" {
-		return nil, err
+	again, err := o.Settings.Again()
+	if err != nil {
+		return err
 	}
-	if s.Machine().RestartsForSnap() && isBeingOverwritten(ctx, s) {
-		return nil, nil
+	s := &Node{again}
+	switch d := s.duty(ctx, nil); {
+	case d.by == status.BySnap || d.by == status.ByEditedHook:
+		r.continues = true
+		return nil
+	case d.off != "" || d.by != status.ByHookSync:
+		r.continues = r.continues && d.off == ""
+		return nil
+	case s.Machine().RunsOwnHooks() && s.Snap.Hooks().Running() != "":
+		r.continues = true // The snap's hook that has set the marker may still be changing its files.
+		return nil
 	}
-	o := s.RestartOptions()
-	o.IfPending, o.Progress = true, progress
-	result, err := pods.Restart(ctx, s.PodNode(), o)
-	if result.Slot.Unfinished() && errors.Is(err, pods.ErrTryAgain) && RolloutWait(s) != "" {
-		return result.Warnings, nil
+	restart := s.RestartOptions()
+	restart.IfPending, restart.Progress = true, o.Progress
+	result, err := pods.Restart(ctx, s.PodNode(), restart)
+	r.Notes, r.continues = append(r.Notes, result.Warnings...), err == nil || errors.Is(err, pods.ErrTryAgain)
+	if err == nil || r.continues && result.Slot.Unfinished() && s.RolloutWait(ctx) != "" {
+		return nil
 	}
-	return result.Warnings, err
+	return fmt.Errorf("cannot finish the restart: %w", err)
 }
 
-// isBeingOverwritten reports whether the restart has to wait for a later pass.
-// The snap's hook that sets the marker also switches a disabled restart hook back
-// on, and until that is reversed the hook does not show what the operator wants.
-func isBeingOverwritten(ctx context.Context, s *Node) bool {
-	if s.Snap.Hooks().Running() != "" {
-		return true
-	}
-	plan, err := s.PlanSync(ctx, nil)
-	return err == nil && slices.ContainsFunc(plan.Items, func(item sync.Item) bool { return item.Restored })
+// strictWait is how long a strict refresh waits for the restart.
+func (o Options) strictWait() time.Duration {
+	return cmp.Or(o.HookTimeout, o.Settings.Restart.Timeout)
 }
 
-// reconcile is the last step of a refresh. It runs the reconcile pass, and adds to
-// the report what became of the restart.
+// reconcile is the last step of a refresh. A strict one repeats the pass, as the daemon
+// would, until the restart is done. It does not call the restart directly, because the
+// operator may have edited its hook.
 func (j *job) reconcile(ctx context.Context) {
-	if j.Strict {
-		deadline := time.Now().Add(j.strictWait())
-		j.collect(j.reconcileUntilRestarted(ctx, deadline))
-		j.awaitReplacements(ctx, deadline)
-	} else {
-		j.collect(Reconcile(ctx, j.Options))
+	deadline := time.Now().Add(j.strictWait())
+	r, err := reconcile(ctx, j.Options)
+	for j.Strict && r.continues && time.Until(deadline) >= strictPause {
+		snapshot, _ := j.Settings.Snapshot(ctx)
+		// If the restart could not even list its pods, the API server is down. Like
+		// "pods restart --wait", we say so at once.
+		if tried := err != nil || len(r.Runs) > 0; tried && !r.busy && !snapshot.Restart.Begun {
+			break
+		}
+		if j.Progress != nil {
+			j.Progress(pods.Progress{WaitingFor: cmp.Or(snapshot.Restart.Waiting(time.Now()), "waiting for the restart to finish")})
+		}
+		if !sleep(ctx, strictPause) {
+			break
+		}
+		r, err = reconcile(ctx, j.Options)
 	}
-	_, j.report.RestartPending = j.tracker.Pending()
-	j.report.RestartWaiting = RolloutWait(j.Settings)
-	if off := j.Settings.RestartOff(); j.report.RestartPending && off != "" {
-		j.report.RestartOff = off
-		j.note("%s", RestartOffNote(off))
-	}
-	// The restart may have run in a hook. What it did is in the round.
-	round, err := pods.ReadRound(j.Settings.State)
-	if err != nil || round == nil {
+	j.collect(r.Result, err)
+	if !j.Strict || j.Settings.ConfigErr != nil {
 		return
 	}
-	for _, target := range round.Targets {
-		known := slices.ContainsFunc(j.targetsBefore, func(t pods.Target) bool { return t.UID == target.UID && t.At.Equal(target.At) })
-		if !known || target.Remains() && j.report.RestartPending {
-			j.report.Pods = append(j.report.Pods, target.Outcome)
-		}
-		removedBefore := slices.ContainsFunc(j.targetsBefore, func(t pods.Target) bool { return t.UID == target.UID && t.Removed() })
-		j.report.Changed = j.report.Changed || target.Removed() && !removedBefore
+	// Past the deadline, the replacements still get one look.
+	j.report.tryAgain = j.report.tryAgain || r.continues
+	o := j.Settings.RestartOptions()
+	o.Wait, o.Timeout, o.Progress = !j.report.tryAgain, max(time.Until(deadline), lookTimeout), j.Progress
+	result, _, err := pods.FollowUp(ctx, j.Settings.PodNode(), o)
+	j.report.Replacements, j.report.Notes = result.Replacements, append(j.report.Notes, result.Warnings...)
+	if !r.continues {
+		j.report.fail(err)
 	}
 }
+
+// describeRestart adds to the report what the status says, since the restart may have run in a hook.
+func (j *job) describeRestart(ctx context.Context) {
+	snapshot, _ := j.Settings.Snapshot(ctx) // The refresh has reported what cannot be read.
+	if snapshot.Restart.By == status.ByOperator {
+		snapshot, _ = j.Settings.LiveSnapshot(ctx)
+	}
+	r, restart := j.report, snapshot.Restart
+	r.setRestart(restart)
+	r.RestartWaiting, r.Uncordoned = restart.Waiting(time.Now()), j.isDuring(restart.Uncordoned)
+	for _, t := range restart.Targets {
+		if j.isDuring(t.At) || t.Remains() && restart.Begun && !j.SkipReconcile {
+			r.Pods = append(r.Pods, t.Outcome)
+		}
+		r.Changed = r.Changed || j.isDuring(t.RemovedAt)
+	}
+}
+
+// isDuring reports whether something happened during this refresh.
+func (j *job) isDuring(at time.Time) bool { return at.After(j.began) && !at.After(time.Now()) }

@@ -4,16 +4,18 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -30,6 +32,8 @@ type Options struct {
 	Strict bool
 	// SkipReconcile leaves reconcile.d and the restart to the daemon.
 	SkipReconcile bool
+	// Daemon is set for the daemon's refresh, and for its dry run.
+	Daemon bool
 	// HookTimeout is for each hook; 0 means the default.
 	HookTimeout time.Duration
 	// Output, if set, receives what the hooks print.
@@ -45,15 +49,18 @@ type Options struct {
 // shipped tree, and so changed nothing.
 var ErrBrokenPackage = errors.New("broken package")
 
+// errInstalling is for a daemon that meets a package's files before they are all there.
+var errInstalling = errors.New("the shipped hooks have changed, and a package manager is still at work")
+
 // job is a refresh under way.
 type job struct {
 	Options
-	tracker     revision.Tracker
+	began time.Time
+	// hadLock is set if the record's lock has ever been taken before this refresh.
+	hadLock     bool
 	syncOptions sync.Options
 	digest      string
 	report      *Report
-	// targetsBefore is the round as it was at the start, so that the report lists only what is new.
-	targetsBefore []pods.Target
 }
 
 // Run refreshes. Once the files are synced it returns no error, since that would
@@ -70,11 +77,10 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	defer cancel()
 	j := &job{
 		Options: o,
-		tracker: o.Settings.Tracker(),
-		report:  &Report{Plan: sync.Plan{Items: []sync.Item{}}, Runs: []events.Run{}, Pods: []pods.Outcome{}},
+		began:   time.Now(), hadLock: files.Present(o.Settings.stateFile("locks/node")) || files.Present(o.Settings.stateFile("locks/refresh")),
+		report: &Report{Plan: sync.Plan{Items: []sync.Item{}}, Runs: []events.Run{}, Pods: []pods.Outcome{}},
 	}
 	j.report.HostPaths = append([]string{}, o.Settings.Restart.HostPaths...)
-	j.tracker.Waiting = o.Waiting
 	err := j.run(ctx)
 	j.report.Changed = j.report.Changed || j.report.Uncordoned || j.report.hooksOrRevisionChanged()
 	j.noteFailedHooks()
@@ -102,19 +108,12 @@ func (j *job) run(ctx context.Context) (err error) {
 		j.report.fail(fmt.Errorf("nothing is merged or restarted: %w", err))
 	}
 	if j.DryRun {
-		if err := j.preview(ctx, seen); err != nil {
-			return err
-		}
-		if !j.SkipReconcile {
-			j.report.Uncordoned, _ = j.hasLeftCordon(ctx) // With no API server, the real run would lift none either.
-			j.nameOtherStalePods(ctx)
-		}
-		return nil
+		return j.preview(ctx, seen)
 	}
-	if round, _ := pods.ReadRound(j.Settings.State); round != nil { // The restart reports a round that it cannot read.
-		j.targetsBefore = round.Targets
+	if j.Daemon && j.report.RevisionChanged && seen.now.Unnamed && busyPackageManager(j.Settings.Root) != "" {
+		return errInstalling
 	}
-	record, err := j.syncAndMark(ctx)
+	revision, err := j.syncAndMark(ctx)
 	if err != nil {
 		j.report.fail(err)
 		j.saveReport(ctx)
@@ -123,22 +122,108 @@ func (j *job) run(ctx context.Context) (err error) {
 	if j.Synced != nil {
 		j.Synced(j.report)
 	}
-	if record.Step == revision.Running {
-		j.runPostRefresh(ctx, record)
+	if revision.Step == running {
+		j.runPostRefresh(ctx, revision)
 	}
-	if j.SkipReconcile {
-		_, j.report.RestartPending = j.tracker.Pending()
-		j.saveReport(ctx)
-		return nil
+	if !j.SkipReconcile {
+		j.reconcile(ctx)
 	}
-	wasCordoned, _ := j.hasLeftCordon(ctx) // The pass reports an API server that does not answer.
-	j.reconcile(ctx)
-	if wasCordoned {
-		j.noteUncordon(ctx)
-	}
-	j.nameOtherStalePods(ctx)
+	j.describeRestart(ctx)
 	j.saveReport(ctx)
+	// This is true only for the moment, so it is not in the saved report.
+	j.nameOtherStalePods(ctx)
 	return nil
+}
+
+// syncAndMark syncs the hooks and sets the marker, with the lock that keeps
+// other refreshes out. It returns the record as it is afterwards. An error means
+// that the hooks are not synced.
+func (j *job) syncAndMark(ctx context.Context) (revisionRecord, error) {
+	release, err := j.Settings.lock(ctx, j.Waiting)
+	if err != nil {
+		return revisionRecord{}, err
+	}
+	defer release()
+	s, err := j.readRevision(ctx)
+	if err != nil {
+		return revisionRecord{}, err
+	}
+	j.report.Notes = append(j.report.Notes, s.warnings...)
+
+	// The step is written down before it begins. After a kill, the files alone
+	// could not tell the next refresh that a restart is due, or that this was a
+	// first install.
+	switch intent := s.last; s.now.Step {
+	case installing:
+		err = j.write(s.now)
+	case syncing:
+		intent.Step, intent.Next = syncing, s.now.Revision
+		err = j.write(intent)
+	default:
+	}
+	if err == nil {
+		err = j.sync(ctx, s.now)
+	}
+	if err != nil {
+		return revisionRecord{}, err
+	}
+	revision, err := j.mark(s)
+	if err != nil {
+		j.report.fail(err)
+		j.report.Unfinished = true
+		return revisionRecord{}, nil
+	}
+	return revision, nil
+}
+
+func (j *job) write(revision revisionRecord) error {
+	return j.Settings.changeRecord(func(r *record) { r.Revision = revision })
+}
+
+func (j *job) sync(ctx context.Context, now revisionRecord) error {
+	j.syncOptions.Revision = now.Revision
+	plan, err := sync.Run(ctx, j.syncOptions)
+	if err != nil {
+		return err
+	}
+	plan.Notes = append(j.report.Notes, plan.Notes...)
+	j.report.Plan = *plan
+	j.report.SnapRunsHooks = j.Settings.Machine().RunsOwnHooks()
+	return nil
+}
+
+// mark follows a finished sync. If the revision has changed it sets the marker,
+// and it records whether the post-refresh hooks are due.
+func (j *job) mark(s revisionState) (revisionRecord, error) {
+	if s.now.Step == running || s.now.Step == done {
+		// This writes only what is missing or damaged, or a revision's late name.
+		return s.last, cmp.Or(j.Settings.stamp(s.last), j.write(s.last))
+	}
+	revision, machine := j.changed(s), j.Settings.Machine()
+	if j.report.RevisionChanged {
+		// The time of the change is stored before the marker is set, because a
+		// restart may begin as soon as the marker exists, and it goes by that time.
+		revision.Step = marking
+		if err := j.write(revision); err != nil {
+			return revision, err
+		}
+		// Where the restart is ours to do, the snap does not always ask for it.
+		if !machine.RunsOwnHooks() || machine.RestartsForSnap() {
+			if err := j.Settings.setMarker(); err != nil {
+				return revision, err
+			}
+		}
+	}
+	revision.Step = done
+	if j.report.RevisionChanged && !machine.RunsOwnHooks() {
+		if entries, err := hooks.List(j.Settings.Hooks, events.PostRefresh); err != nil || len(entries) > 0 {
+			revision.Step = running
+		}
+	}
+	if err := j.Settings.stamp(revision); err != nil {
+		return revision, err
+	}
+	return revision, j.write(revision)
 }
 
 func (o Options) pass(event string) events.Pass {

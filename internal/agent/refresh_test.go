@@ -29,8 +29,8 @@ func cutShort(t *testing.T) *Node {
 
 func TestSchema1Opens(t *testing.T) {
 	s := cutShort(t)
-	last, err := Last(s)
-	if err != nil || last.Revision != "2" || len(last.Runs) != 2 || len(last.Hooks) != 2 {
+	snapshot, err := s.Snapshot(t.Context())
+	if last := snapshot.LastRefresh; err != nil || last.Revision != "2" || len(last.Runs) != 2 || len(last.Hooks) != 2 {
 		t.Errorf("%+v, %v", last, err)
 	}
 	r, err := Run(t.Context(), Options{Settings: s, DryRun: true})

@@ -9,6 +9,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -33,8 +34,8 @@ type Report struct {
 	RestartPending bool `json:"restartPending"`
 	// RestartWaiting says what the restart waits for in a rollout. That is normal, and no failure.
 	RestartWaiting string `json:"restartWaiting,omitempty"`
-	// RestartOff says why a pending restart is switched off.
-	RestartOff string `json:"-"`
+	// Restart says who does a pending restart, or why nobody does.
+	Restart status.Restart `json:"-"`
 	// Uncordoned is set if the cordon that an earlier restart left behind is lifted.
 	Uncordoned bool `json:"uncordoned,omitempty"`
 	// SnapRunsHooks is set if the snap runs its hooks itself, so that the refresh runs none.
@@ -75,6 +76,16 @@ func (r *Report) fail(err error) {
 		r.Failures = append(r.Failures, fmt.Sprintf("%v; %s", err, advice))
 	} else if err != nil {
 		r.Failures = append(r.Failures, err.Error())
+	}
+}
+
+// setRestart also warns if hook-sync does not do a pending restart, and that needs saying.
+func (r *Report) setRestart(restart status.Restart) {
+	r.Restart, r.RestartPending = restart, restart.Pending
+	if restart.Pending && restart.Off != "" {
+		r.Notes = append(r.Notes, RestartOffNote(restart.Off))
+	} else if restart.Pending && (restart.By == status.ByOperator || restart.By == status.ByEditedHook) {
+		r.Notes = append(r.Notes, restart.Others())
 	}
 }
 

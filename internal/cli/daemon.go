@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/agent"
+	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
 
@@ -24,7 +27,8 @@ func (a *app) daemonCommand() *cobra.Command {
 Refresh, then run reconcile.d again and again. A hook that keeps failing is
 logged once, and then summarised. With --snap it also refreshes when that snap's
 revision changes, saves each edit within a second, and with sync.restoreEdits
-puts edits back after the snap has overwritten them.
+puts edits back after the snap has overwritten them. On MicroK8s it also takes
+over the restart of pods, so that budgets and the rollout limit apply.
 
 It also reports stale mounts, and with "restart.stale" restarts their pods.
 
@@ -33,7 +37,7 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			if dryRun {
-				return a.refresh(c.Context(), agent.Options{DryRun: true, HookTimeout: o.HookTimeout})
+				return a.refresh(c.Context(), agent.Options{DryRun: true, Daemon: true, HookTimeout: o.HookTimeout})
 			}
 			return agent.RunDaemon(c.Context(), o)
 		},
@@ -50,5 +54,56 @@ func reportPasses() func(context.Context, *agent.Node) error {
 	var reporter status.Reporter
 	return func(ctx context.Context, s *agent.Node) error {
 		return errors.Join(reporter.Report(ctx, s.StatusNode(), nil)...)
+	}
+}
+
+func (a *app) handBackCommand() *cobra.Command {
+	var dryRun bool
+	c := &cobra.Command{
+		Use:   "hand-back",
+		Short: "Let MicroK8s restart its pods itself again",
+		Long: `Use this if you have stopped the daemon for good. Removing hook-sync runs it.
+
+Remove the file with which the daemon makes a snap's own restart hook stand
+down. A file that you have created or touched stays, and so does one of a snap
+that a daemon still looks after.
+
+Exit status: 0 done; 2 error.`,
+		Example: "  hook-sync hand-back",
+		Args:    arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			// The snap that the settings name may be gone, and a bad config does not matter.
+			settings, err := config.Resolve(config.Flags{Root: cmp.Or(a.flags.Root, a.process.Getenv("HOOK_SYNC_ROOT"))}, config.Process{})
+			if err != nil {
+				return err
+			}
+			r := handBackReport{Header: report.NewHeader(dryRun)}
+			r.Snaps, r.Warnings, err = (&agent.Node{Settings: settings}).HandBack(c.Context(), dryRun)
+			r.Changed = len(r.Snaps) > 0
+			a.warn(r.Warnings)
+			if err != nil {
+				return err
+			}
+			return a.print(r)
+		},
+	}
+	dryRunFlag(c, &dryRun)
+	return c
+}
+
+type handBackReport struct {
+	report.Header
+	Changed  bool     `json:"changed"`
+	Snaps    []string `json:"snaps,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func (r handBackReport) Text(page *report.Page) {
+	for _, snap := range r.Snaps {
+		if r.DryRun {
+			page.Line("Dry run: the restart would be handed back to snap %s.", snap)
+		} else {
+			page.Line("The restart is handed back to snap %s.", snap)
+		}
 	}
 }

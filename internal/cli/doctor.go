@@ -35,7 +35,8 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			}
 			checks := doctor.Run(c.Context(), doctor.Options{
 				Node: s.StatusNode(), NotAdopted: s.NotAdopted(), ConfigFile: s.ConfigFile, Cordon: s.Restart.Cordon,
-				RestartsWithoutHook: s.RestartsWithoutHook(), Command: a.command,
+				LiveSnapshot: s.LiveSnapshot, HasNoRestartHook: s.HasNoRestartHook, Abandoned: s.Abandoned(),
+				RestartElsewhere: s.SnapAboutToRestart(), Command: a.command,
 			})
 			for i := range checks {
 				checks[i].Message = a.withFlags(checks[i].Message)

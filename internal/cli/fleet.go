@@ -44,7 +44,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 				}
 				q.Edits = edits.Digest(wanted)
 			}
-			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command(), all: all, Edits: q.Edits}
+			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command(), adminFlags: adminFlags(c), all: all, Edits: q.Edits}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
 			}
@@ -68,8 +68,9 @@ type fleetReport struct {
 	Edits string       `json:"edits,omitempty"`
 	Nodes []status.Row `json:"nodes"`
 
-	program string
-	all     bool
+	// program and adminFlags go before and after a suggested command.
+	program, adminFlags string
+	all                 bool
 }
 
 func (r fleetReport) needingAttention() (n int) {
@@ -161,6 +162,7 @@ func (r fleetReport) Text(page *report.Page) {
 	if r.Edits != "" {
 		page.Line("The folder's edits are %s. On a node that differs, run \"edits apply\" with that folder.", r.Edits)
 	}
+	adviseOnStop(page, stoppedNodes(r.Nodes), r.program, r.adminFlags)
 	lead := "On such a node, run"
 	for _, command := range r.doctorCommands(inTrouble, showPackages) {
 		page.Line("%s: %s", lead, command)

@@ -67,6 +67,8 @@ func globalFlagsOf(command string) []string {
 		names = "kubeconfig package revision output"
 	case "rollout status", "rollout pause", "rollout resume", "rollout release":
 		names = "kubeconfig output"
+	case "hand-back":
+		names = "root output"
 	case "manifest generate":
 		names = "host-path output"
 	case "rollout init", "manifest verify", "version":

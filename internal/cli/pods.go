@@ -29,11 +29,12 @@ With --if-pending, restart only the pods that the last refresh made stale,
 each of them once, and then remove the marker. With --stale, restart the pods
 that "pods stale" shows, whatever their paths.
 
-If the cluster has a rollout limit, the node needs a slot first, and keeps it
-until its replacements are Ready.
+A pod waits if its replacement could not start, or would be worse off. If the
+cluster has a rollout limit, the node needs a slot first, and keeps it until its
+replacements have stayed Ready.
 
 Exit status: 0 done; 2 error; 75 pods remain, the node waits for a slot or for
-a replacement, or the API server is down.`,
+a replacement, MicroK8s is about to restart pods, or the API server is down.`,
 		Example: `  hook-sync pods restart --if-pending --dry-run
   hook-sync pods restart --stale
   hook-sync pods restart -n kube-system -l k8s-app=calico-node`,
@@ -122,7 +123,7 @@ func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(
 			return err
 		}
 		r := podsReport{Result: result, verb: verb, failed: err != nil, inHook: s.Event != "", callerReports: s.CallerReportsRestart(), app: a}
-		return a.finishPods(r, err, r.callerReports && result.Slot.Unfinished() && agent.RolloutWait(s) != "")
+		return a.finishPods(r, err, r.callerReports && result.Slot.Unfinished() && s.RolloutWait(c.Context()) != "")
 	}
 }
 

@@ -25,8 +25,8 @@ been replaced. Where there is doubt, it is unknown. This changes nothing.
 
 The text lists the stale and unknown mounts. With -o json, all are listed.
 
-Exit status: 0 done; 1 with --check, if a mount is stale; 2 error; 75 the API
-server is down.`,
+Exit status: 0 done; 1 with --check, if a mount is stale or none can be seen;
+2 error; 75 the API server is down.`,
 		Example: "  hook-sync pods stale\n  hook-sync pods stale --check -n kube-system -o json",
 		Args:    arguments(0, 0),
 	}
@@ -47,10 +47,10 @@ server is down.`,
 			return err
 		}
 		var status exitStatus
-		if check && len(mounts.With(mounts.Stale, found.Mounts)) > 0 {
+		if check && (len(mounts.With(mounts.Stale, found.Mounts)) > 0 || found.Blind != "") {
 			status = exitAttention
 		}
-		return a.printAndExit(staleReport{found, a.restartStaleCommand(o)}, status)
+		return a.printAndExit(staleReport{found, a.restartStaleCommand(o), s.SnapAboutToRestart()}, status)
 	}
 	return c
 }
@@ -69,6 +69,8 @@ func (a *app) restartStaleCommand(o pods.Options) string {
 type staleReport struct {
 	*pods.MountReport
 	restartCommand string
+	// elsewhere is set if a snap is about to restart the pods itself.
+	elsewhere error
 }
 
 func (r staleReport) Text(page *report.Page) {
@@ -90,10 +92,14 @@ func (r staleReport) Text(page *report.Page) {
 		verb, pronoun = "holds", "it"
 	}
 	switch {
+	case r.Blind != "":
+		page.Line("No mount could be checked, because %s.", r.Blind)
 	case count == 0 && len(unknown) > 0:
 		page.Line("Of %s, none is known to hold a stale mount. %s could not be checked.", all, report.Count(len(unknown), "mount"))
 	case count == 0:
 		page.Line("Of %s, none holds a stale mount.", all)
+	case r.elsewhere != nil:
+		page.Line("%d of %s %s a stale mount. Look again in a minute: %v.", count, all, verb, r.elsewhere)
 	case len(r.Manual) == 0:
 		page.Line("%d of %s %s a stale mount. Restart %s: %s", count, all, verb, pronoun, r.restartCommand)
 	case len(r.Manual) < count:

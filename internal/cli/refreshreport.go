@@ -8,6 +8,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // refreshPrinter prints a refresh in the order in which things happen: the sync,
@@ -60,7 +61,7 @@ func (p *refreshPrinter) warn(r *agent.Report) {
 	warnings := slices.Concat(r.Notes[p.notes:], r.Failures[p.failures:])
 	if p.app.format == report.Text {
 		// It is normal to switch the restart off, and the text ends by saying so.
-		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == agent.RestartOffNote(r.RestartOff) })
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == agent.RestartOffNote(r.Restart.Off) })
 	}
 	p.app.warn(warnings)
 	p.notes, p.failures = len(r.Notes), len(r.Failures)
@@ -119,13 +120,15 @@ func (p *refreshPrinter) pendingRestart(page *report.Page, r *agent.Report) {
 		}
 		page.Line("Dry run: nothing was changed.")
 	case !r.RestartPending:
-	case r.RestartOff != "":
-		page.Line("A restart is still pending, but it is switched off: %s.", r.RestartOff)
+	case r.Restart.Off != "":
+		page.Line("A restart is still pending, but it is switched off: %s.", r.Restart.Off)
 	case r.RestartWaiting != "":
 		page.Line("A restart is still pending: %s.", r.RestartWaiting)
 		page.Line("That is normal during a rollout. Each reconcile pass carries it on.")
-	case r.SnapRunsHooks:
+	case r.Restart.By == status.BySnap:
 		page.Line("A restart is still pending. The snap's own hook does it.")
+	case r.Restart.By.IsOther():
+		page.Line("A restart is still pending, and is left to you.")
 	default:
 		page.Line("A restart is still pending. Each reconcile pass tries it again.")
 		page.Line("If it stays pending, find out why: %s", p.app.command("doctor"))

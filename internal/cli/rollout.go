@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 
 func (a *app) rolloutInitCommand() *cobra.Command {
 	policy := rollout.DefaultPolicy()
+	var days, accounts []string
 	c := &cobra.Command{
 		Use:   "init --max-nodes N",
 		Short: "Print the objects that set the limit",
@@ -31,11 +33,16 @@ Print the objects that limit a rollout, for "kubectl apply -f -". It contacts
 no cluster, and the nodes need no setting. To change the limit, apply the
 objects again: that keeps the slots that are held, and a pause.
 
+With --days, --start-time or --end-time, nodes take a slot only inside that
+window. One that ends before it starts runs over midnight into the next day.
+
 Exit status: 0 done; 2 error.`,
-		Example: "  hook-sync rollout init --max-nodes 2 | kubectl apply -f -",
-		Args:    arguments(0, 0),
+		Example: `  hook-sync rollout init --max-nodes 2 | kubectl apply -f -
+  hook-sync rollout init --max-nodes 1 --days sun --end-time 05:00`,
+		Args: arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
-			text, err := rollout.Manifest(policy)
+			policy.Window.Days = strings.Join(days, ",")
+			text, err := rollout.Manifest(policy, accounts)
 			if err != nil {
 				return usageError(c, err)
 			}
@@ -44,9 +51,13 @@ Exit status: 0 done; 2 error.`,
 	}
 	f := c.Flags()
 	f.IntVar(&policy.MaxNodes, "max-nodes", 0, "at most `N` nodes restart pods at once")
-	f.DurationVar(&policy.Expire, "expire", policy.Expire, "free a slot not renewed for `TIME`")
-	f.DurationVar(&policy.BackOffAfter, "back-off-after", policy.BackOffAfter, "ask less often after `TIME`")
-	f.Lookup("expire").DefValue = report.Duration(policy.Expire)
+	f.DurationVar(&policy.MinReady, "min-ready", policy.MinReady, "`TIME` pods must stay up")
+	f.StringArrayVar(&days, "days", nil, "the window's `DAYS`, such as mon,tue")
+	f.StringVar(&policy.Window.Start, "start-time", "", "the window opens at `HH:MM`")
+	f.StringVar(&policy.Window.End, "end-time", "", "the window closes at `HH:MM`")
+	f.StringVar(&policy.Window.Zone, "time-zone", "", "the window's time `ZONE` (default UTC)")
+	f.StringArrayVar(&accounts, "service-account", nil, "let `NAMESPACE/NAME` take slots too")
+	f.DurationVar(&policy.BackOffAfter, "back-off-after", policy.BackOffAfter, "ask less after `TIME`")
 	f.Lookup("back-off-after").DefValue = report.Duration(policy.BackOffAfter)
 	return c
 }
@@ -58,23 +69,29 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 		Long: `Use this when a node waits for a slot, to see why.
 
 Show the limit and the nodes that hold a slot. For each of them, show since
-when, and which pod it waits for.
+when, and which pod it waits for. If the rollout has stopped, say what to do.
 
 ` + kubeconfigHelp + `
 
-Exit status: 0 done; 1 with --check, while the rollout is paused or a slot is
-held; 2 error.`,
+Exit status: 0 done; 1 with --check, while the rollout is paused, a slot is held,
+or a failed hook keeps a node from taking one; 2 error.`,
 		Example: "  hook-sync rollout status\n  hook-sync rollout status --check -o json",
 		Args:    arguments(0, 0),
 	}
-	check := c.Flags().Bool("check", false, "exit 1 if paused, or a slot is held")
+	check := c.Flags().Bool("check", false, "exit 1 if paused, stopped, or a slot is held")
 	a.runAsAdmin(c, func(ctx context.Context, client *kube.Client, _ []string) error {
 		state, err := rollout.ReadStatus(ctx, client)
 		if err != nil {
 			return err
 		}
-		r := rolloutReport{report.NewHeader(false), state, a.process.Command(), adminFlags(c)}
-		if *check && (state.Paused || state.Held() > 0) {
+		r := rolloutReport{Header: report.NewHeader(false), Status: state, program: a.process.Command(), adminFlags: adminFlags(c)}
+		if state.Limited {
+			// Only the nodes' reports tell of a failed hook. Credentials that may not list them still show the slots.
+			kubeContext, _ := c.Flags().GetString("context")
+			nodes, _ := status.Fleet(ctx, status.FleetQuery{Kubeconfig: a.flags.Kubeconfig, Context: kubeContext})
+			r.Stopped = slices.DeleteFunc(stoppedNodes(nodes), func(s stoppedNode) bool { return !s.byHook })
+		}
+		if *check && (state.Paused || len(state.Held()) > 0 || len(r.Stopped) > 0) {
 			return a.printAndExit(r, exitAttention)
 		}
 		return a.print(r)

@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/rollout"
+	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // objectList is Kubernetes objects, as YAML documents.
@@ -40,8 +42,56 @@ func (l objectList) MarshalJSON() ([]byte, error) {
 type rolloutReport struct {
 	report.Header
 	rollout.Status
+	Stopped []stoppedNode `json:"stopped,omitempty"`
 	// program and adminFlags go before and after a suggested command.
 	program, adminFlags string
+}
+
+// stoppedNode is a node that shows signs of a bad release.
+type stoppedNode struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+	rollout.Revisions
+	// byHook tells a node with a failed hook from one that holds a slot.
+	byHook bool
+}
+
+func stoppedNodes(nodes []status.Row) (stopped []stoppedNode) {
+	for _, node := range nodes {
+		for _, p := range node.Packages {
+			if p.StopsRollout {
+				stopped = append(stopped, stoppedNode{
+					node.Name, strings.Join(p.Problems, "; "), rollout.Revisions{Revision: p.Revision, Previous: p.PreviousRevision}, p.FailedHookCount > 0,
+				})
+			}
+		}
+	}
+	return stopped
+}
+
+// adviseOnStop says what to do about the nodes at which a rollout has stopped.
+func adviseOnStop(page *report.Page, stopped []stoppedNode, program, adminFlags string) {
+	if len(stopped) == 0 {
+		return
+	}
+	page.Line("If the release is at fault, keep it from further nodes: %s rollout pause%s", program, adminFlags)
+	nodes := map[rollout.Revisions][]string{}
+	var order []rollout.Revisions
+	for _, s := range stopped {
+		if nodes[s.Revisions] == nil {
+			order = append(order, s.Revisions)
+		}
+		if !slices.Contains(nodes[s.Revisions], s.Node) {
+			nodes[s.Revisions] = append(nodes[s.Revisions], s.Node)
+		}
+	}
+	for _, revisions := range order[:min(len(order), 3)] {
+		back := "the release that was there before"
+		if revisions.Previous != "" {
+			back = "revision " + revisions.Previous
+		}
+		page.Line(`Then revert %s to %s, with "snap revert" or the package manager, and resume.`, report.Some(nodes[revisions], 3, len(nodes[revisions])), back)
+	}
 }
 
 func (r rolloutReport) Text(page *report.Page) {
@@ -56,14 +106,34 @@ func (r rolloutReport) Text(page *report.Page) {
 		if !slot.Since.IsZero() {
 			since = report.Date(slot.Since)
 		}
-		if slot.Expired {
-			waitingFor = "expired: not renewed since " + report.Date(slot.Renewed)
+		if slot.Deleted {
+			waitingFor = "the Node has been deleted, so the slot is free"
 		}
 		rows[i] = []string{slot.Node, since, waitingFor}
 	}
+	// A holder that is cut off reports nothing, so any holder may be where the rollout has stopped.
+	var stopped []stoppedNode
+	for _, slot := range r.Held() {
+		stopped = append(stopped, stoppedNode{Node: slot.Node, Revisions: slot.Revisions})
+	}
+	holders := len(stopped)
+	for _, s := range r.Stopped {
+		if !slices.ContainsFunc(stopped[:holders], func(holder stoppedNode) bool { return holder.Node == s.Node }) {
+			rows, stopped = append(rows, []string{s.Node, "-", "stopped: " + s.Reason}), append(stopped, s)
+		}
+	}
 	page.Table([]string{"NODE", "SINCE", "STATUS"}, rows)
 	page.Gap()
-	page.Line("%d of %s in use. A slot that is not renewed expires after %s.", r.Held(), report.Count(r.MaxNodes, "slot"), r.Expire)
+	page.Line("%d of %s in use. A node keeps its slot until its pods have stayed up for %s.", holders, report.Count(r.MaxNodes, "slot"), r.MinReady)
+	if r.Window != (rollout.Window{}) && r.Opens.IsZero() {
+		page.Line("The maintenance window is open: %s.", r.Window)
+	} else if r.Window != (rollout.Window{}) {
+		page.Line("The maintenance window opens at %s: %s.", report.Date(r.Opens), r.Window)
+	}
+	if holders > 0 {
+		page.Line("If a node is stuck for a cause of its own, go on without it: %s rollout release %s%s", r.program, report.ShellWord(stopped[0].Node), r.adminFlags)
+	}
+	adviseOnStop(page, stopped, r.program, r.adminFlags)
 	if r.Paused {
 		page.Line("The rollout is paused. Resume it with: %s rollout resume%s", r.program, r.adminFlags)
 	}

@@ -30,7 +30,7 @@ not edited, and restarts the pods on this node that still use the old files.`
 
 	addGroup(root, "Apply an upgrade on this node:", a.refreshCommand(), a.syncCommand(), a.runCommand(), a.daemonCommand())
 	addGroup(root, "Review and keep your edits:", a.statusCommand(), a.diffCommand(), a.resolveCommand(), a.historyCommand(), a.undoCommand(), a.editsCommand())
-	addGroup(root, "Restart or remove this node's pods:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand())
+	addGroup(root, "Restart or remove this node's pods:", a.podsCommand(), a.nodeCommand(), a.killHostPodsCommand(), a.handBackCommand())
 	addGroup(root, "Upgrade many nodes:", a.rolloutCommand(), a.fleetCommand())
 	addGroup(root, "Find out what is wrong:", a.doctorCommand())
 	addGroup(root, "Ship hooks in your own package:", a.manifestCommand())

@@ -41,25 +41,12 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			if r.Plan, err = s.PlanSync(c.Context(), a.waiting); err != nil {
 				return err
 			}
-			if r.LastRefresh, err = agent.Last(s); err != nil {
-				r.Notes = append(r.Notes, err.Error())
-			}
-			if r.LastRefresh != nil {
-				a.allWithFlags(r.LastRefresh.Notes)
-				a.allWithFlags(r.LastRefresh.Failures)
-			}
-			tracker := s.Tracker()
-			record, err := tracker.Read()
-			r.RefreshUnfinished = record.Unfinished()
+			snapshot, err := s.LiveSnapshot(c.Context())
 			if err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
-			_, r.RestartPending = tracker.Pending()
-			r.Replacements = status.UnreadyReplacements(c.Context(), s.StatusNode())
-			round, _ := pods.ReadRound(s.State) // doctor reports a round that cannot be read.
-			restart := status.ReadRestart(s.StatusNode(), round)
-			r.RestartWaiting = cmp.Or(restart.Waiting, restart.NoSlot)
-			r.restartOff = s.RestartOff()
+			r.addSnapshot(snapshot)
+			r.elsewhere = s.SnapAboutToRestart()
 			if err := r.addFailures(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
@@ -82,20 +69,33 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 type statusReport struct {
 	report.Header
 	*sync.Plan
-	RestartPending    bool               `json:"restartPending"`
-	RestartWaiting    string             `json:"restartWaiting,omitempty"`
-	Replacements      []pods.Replacement `json:"replacements,omitempty"`
-	RefreshUnfinished bool               `json:"refreshUnfinished,omitempty"`
-	FailedHooks       []events.Failure   `json:"failedHooks,omitempty"`
-	RecoveredHooks    []events.Failure   `json:"recoveredHooks,omitempty"`
-	OtherPackages     []string           `json:"otherPackages,omitempty"`
-	LastRefresh       *agent.LastReport  `json:"lastRefresh,omitempty"`
+	RestartPending    bool                `json:"restartPending"`
+	RestartWaiting    string              `json:"restartWaiting,omitempty"`
+	Replacements      []pods.Replacement  `json:"replacements,omitempty"`
+	RefreshUnfinished bool                `json:"refreshUnfinished,omitempty"`
+	FailedHooks       []events.Failure    `json:"failedHooks,omitempty"`
+	RecoveredHooks    []events.Failure    `json:"recoveredHooks,omitempty"`
+	OtherPackages     []string            `json:"otherPackages,omitempty"`
+	LastRefresh       *status.LastRefresh `json:"lastRefresh,omitempty"`
 
-	app        *app
-	all        bool
-	restartOff string
+	app     *app
+	all     bool
+	restart status.Restart
+	// elsewhere is set if a snap is about to restart the pods itself.
+	elsewhere error
 	// unused is set if hook-sync's own layout has never had a hook.
 	unused bool
+}
+
+func (r *statusReport) addSnapshot(s status.Snapshot) {
+	now := time.Now()
+	r.restart, r.RefreshUnfinished, r.LastRefresh = s.Restart, s.RefreshUnfinished, s.LastRefresh
+	r.RestartPending, r.RestartWaiting = s.Restart.Pending, cmp.Or(s.Restart.Waiting(now), s.Restart.NoSlot())
+	r.Replacements, r.Notes = s.Restart.Replacements(now), slices.Concat(r.Notes, s.Warnings, s.Restart.Upgraded)
+	if r.LastRefresh != nil {
+		r.app.allWithFlags(r.LastRefresh.Notes)
+		r.app.allWithFlags(r.LastRefresh.Failures)
+	}
 }
 
 func (r *statusReport) addFailures(s *agent.Node) (err error) {
@@ -146,12 +146,23 @@ func (r statusReport) layoutText(page *report.Page) {
 	switch {
 	case r.RefreshUnfinished:
 		page.Line("A refresh has not finished: %s", r.app.command("refresh"))
-	case r.RestartPending && r.restartOff != "":
-		page.Line("A restart is pending, but switched off: %s.", r.restartOff)
+	case r.RestartPending && r.restart.By.IsOther():
+		page.Line("A restart is pending: %s.", r.app.withFlags(r.restart.Others()))
+	case r.restart.By == status.ByEditedHook || r.restart.By == status.ByOperator:
+		page.Line("After a refresh, %s.", r.restart.Others())
+	case r.RestartPending && r.elsewhere != nil:
+		page.Line("A restart is pending, but %v.", r.elsewhere)
+	case r.RestartPending && r.restart.Off != "":
+		page.Line("A restart is pending, but switched off: %s.", r.restart.Off)
 	case r.RestartWaiting != "":
 		page.Line("A restart is pending: %s.", r.RestartWaiting)
 	case r.RestartPending:
 		page.Line("A restart is pending: %s", r.app.command("pods", "restart", "--if-pending"))
+	}
+	for _, o := range r.restart.Remaining() {
+		if o.Spared {
+			page.Line("Pod %s/%s waits: %s.", o.Namespace, o.Name, o.Reason)
+		}
 	}
 	r.app.failedHooksText(page, r.FailedHooks)
 	for _, f := range r.RecoveredHooks {
@@ -180,7 +191,7 @@ func outputText(page *report.Page, f events.Failure) {
 	}
 }
 
-func lastRefreshText(page *report.Page, last *agent.LastReport) {
+func lastRefreshText(page *report.Page, last *status.LastRefresh) {
 	page.Gap()
 	revision := ""
 	if last.Revision != "" {

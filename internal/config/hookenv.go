@@ -20,7 +20,7 @@ func (s *Settings) HookEnviron(event string) []string {
 		}
 	}
 	if s.Given.HostPaths != nil {
-		env = append(env, hostPathVariable+"="+cmp.Or(strings.Join(s.Given.HostPaths, ":"), ":"))
+		env = append(env, hostPathVariable+"="+cmp.Or(joinPaths(s.Given.HostPaths), ":"))
 	}
 	if s.Unattended {
 		env = append(env, unattendedVariable+"=1")

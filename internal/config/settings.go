@@ -154,17 +154,6 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 	return s, nil
 }
 
-// WithHostPaths gives the settings of a hook that passes these paths as --host-path.
-// With nil, they are the same settings.
-func (s *Settings) WithHostPaths(paths []string) (*Settings, error) {
-	if paths == nil {
-		return s, nil
-	}
-	changed := *s
-	changed.flags.HostPaths = paths
-	return changed.Again()
-}
-
 // WithPackageFile gives the settings for the preview of a package that is not installed.
 func (s *Settings) WithPackageFile(file, defaults, revision string) (*Settings, error) {
 	changed := *s

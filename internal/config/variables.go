@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,11 +92,26 @@ func (f Flags) orVariables(p Process) Flags {
 		}
 	}
 	if list := p.Getenv(hostPathVariable); f.HostPaths == nil && list != "" {
-		f.HostPaths = filepath.SplitList(list)
+		f.HostPaths = splitPaths(list)
 	}
 	// --host-path "" asks for the empty list.
 	f.HostPaths = slices.DeleteFunc(slices.Clone(f.HostPaths), func(s string) bool { return s == "" })
 	return f
+}
+
+// joinPaths makes a list for a variable. A backslash goes before a colon that is part of a path.
+func joinPaths(paths []string) string {
+	escaped := make([]string, len(paths))
+	for i, path := range paths {
+		escaped[i] = strings.NewReplacer(`\`, `\\`, `:`, `\:`).Replace(path)
+	}
+	return strings.Join(escaped, ":")
+}
+
+// splitPaths reverses joinPaths. A backslash before any other character stands for itself.
+func splitPaths(list string) []string {
+	// No variable can hold a zero byte.
+	return strings.Split(strings.NewReplacer(`\\`, `\`, `\:`, `:`, `:`, "\x00").Replace(list), "\x00")
 }
 
 func (c *Config) applyVariables(p Process) error {

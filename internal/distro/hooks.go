@@ -1,8 +1,7 @@
 package distro
 
 import (
-	"os"
-	"path/filepath"
+	"cmp"
 	"strings"
 
 	"github.com/hook-sync/hook-sync/hooks"
@@ -16,7 +15,7 @@ type HookHabits struct {
 	Marker string
 	// OldMarker is the name that earlier releases gave to the marker.
 	OldMarker string
-	// RestartHooks are the hooks that act on the marker, in one release or another.
+	// RestartHooks are the hooks that act on the marker, the latest release's first.
 	RestartHooks []string
 	// RestartOptOut is a file that switches the restart off by existing.
 	RestartOptOut string
@@ -49,15 +48,14 @@ func (m Machine) RunsOwnHooks() bool {
 // node, so that nothing but hook-sync acts on the marker.
 func (m Machine) IsWorker() bool { return files.Present(m.SnapProfile().Hooks.WorkerFile) }
 
-// RestartsForSnap reports whether hook-sync does the restart in place of the
-// snap's own hook, which never runs on a worker node.
-func (m Machine) RestartsForSnap() bool { return m.RunsOwnHooks() && m.IsWorker() }
+// RestartsForSnap reports whether hook-sync does the restart in place of the snap's own
+// hook. That hook never runs on a worker, and elsewhere our opt-out file makes it stand down.
+func (m Machine) RestartsForSnap() bool {
+	return m.RunsOwnHooks() && (m.IsWorker() || IsOurOptOut(m.SnapProfile().Hooks.RestartOptOut))
+}
 
-// SnapRestartsPods reports whether the snap's own hook does the restart on this node.
-func (m Machine) SnapRestartsPods() bool { return m.RunsOwnHooks() && !m.IsWorker() }
-
-// Marker returns the snap's marker. The old one counts only on a worker, where
-// we are the ones to remove it. Elsewhere a later release may leave it for ever.
+// Marker returns the snap's marker. The old one counts only where we are the ones
+// to remove it. Elsewhere a later release may leave it for ever.
 func (m Machine) Marker() string {
 	habits := m.SnapProfile().Hooks
 	if files.Present(habits.OldMarker) && m.RestartsForSnap() {
@@ -66,20 +64,12 @@ func (m Machine) Marker() string {
 	return habits.Marker
 }
 
-// DisabledRestartHook returns a shipped restart hook that the operator has
-// disabled or deleted, or "". Where we restart pods in that hook's place, we
-// must not do what it would not.
-func (m Machine) DisabledRestartHook(shipped, installed string) string {
-	if !m.RestartsForSnap() {
-		return ""
+// MarkerOf returns the marker that one of the RestartHooks acts on.
+func (h HookHabits) MarkerOf(hook string) string {
+	if hook != h.RestartHooks[0] {
+		return cmp.Or(h.OldMarker, h.Marker)
 	}
-	for _, hook := range m.SnapProfile().Hooks.RestartHooks {
-		info, err := os.Stat(filepath.Join(installed, hook))
-		if files.Present(filepath.Join(shipped, hook)) && (err != nil || !info.Mode().IsRegular() || info.Mode()&0o100 == 0) {
-			return hook
-		}
-	}
-	return ""
+	return h.Marker
 }
 
 // OtherSnapsWithHooks returns the profiles of the distributions that are

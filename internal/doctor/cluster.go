@@ -7,9 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/status"
 )
 
 // samples is enough for a balancer that picks at random: one server in three is
@@ -25,9 +23,6 @@ type cluster struct {
 	node *corev1.Node
 	// failed is the first check whose failure rules a restart out.
 	failed ID
-	// unready holds the replacements that are not Ready, if the server was asked.
-	unready []pods.Replacement
-	asked   bool
 }
 
 func (c cluster) addresses() []corev1.NodeAddress {
@@ -66,12 +61,9 @@ func (d *doctor) cluster(ctx context.Context) (c cluster) {
 	group.Go(func() { d.record(VersionSkew, versionSkew(ctx, c)...) })
 	group.Go(func() { d.record(Mounts, d.mounts(ctx)...) })
 	group.Go(func() { d.record(Rollout, d.rolloutCheck(ctx, c.client)) })
-	var unready []pods.Replacement
-	group.Go(func() { unready = status.UnreadyReplacements(ctx, d.Node) })
 	allowed := d.permissions(ctx, c)
 	d.record(Permissions, allowed...)
 	group.Wait()
-	c.unready, c.asked = unready, true
 	switch report.Fail {
 	case report.Worst(named):
 		c.failed = NodeName

@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	stdsync "sync"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -73,8 +74,14 @@ type Options struct {
 	NotAdopted []report.Finding
 	// ConfigFile is the config file, which need not exist.
 	ConfigFile string
-	// RestartsWithoutHook is set if the restart needs no reconcile hook.
-	RestartsWithoutHook bool
+	// LiveSnapshot is Node.Snapshot, with what the API server adds to it.
+	LiveSnapshot func(context.Context) (status.Snapshot, error)
+	// HasNoRestartHook reports whether the restart is left to hooks, and none of those is enabled.
+	HasNoRestartHook func(context.Context) bool
+	// Abandoned tells of the snaps whose pods nobody restarts.
+	Abandoned []report.Finding
+	// RestartElsewhere is set if another program is about to restart the pods.
+	RestartElsewhere error
 	// Cordon is set if a restart cordons the node.
 	Cordon bool
 	// Command returns a hook-sync command that acts on the same folders, cluster and node.
@@ -86,6 +93,8 @@ type doctor struct {
 	Options
 	now     time.Time
 	results chan Check
+	// snapshot waits for the result of LiveSnapshot.
+	snapshot func() status.Snapshot
 }
 
 func (d *doctor) record(id ID, findings ...report.Finding) { d.results <- newCheck(id, findings...) }
@@ -131,12 +140,19 @@ func Run(ctx context.Context, o Options) []Check {
 // from files, so they are first made without it, in case the rest hangs.
 func (d *doctor) node(ctx context.Context) {
 	certificate := serving.Find(d.Node.Cluster.Machine)
-	check := func(c cluster) {
+	stored, err := d.Node.Snapshot(ctx)
+	noHook := stored.Restart.Pending && d.HasNoRestartHook(ctx)
+	check := func(c cluster, s status.Snapshot) {
 		d.record(ServingCertificate, certificate.Check(d.now, c.addresses()).Finding)
-		d.record(Restart, d.restart(c)...)
+		d.record(Restart, d.restart(c, s, err, noHook)...)
 	}
-	check(cluster{})
-	check(d.cluster(ctx))
+	check(cluster{}, stored)
+	d.snapshot = stdsync.OnceValue(func() status.Snapshot {
+		live, _ := d.LiveSnapshot(ctx) // It reads the same files.
+		return live
+	})
+	go d.snapshot()
+	check(d.cluster(ctx), d.snapshot())
 }
 
 // firstFew sums up the findings past the first few.

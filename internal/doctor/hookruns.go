@@ -11,7 +11,7 @@ import (
 
 func (d *doctor) hookRuns() []report.Finding {
 	failures, err := d.Node.FailedHooks()
-	err = errors.Join(err, events.AddOutput(d.Node.Tracker.State, failures))
+	err = errors.Join(err, events.AddOutput(d.Node.State, failures))
 	var findings []report.Finding
 	for _, f := range failures {
 		reason := f.Reason

@@ -29,7 +29,7 @@ func (d *doctor) installed(ctx context.Context) (findings []report.Finding) {
 	trust := newTrust(d.Node.Hooks.Installed)
 	trust.check("the hooks folder", d.Node.Hooks.Installed)
 	trust.check("the folder of shipped hooks", d.Node.Hooks.Shipped)
-	trust.check("the state folder", d.Node.Tracker.State)
+	trust.check("the state folder", d.Node.State)
 	trust.check("the config file", d.ConfigFile)
 reading:
 	for _, folder := range folders {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/hook-sync/hook-sync/internal/mounts"
@@ -18,6 +19,8 @@ func (d *doctor) mounts(ctx context.Context) []report.Finding {
 	switch {
 	case len(stale) > 0:
 		return append(firstFew(d.staleMounts(stale, found.Manual), "mount"), d.stoppedRestarts()...)
+	case found.Blind != "":
+		return []report.Finding{report.Skip.Because("no mount can be checked, because %s", found.Blind)}
 	case len(unknown) > 0 && len(unknown) == len(found.Mounts):
 		return []report.Finding{report.Skip.Because("no mount can be checked; for pod %s, %s", unknown[0].Pod(), unknown[0].Reason)}
 	}
@@ -28,6 +31,9 @@ func (d *doctor) staleMounts(stale []mounts.Finding, manual []pods.Outcome) (fin
 	for _, f := range stale {
 		finding := report.Warn.Because("pod %s holds a stale mount of %s: %s", f.Pod(), f.HostPath, f.Reason).
 			Then("restart it").Run(d.Command("pods", "restart", "--stale"))
+		if d.RestartElsewhere != nil {
+			finding = finding.Then("wait: %v", d.RestartElsewhere).Run("")
+		}
 		for _, o := range manual {
 			if o.UID == f.UID {
 				finding = finding.Then("hook-sync does not restart it: %s", o.Reason).Run("")
@@ -39,11 +45,7 @@ func (d *doctor) staleMounts(stale []mounts.Finding, manual []pods.Outcome) (fin
 }
 
 func (d *doctor) stoppedRestarts() (findings []report.Finding) {
-	record, _ := pods.ReadMountRecord(d.Node.Tracker.State) // The daemon logs a record that it cannot read.
-	if record == nil {
-		return nil
-	}
-	for _, controller := range record.Stopped() {
+	for _, controller := range cmp.Or(d.snapshot().Mounts, &pods.MountStatus{}).Stopped {
 		findings = append(findings, report.Warn.Because("the daemon has stopped restarting the pods of %s, which went %s", controller, pods.StaleTooOften).
 			Then("find what keeps replacing the path, which may be those pods, or mount the folder above it"))
 	}

@@ -74,7 +74,7 @@ func (d *doctor) requirements(node string) []requirement {
 	if d.Cordon {
 		restart.accesses = append(restart.accesses, patchNode)
 	}
-	if d.Node.RestartOff() != "" {
+	if r := d.snapshot().Restart; r.Off != "" || r.By.IsOther() {
 		restart.without = report.Warn
 	}
 	if !d.Node.Publish {

@@ -39,13 +39,16 @@ type Run struct {
 	// WaitsForRestart is set if the hook asked to be run again while a restart is
 	// pending. The restart reports that by itself, so the hook is not to blame.
 	WaitsForRestart bool `json:"waitsForRestart,omitempty"`
+
+	// runAgain is set if the hook exited 75.
+	runAgain bool
 }
 
 // Bad reports whether the hook failed or did not finish.
 func (r Run) Bad() bool { return r.Outcome == Failed || r.Outcome == Unfinished }
 
 // Due reports whether the hook still has to run.
-func (r Run) Due() bool { return r.Outcome == Unfinished || r.Reason == reasonBusy }
+func (r Run) Due() bool { return r.Outcome == Unfinished || r.Reason == reasonBusy || r.runAgain }
 
 // reasonBusy is why a pass that a hook has started skips its hooks. See Pass.lock.
 const reasonBusy = "the hooks of this event are already running"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -25,19 +26,35 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 			run.Outcome, run.Reason = Skipped, "it has already run for this refresh"
 			return nil
 		}
+		if err := p.Progress.Begin(run.Path); err != nil {
+			return err
+		}
 	}
 	var output tail
 	runner := hooks.Runner{
-		Dir: p.Folders.Hooks, Timeout: p.timeoutOf(run.Path), Env: p.Env,
+		Dir: p.Folders.Hooks, Timeout: p.hookTimeout(), Env: p.Env,
 		Stdout: output.tee(p.Stdout), Stderr: output.tee(p.Stderr),
 	}
 	err := runner.Run(ctx, run.Path, p.Args...)
 	run.Outcome, run.Reason = outcome(ctx, err)
-	run.Output, run.WaitsForRestart = output.String(), asksToRunAgain(err) && files.Present(p.Marker)
-	if p.Progress != nil && run.Outcome != Unfinished {
+	run.Output, run.runAgain = output.String(), asksToRunAgain(err)
+	run.WaitsForRestart = run.runAgain && p.Event != PostRefresh && files.Present(p.Marker)
+	if p.Progress != nil && !run.Due() {
 		return p.Progress.Done(run.Path)
 	}
 	return nil
+}
+
+// restartMargin is what a restart needs beyond its own timeout, to lift its cordon and save its status.
+const restartMargin = 30 * time.Second
+
+// hookTimeout gives a hook's time limit. Unless the operator has set one, a hook
+// gets as long as a restart may take while one is pending, since it may be the one to do it.
+func (p Pass) hookTimeout() time.Duration {
+	if p.Timeout != 0 || !files.Present(p.Marker) {
+		return p.Timeout
+	}
+	return max(p.RestartTimeout+restartMargin, hooks.DefaultTimeout)
 }
 
 // asksToRunAgain reports whether a hook exited with EX_TEMPFAIL.

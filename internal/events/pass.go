@@ -42,6 +42,8 @@ type Pass struct {
 // event's lock held.
 type Progress interface {
 	Due(hook string) (bool, error)
+	// Begin comes before the hook starts. Done follows unless the hook is still due.
+	Begin(hook string) error
 	Done(hook string) error
 }
 

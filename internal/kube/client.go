@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	stdsync "sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,8 @@ type Client struct {
 
 	rest  *rest.RESTClient
 	clock *serverClock
+	// readyOn is the connection on which /readyz last answered 200.
+	readyOn atomic.Pointer[net.Conn]
 }
 
 // Connect makes a client. The connection opens at the first request.

@@ -26,7 +26,7 @@ func Temporary(err error) bool {
 	}
 	_, inTransport := errors.AsType[*url.Error](err)
 	_, inNetwork := errors.AsType[*net.OpError](err)
-	return inTransport || inNetwork || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) ||
+	return inTransport || inNetwork || errors.Is(err, ErrNotReady) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		// client-go has no type for a reply that breaks off.
 		strings.Contains(err.Error(), "when reading response body")
 }

@@ -5,22 +5,20 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 )
 
-const (
-	pageSize = 250
-	// maxListRestarts bounds how often a list begins again after its continue token expired.
-	maxListRestarts = 3
-)
+const pageSize = 250
 
 // PodQuery picks pods. It must name a Node or ask for AllNodes.
 type PodQuery struct {
@@ -54,31 +52,27 @@ func withParam(request *rest.Request, name, value string) *rest.Request {
 	return request.Param(name, value)
 }
 
-// ListPods calls visit for each pod, holding one page in memory at a time, and
-// gives the version to watch from. If the server forgets the list halfway, it
-// calls reset and begins again, so what follows the last reset is one snapshot.
-func (c *Client) ListPods(ctx context.Context, q PodQuery, reset func(), visit func(*corev1.Pod)) (string, error) {
-	for token, restarts := "", 0; ; {
+// ListPods calls visit for each pod, holding a page or two in memory at a time, and
+// gives the version to watch from.
+func (c *Client) ListPods(ctx context.Context, q PodQuery, visit func(*corev1.Pod)) (string, error) {
+	var version atomic.Pointer[string] // The pager gets the pages in a goroutine of its own.
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		request, err := c.podRequest(q)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		var page corev1.PodList
-		err = do(ctx, readTimeout, withParam(request, "continue", token).Param("limit", strconv.Itoa(pageSize))).Into(&page)
-		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && restarts < maxListRestarts {
-			token, restarts = "", restarts+1
-			reset()
-			continue
-		} else if err != nil {
-			return "", err
-		}
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		if token = page.Continue; token == "" {
-			return page.ResourceVersion, nil
-		}
+		page := &corev1.PodList{}
+		version.Store(&page.ResourceVersion)
+		return page, do(ctx, readTimeout, withParam(request, "continue", o.Continue).Param("limit", strconv.FormatInt(o.Limit, 10))).Into(page)
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(*corev1.Pod))
+		return nil
+	})
+	if err != nil {
+		return "", err
 	}
+	return *version.Load(), nil
 }
 
 // WatchPods follows the changes after a version that ListPods gave. It is the

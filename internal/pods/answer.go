@@ -2,6 +2,7 @@ package pods
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
@@ -16,40 +17,78 @@ import (
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
 
-// refusal is why the server did not remove a pod.
-type refusal int
+// reply is what the server said to a request to remove a pod.
+type reply int
 
 const (
-	budgetRefuses refusal = iota
+	notAsked reply = iota
+	accepted
+	// notNow is the refusal of a budget, or of a webhook that stands in for one.
+	notNow
 	// budgetsOverlap is answered with 500, for as long as both budgets exist.
 	budgetsOverlap
-	// podMissing means that the pod is gone, or another has its name.
-	podMissing
-	serverDown
-	// temporary means that the request may succeed if sent again, or may have succeeded already.
-	temporary
 	forbidden
+	// missing is a 404 or a 409. The pod may be gone, but a budget's own update can give 409 too.
+	missing
+	// unclear means that the request may succeed if sent again, or may have succeeded already.
+	unclear
 )
 
-func classify(err error) (refusal, string) {
+// answer is what one command knows of its requests for one pod.
+type answer struct {
+	// reply, reason and at are about the last request. trial means that it was a dry run.
+	reply  reply
+	reason string
+	at     time.Time
+	trial  bool
+	// tries counts the requests in a row that had this reply.
+	tries int
+	// sent is set once a request may have removed the pod, and refused once a real one was refused.
+	sent, refused bool
+}
+
+func (a answer) isRefusal() bool {
+	return a.reply == notNow || a.reply == budgetsOverlap || a.reply == forbidden
+}
+
+// isOpen reports whether the last request had neither a yes nor a no.
+func (a answer) isOpen() bool { return a.reply == missing || a.reply == unclear }
+
+// removed reports whether the server has accepted a real request.
+func (a answer) removed() bool { return a.reply == accepted && !a.trial }
+
+// then adds the result of one more request.
+func (a answer) then(r reply, reason string, trial bool, now time.Time) answer {
+	if r != a.reply {
+		a.tries = 0
+	}
+	a.reply, a.reason, a.trial, a.at, a.tries = r, reason, trial, now, a.tries+1
+	a.sent = a.sent || !trial && (r == accepted || r == unclear)
+	a.refused = a.refused || !trial && a.isRefusal()
+	return a
+}
+
+func classify(err error) (reply, string) {
+	if err == nil {
+		return accepted, ""
+	}
 	reason := kube.Cause(err).Error()
 	// Only the cause names the budget.
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-		return budgetRefuses, "the " + strings.TrimPrefix(strings.TrimSuffix(cause.Message, "."), "The ")
+		return notNow, "the " + strings.TrimPrefix(strings.TrimSuffix(cause.Message, "."), "The ")
 	}
 	switch {
 	case strings.Contains(reason, "more than one PodDisruptionBudget"):
 		return budgetsOverlap, "more than one disruption budget covers it, so it can never be evicted"
 	case apierrors.IsTooManyRequests(err) && strings.Contains(reason, "disruption budget"),
 		apierrors.IsForbidden(err) && strings.HasPrefix(reason, "poddisruptionbudget"),
-		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return budgetRefuses, reason
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause),
+		kube.Temporary(err) && strings.HasPrefix(reason, "admission webhook"):
+		return notNow, reason
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
-		return podMissing, reason
-	case kube.Down(err):
-		return serverDown, reason
-	case kube.Temporary(err):
-		return temporary, reason
+		return missing, reason
+	case kube.Temporary(err) || errors.Is(err, context.Canceled):
+		return unclear, reason
 	}
 	return forbidden, reason
 }

@@ -1,19 +1,26 @@
 package pods
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
 func TestTheRestartRule(t *testing.T) {
-	paths := newPathMatcher([]string{"/agent", "/snaps/k8s/7"}, nil)
-	paths.revisions = []string{"/snaps/k8s/7"}
-	byHand := restartRule{self: self{names: []string{"myself"}}, paths: paths}
-	withOwner, anyPod := restartRule{ownership: needOwner}, restartRule{ownership: needNothing}
-	inRound := restartRule{paths: paths, round: roundOf(testPod("target"))}
+	byHand := restartRule{self: self{names: []string{"myself"}}}
+	withOwner, anyPod := restartRule{ownership: needOwner, anyPath: true}, restartRule{ownership: needNothing, anyPath: true}
+	inRound := restartRule{round: roundOf(testPod("target")), now: refreshed.Add(time.Hour)}
+	taint := corev1.Taint{Key: "gpu", Value: "broken", Effect: corev1.TaintEffectNoSchedule}
+	tainted, cordoned := restartRule{taints: []corev1.Taint{taint}}, restartRule{taints: []corev1.Taint{cordonTaint}}
+	pinned := func(p *pod) { p.pinned = true }
+	tolerant := func(p *pod) { p.tolerations = []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}} }
+	runsOnce := func(p *pod) { p.restartPolicy = corev1.RestartPolicyNever }
+	pathGone := func(p *pod) {
+		p.findings = []mounts.Finding{{HostPath: "/etc/x", Reason: "it is gone", MustWait: true}}
+	}
 	for name, c := range map[string]struct {
 		rule restartRule
 		pod  *pod
@@ -22,8 +29,8 @@ func TestTheRestartRule(t *testing.T) {
 		"a watched mount":      {byHand, testPod("a"), "remove: mounts /agent/bin"},
 		"however new":          {byHand, testPod("a", startedAt(refreshed.Add(time.Hour))), "remove: mounts /agent/bin"},
 		"another mount":        {byHand, testPod("a", mounting("/agent-2")), ""},
-		"the current revision": {byHand, testPod("a", mounting("/snaps/k8s/7/cni")), "remove: mounts /snaps/k8s/7/cni"},
-		"an old revision":      {byHand, testPod("a", mounting("/snaps/k8s/6/cni")), "skip: pinned to an old revision"},
+		"the current revision": {byHand, testPod("a", mounting("/snap/k/7/cni")), "remove: mounts /snap/k/7/cni"},
+		"an old revision":      {byHand, testPod("a", mounting("/snap/k/6/cni")), "skip: pinned to an old revision"},
 		"our own pod":          {byHand, testPod("myself"), "skip: hook-sync runs in it"},
 		"mirror":               {byHand, testPod("a", mirror), "skip: a mirror pod"},
 		"terminating":          {byHand, testPod("a", terminating), "skip: already terminating"},
@@ -32,6 +39,15 @@ func TestTheRestartRule(t *testing.T) {
 		"of a Job":             {byHand, testPod("a", ownedBy("Job", "j")), "skip: belongs to a Job"},
 		"opted out":            {byHand, testPod("a", optedOut), `skip: annotated hook-sync/restart: "false"`},
 		"not started":          {byHand, testPod("a", startedAt(time.Time{})), "skip: has not started a container"},
+		"runs once":            {byHand, testPod("a", ownedBy("Workflow", "w"), runsOnce), "skip: its restartPolicy is Never, so it would lose its work"},
+
+		"a path is gone":                {byHand, testPod("a", pathGone), "wait: mounts /etc/x: it is gone"},
+		"it started before the refresh": {inRound, testPod("target", pathGone), "wait: mounts /etc/x: it is gone"},
+		"a taint":                       {tainted, testPod("a", pinned), "wait: it can come back only on this node, and does not tolerate the taint gpu=broken:NoSchedule"},
+		"a taint that it tolerates":     {tainted, testPod("a", pinned, tolerant), "remove: mounts /agent/bin"},
+		"a taint, and other nodes":      {tainted, testPod("a"), "remove: mounts /agent/bin"},
+		"a cordon":                      {cordoned, testPod("a", pinned, tolerant), "wait: it can come back only on this node, which is cordoned"},
+		"a cordon, and a DaemonSet":     {cordoned, testPod("a", pinned, ownedBy("DaemonSet", "cni")), "remove: mounts /agent/bin"},
 
 		"any owner: a Job": {withOwner, testPod("a", ownedBy("Job", "j")), "remove: runs on this node"},
 		"any owner: bare":  {withOwner, testPod("a", bare), "skip: it has no owner"},
@@ -94,17 +110,5 @@ func TestThePruneRule(t *testing.T) {
 		"skip: its Job busy is still running": testPod("a", failed, ownedBy("Job", "busy")),
 	} {
 		wantChoice(t, p.name, rule.choose(p), want)
-	}
-}
-
-func TestAPlanReportsSkippedPodsAndLeavesOutUnrelatedOnes(t *testing.T) {
-	rule := restartRule{paths: newPathMatcher([]string{"/agent"}, nil)}
-	got := newPlan([]*pod{testPod("a", mirror), testPod("b", mounting("/opt")), testPod("c")}, rule.choose, Delete)
-	want := []Outcome{
-		{Namespace: "shop", Name: "a", UID: "uid-a", Action: Skip, Reason: reasonMirror},
-		{Namespace: "shop", Name: "c", UID: "uid-c", Action: Delete, State: Planned, Reason: "mounts /agent/bin"},
-	}
-	if !slices.Equal(got.outcomes, want) || len(got.tasks) != 1 || got.tasks[0].outcome != &got.outcomes[1] {
-		t.Errorf("got %+v", got)
 	}
 }

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
-
-// maxConflicts bounds how often a patch is redone because the Node changed under it.
-const maxConflicts = 8
 
 // CordonState is what a command did about the cordon, or in a dry run would do.
 type CordonState string
@@ -29,40 +25,39 @@ const (
 // changeCordon reads the node's cordon, asks next what it should be, and returns
 // the latter. The server applies the change only if the Node is still as it was read.
 func (c *command) changeCordon(ctx context.Context, dryRun DryRun, next func(cordon) cordon) (want cordon, err error) {
-	attempt := func() error {
+	err = kube.RetryOnConflict(func() error {
 		node, err := c.client.Node(ctx, c.result.Node)
 		if err != nil {
 			return err
 		}
-		had := cordonOf(node)
-		want = next(had)
-		if want.equal(had) || dryRun == ClientDryRun {
+		c.setNode(node)
+		want = next(c.world.cordon)
+		if want.equal(c.world.cordon) || dryRun == ClientDryRun {
 			return nil
 		}
 		node, err = c.client.PatchNode(ctx, node.Name, want.patch(node.ResourceVersion), dryRun == ServerDryRun)
-		if err == nil && cordonOf(node).owner != want.owner {
+		if err != nil {
+			return err
+		} else if cordonOf(node).owner != want.owner {
 			return errors.New("the server accepted the change, but admission undid it")
 		}
-		return err
-	}
-	for range maxConflicts {
-		err = retry(ctx, attempt)
-		if !apierrors.IsConflict(err) {
-			break
+		if dryRun == RealRun {
+			c.setNode(node)
 		}
-	}
+		return nil
+	})
 	return want, kube.Cause(err)
 }
 
 func (c *command) cordon(ctx context.Context, dryRun DryRun, by cordonOwner) (CordonState, error) {
 	now, err := c.changeCordon(ctx, dryRun, func(had cordon) cordon {
-		want := had.with(by, c.local.stateOnHost())
+		want := had.with(by, c.local.User)
 		// A restart's cordon lasts only while it removes pods, and that is its change.
 		c.result.Changed = c.result.Changed || by == byDrain && had.owner == nobody
 		return want
 	})
 	if err != nil {
-		c.result.Changed = false
+		c.result.Changed = c.result.Changed && by != byDrain
 		return "", hint.With(fmt.Errorf("cannot cordon node %q, so no pod was touched: %w", c.result.Node, err),
 			"let these credentials patch the Node, or name others with --kubeconfig")
 	}
@@ -90,4 +85,58 @@ func (c *command) uncordon(ctx context.Context, next func(cordon) cordon) error 
 	}
 	c.result.Changed = c.result.Changed || c.result.Cordon == CordonLifted
 	return nil
+}
+
+// shareCordon lets restarts that run at the same time share a cordon. Each holds a
+// shared lock while it relies on the cordon, and only the last one lifts it. A restart
+// that is killed holds no lock, so the next one lifts its cordon.
+func (c *command) shareCordon(ctx context.Context) error {
+	if c.store == nil {
+		return nil
+	}
+	leave, err := c.store.CordonLock().Join(ctx)
+	if err == nil {
+		c.leaveCordon = leave
+	}
+	return err
+}
+
+// liftCordon lifts this command's cordon, or one that a killed restart left behind.
+func (c *command) liftCordon(ctx context.Context) error {
+	c.leaveCordon()
+	leftBehind := c.world.cordonUse != cordonHeld
+	c.world.cordonUse, c.leaveCordon = cordonLeft, func() {}
+	if c.local.Store.CordonLock().InUse() {
+		c.result.Cordon = CordonKept
+		return nil
+	}
+	err := c.uncordon(ctx, func(had cordon) cordon { return had.withoutRestart(c.local.User) })
+	if err != nil {
+		c.world.cordonUse = cordonHeld
+		c.result.warn(`the node may still be cordoned: the next restart or "hook-sync node uncordon" uncordons it`)
+	} else if leftBehind && c.result.Cordon == CordonLifted {
+		c.world.last.Uncordoned = time.Now().UTC()
+	}
+	return err
+}
+
+// Uncordon lifts a cordon that hook-sync set, and with force anyone's.
+func Uncordon(ctx context.Context, local Node, o Options, force bool) (*Result, error) {
+	return run(ctx, local, o, func(ctx context.Context, c *command) error {
+		if err := c.connectToNode(ctx); err != nil {
+			return err
+		}
+		c.result.Cordon = CordonAbsent
+		err := c.uncordon(ctx, func(had cordon) cordon {
+			if had.owner == someoneElse && !force {
+				return had
+			}
+			return cordon{}
+		})
+		if c.result.Cordon == CordonKept {
+			err = hint.With(fmt.Errorf("cannot uncordon node %q: someone else cordoned it", c.result.Node),
+				"if they are done with it, add --force")
+		}
+		return err
+	})
 }

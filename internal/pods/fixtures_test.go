@@ -1,12 +1,13 @@
 package pods
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
 // refreshed is when the revision of these tests became current.
@@ -18,10 +19,10 @@ type change func(*pod)
 // started an hour before the refresh.
 func testPod(name string, changes ...change) *pod {
 	p := &pod{
-		namespace: "shop", name: name, uid: types.UID("uid-" + name), hostPaths: []string{"/agent/bin"},
+		namespace: "shop", name: name, uid: types.UID("uid-" + name), restartPolicy: corev1.RestartPolicyAlways,
 		phase: corev1.PodRunning, ready: true, createdAt: refreshed.Add(-time.Hour), startedAt: refreshed.Add(-time.Hour),
 	}
-	for _, apply := range append([]change{ownedBy("ReplicaSet", "web")}, changes...) {
+	for _, apply := range append([]change{ownedBy("ReplicaSet", "web"), mounting("/agent/bin")}, changes...) {
 		apply(p)
 	}
 	return p
@@ -31,15 +32,32 @@ func ownedBy(kind, name string) change {
 	return func(p *pod) { p.controller, p.hasOwner = controller{kind, name, types.UID(name)}, true }
 }
 
-func startedAt(at time.Time) change        { return func(p *pod) { p.createdAt, p.startedAt = at, at } }
+func startedAt(at time.Time) change {
+	return func(p *pod) { p.createdAt, p.startedAt, p.starts = at, at, []time.Time{at} }
+}
 func inPhase(phase corev1.PodPhase) change { return func(p *pod) { p.phase, p.ready = phase, false } }
-func mounting(path string) change          { return func(p *pod) { p.hostPaths = []string{path} } }
 
-func bare(p *pod)      { p.controller, p.hasOwner = controller{}, false }
-func mirror(p *pod)    { p.mirror = true }
-func optedOut(p *pod)  { p.optedOut = true }
-func notReady(p *pod)  { p.ready = false }
-func finalized(p *pod) { p.finalizers = []string{"example.com/hold"} }
+// testPath knows a snap's folder, which the layout watches, and two that the operator has listed.
+func testPath(name string) hostPath {
+	paths := newPathMatcher([]string{"/snap/k/current", "/snap/k/7", "/agent", "/snap/k/current/listed"}, nil, "/snap/k/current", "/snap/k/7")
+	paths.revisions = []string{"/snap/k/7"}
+	return paths.match(name)
+}
+
+func mounting(path string) change { return func(p *pod) { p.hostPaths = []hostPath{testPath(path)} } }
+
+// holding adds a mount that a running container has.
+func holding(path string, status mounts.Status) change {
+	return func(p *pod) {
+		p.hostPaths = append(p.hostPaths, testPath(path))
+		p.findings = append(p.findings, mounts.Finding{HostPath: path, Volume: path, Status: status, Reason: "seen"})
+	}
+}
+
+func bare(p *pod)     { p.controller, p.hasOwner = controller{}, false }
+func mirror(p *pod)   { p.mirror = true }
+func optedOut(p *pod) { p.optedOut = true }
+func notReady(p *pod) { p.ready = false }
 func terminating(p *pod) {
 	p.terminating, p.deletedAt, p.graceEnds = true, refreshed, refreshed.Add(30*time.Second)
 }
@@ -52,30 +70,24 @@ func setOf(pods ...*pod) podSet {
 	return set
 }
 
-func namesOf(pods []*pod) string {
-	var names []string
-	for _, p := range pods {
-		names = append(names, p.name)
-	}
-	return strings.Join(names, " ")
-}
-
 // roundOf gives a round that an earlier pass began with these targets.
 func roundOf(targets ...*pod) *Round {
-	round := &Round{Since: refreshed, now: refreshed.Add(time.Hour)}
-	round.addTargets(targets, Evict, removeAll)
-	round.resumed = true
+	round := &Round{Since: refreshed}
+	round.addTargets(targets, refreshed, Evict, removeAll)
+	round.begun = true
 	return round
 }
 
 func removeAll(*pod) choice { return remove("chosen") }
 
-// wantChoice compares a choice with "remove: REASON", "skip: REASON" or "".
+// wantChoice compares a choice with "remove: REASON", "wait: REASON", "skip: REASON" or "".
 func wantChoice(t *testing.T, name string, got choice, want string) {
 	t.Helper()
 	text := map[bool]string{true: "remove: ", false: "skip: "}[got.remove] + got.reason
 	if got == (choice{}) {
 		text = ""
+	} else if got.waits != "" {
+		text = "wait: " + got.waits
 	}
 	if text != want {
 		t.Errorf("%s: got %q, want %q", name, text, want)

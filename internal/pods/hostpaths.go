@@ -4,11 +4,35 @@ import (
 	"path"
 	"slices"
 	"strings"
-	stdsync "sync"
 
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/snap"
 )
+
+// hostPath is a path that a pod mounts, and what it means for a restart.
+type hostPath struct {
+	name string
+	// isDefault and isListed say in which kind of watched folder it lies.
+	isDefault, isListed bool
+	// inOldRevision means that it names another revision of the snap by its number.
+	inOldRevision bool
+}
+
+func (h hostPath) isWatched() bool { return h.isDefault || h.isListed }
+
+// firstPath gives the name of the first of the pod's host paths that is wanted, or "".
+func (p *pod) firstPath(wanted func(hostPath) bool) string {
+	if i := slices.IndexFunc(p.hostPaths, wanted); i >= 0 {
+		return p.hostPaths[i].name
+	}
+	return ""
+}
+
+func (p *pod) watchedPath() string { return p.firstPath(hostPath.isWatched) }
+func (p *pod) oldRevisionPath() string {
+	return p.firstPath(func(h hostPath) bool { return h.inOldRevision })
+}
 
 // pathMatcher tells which pods mount a watched folder. It resolves each path
 // once, so its answers do not change during a command.
@@ -19,20 +43,20 @@ type pathMatcher struct {
 	revisions []string
 	// nextRevision is set if another revision is about to become current.
 	nextRevision bool
-	resolved     stdsync.Map
+	known        map[string]hostPath
 }
 
 func newPathMatcher(watched []string, current *snap.Snap, defaults ...string) *pathMatcher {
-	m, listed := &pathMatcher{}, slices.Clone(watched)
+	m, listed := &pathMatcher{known: map[string]hostPath{}}, slices.Clone(watched)
 	for _, folder := range defaults {
 		// A folder that is there twice is also listed.
 		if i := slices.Index(listed, folder); i >= 0 {
 			listed = slices.Delete(listed, i, i+1)
-			m.defaults = append(m.defaults, m.bothForms(path.Clean(folder))...)
+			m.defaults = append(m.defaults, bothForms(path.Clean(folder))...)
 		}
 	}
 	for _, folder := range listed {
-		m.listed = append(m.listed, m.bothForms(path.Clean(folder))...)
+		m.listed = append(m.listed, bothForms(path.Clean(folder))...)
 	}
 	if current != nil {
 		m.revisions = []string{files.Resolve(current.OnHost(current.Data)), files.Resolve(current.OnHost(current.Mount))}
@@ -41,30 +65,40 @@ func newPathMatcher(watched []string, current *snap.Snap, defaults ...string) *p
 }
 
 // bothForms gives a path as it is written, and with its links resolved.
-func (m *pathMatcher) bothForms(name string) []string {
-	target, known := m.resolved.Load(name)
-	if !known {
-		target, _ = m.resolved.LoadOrStore(name, files.Resolve(name))
+func bothForms(name string) []string { return []string{name, files.Resolve(name)} }
+
+// of lists each hostPath volume of some containers, alone and with each subPath.
+func (m *pathMatcher) of(containers []mounts.Container) (paths []hostPath) {
+	for _, c := range containers {
+		for _, mount := range c.Mounts {
+			for _, name := range []string{mount.Volume, mount.Path()} {
+				if found := m.match(name); !slices.Contains(paths, found) {
+					paths = append(paths, found)
+				}
+			}
+		}
 	}
-	return []string{name, target.(string)}
+	return paths
 }
 
-// match gives the first of the pod's host paths that lies in a watched folder, or "".
-func (m *pathMatcher) match(p *pod) string {
-	if i := slices.IndexFunc(p.hostPaths, m.isWatched); i >= 0 {
-		return p.hostPaths[i]
+func (m *pathMatcher) match(name string) hostPath {
+	found, known := m.known[name]
+	if known {
+		return found
 	}
-	return ""
-}
-
-func (m *pathMatcher) isWatched(name string) bool { return m.isDefault(name) || m.isListed(name) }
-func (m *pathMatcher) isDefault(name string) bool { return m != nil && m.isIn(m.defaults, name) }
-func (m *pathMatcher) isListed(name string) bool  { return m != nil && m.isIn(m.listed, name) }
-
-func (m *pathMatcher) isIn(folders []string, name string) bool {
-	return !m.staysBehind(name) && slices.ContainsFunc(m.bothForms(name), func(form string) bool {
-		return slices.ContainsFunc(folders, func(folder string) bool { return files.Within(form, folder) })
-	})
+	found.name = name
+	for _, form := range bothForms(name) {
+		holdsIt := func(folder string) bool { return files.Within(form, folder) && !m.staysBehind(name) }
+		found.isDefault = found.isDefault || slices.ContainsFunc(m.defaults, holdsIt)
+		found.isListed = found.isListed || slices.ContainsFunc(m.listed, holdsIt)
+		found.inOldRevision = found.inOldRevision || slices.ContainsFunc(m.revisions, func(current string) bool {
+			below, ok := strings.CutPrefix(form, path.Dir(current)+"/")
+			revision, _, _ := strings.Cut(below, "/")
+			return ok && revision != path.Base(current) && snap.IsRevision(revision)
+		})
+	}
+	m.known[name] = found
+	return found
 }
 
 // staysBehind reports whether a path leads into the present revision by its number,
@@ -77,24 +111,4 @@ func (m *pathMatcher) staysBehind(name string) bool {
 	return slices.ContainsFunc(m.revisions, func(folder string) bool {
 		return files.Within(target, folder) && !slices.Contains(links, path.Join(path.Dir(folder), "current"))
 	})
-}
-
-// pinned gives the first of the pod's host paths that lies in another numbered revision, or "".
-func (m *pathMatcher) pinned(p *pod) string {
-	return m.find(p, func(name string) bool {
-		return slices.ContainsFunc(m.revisions, func(current string) bool {
-			below, ok := strings.CutPrefix(name, path.Dir(current)+"/")
-			revision, _, _ := strings.Cut(below, "/")
-			return ok && revision != path.Base(current) && snap.IsRevision(revision)
-		})
-	})
-}
-
-func (m *pathMatcher) find(p *pod, wanted func(string) bool) string {
-	for _, name := range p.hostPaths {
-		if slices.ContainsFunc(m.bothForms(name), wanted) {
-			return name
-		}
-	}
-	return ""
 }

@@ -18,8 +18,8 @@ func TestHostPathsMatchByWholeComponents(t *testing.T) {
 		{[]string{root + "/agent/bin"}, "/agent", false},
 		{nil, "/agent", false},
 	} {
-		if got := newPathMatcher(c.watched, nil).match(&pod{hostPaths: []string{root + c.mount}}); (got != "") != c.want {
-			t.Errorf("watching %q, a mount of %q matched %q", c.watched, c.mount, got)
+		if got := newPathMatcher(c.watched, nil).match(root + c.mount); got.isWatched() != c.want {
+			t.Errorf("watching %q, a mount of %q matched %+v", c.watched, c.mount, got)
 		}
 	}
 }

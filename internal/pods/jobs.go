@@ -66,7 +66,7 @@ func (c *command) jobRuns(ctx context.Context, namespace string, owner controlle
 			Conditions     []metav1.Condition `json:"conditions"`
 		} `json:"status"`
 	}
-	err := retry(ctx, func() error {
+	err := kube.Retry(func() error {
 		return c.client.JSON(ctx, http.MethodGet, "/apis/batch/v1/namespaces/"+namespace+"/jobs/"+url.PathEscape(owner.name), nil, &job)
 	})
 	if apierrors.IsNotFound(err) {

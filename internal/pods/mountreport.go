@@ -1,9 +1,13 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -19,9 +23,13 @@ type MountReport struct {
 	// Manual has the pods with a stale mount that hook-sync may not restart, each
 	// with the reason and what would fix it.
 	Manual []Outcome `json:"manual,omitempty"`
+	// Watched are the pods with a stale mount that a round would look at.
+	Watched []types.UID `json:"-"`
+	// Blind says why none of the mounts could be looked at.
+	Blind string `json:"blind,omitempty"`
 }
 
-// InspectMounts checks each hostPath mount of this node's running containers. It changes nothing.
+// InspectMounts checks each hostPath mount of this node's pods. It changes nothing.
 func InspectMounts(ctx context.Context, local Node, o Options) (*MountReport, error) {
 	// Reading /proc takes about as long as asking the API server, so the two overlap.
 	var processes mounts.Processes
@@ -40,9 +48,10 @@ func InspectMounts(ctx context.Context, local Node, o Options) (*MountReport, er
 
 // nodePods is one list of this node's pods.
 type nodePods struct {
-	node string
-	self self
-	pods podSet
+	node   string
+	self   self
+	taints []corev1.Taint
+	pods   podSet
 }
 
 func listPods(ctx context.Context, local Node, o Options) (listed nodePods, err error) {
@@ -51,7 +60,7 @@ func listPods(ctx context.Context, local Node, o Options) (listed nodePods, err 
 			return err
 		}
 		pods, _, err := c.list(ctx, c.query)
-		listed = nodePods{node: c.result.Node, self: c.self, pods: pods}
+		listed = nodePods{node: c.result.Node, self: c.world.self, taints: c.world.taints, pods: pods}
 		return err
 	})
 	return listed, err
@@ -59,31 +68,47 @@ func listPods(ctx context.Context, local Node, o Options) (listed nodePods, err 
 
 func (n nodePods) containers() (all []mounts.Container) {
 	for _, p := range n.pods.sorted() {
-		all = append(all, p.containers...)
+		if !p.finished() {
+			all = append(all, p.containers...)
+		}
 	}
 	return all
 }
 
 func (n nodePods) report(findings []mounts.Finding) *MountReport {
-	r := &MountReport{Header: report.NewHeader(false), Node: n.node, Mounts: findings}
-	staleOnes := mounts.With(mounts.Stale, findings)
-	for _, p := range n.pods.sorted() {
+	r := &MountReport{Header: report.NewHeader(false), Node: n.node, Mounts: findings, Blind: mounts.Blind(findings)}
+	for _, p := range n.pods {
 		if !p.finished() {
 			r.PodCount++
 		}
-		if c := n.choose(p, staleOnes); c.reason != "" && !c.remove {
-			r.Manual = append(r.Manual, p.skipped(c.reason))
+	}
+	for _, p := range n.withStaleMount(findings) {
+		if p.watchedPath() != "" {
+			r.Watched = append(r.Watched, p.uid)
+		}
+		if c := n.choose(p); !c.remove || c.waits != "" {
+			r.Manual = append(r.Manual, p.skipped(cmp.Or(c.waits, c.reason)))
 		}
 	}
 	return r
 }
 
-// choose says what "pods restart --stale" would do with a pod, given the stale mounts.
-func (n nodePods) choose(p *pod, staleOnes []mounts.Finding) choice {
-	ofPod := func(p *pod) []mounts.Finding {
-		return slices.DeleteFunc(slices.Clone(staleOnes), func(f mounts.Finding) bool { return f.UID != p.uid })
+// withStaleMount returns the pods that hold a stale mount, each with its findings.
+func (n nodePods) withStaleMount(findings []mounts.Finding) []*pod {
+	found := podSet{}
+	for _, f := range mounts.With(mounts.Stale, findings) {
+		if n.pods[f.UID] != nil && found[f.UID] == nil {
+			p := *n.pods[f.UID]
+			p.findings = slices.DeleteFunc(slices.Clone(findings), func(other mounts.Finding) bool { return other.UID != f.UID })
+			found[f.UID] = &p
+		}
 	}
-	return restartRule{self: n.self, anyStaleMount: true, mountsOf: ofPod}.chooseWithFix(p)
+	return found.sorted()
+}
+
+// choose says what "pods restart --stale" would do with a pod.
+func (n nodePods) choose(p *pod) choice {
+	return restartRule{self: n.self, anyStaleMount: true, taints: n.taints}.chooseWithFix(p)
 }
 
 // chooseWithFix is choose. For a stale mount that it leaves alone, it adds what would fix that.
@@ -92,7 +117,7 @@ func (r restartRule) chooseWithFix(p *pod) choice {
 	if !r.anyStaleMount || c.remove || c.reason == "" || p.terminating {
 		return c
 	}
-	if stale := mounts.With(mounts.Stale, r.findings(p)); len(stale) > 0 {
+	if stale := mounts.With(mounts.Stale, p.findings); len(stale) > 0 {
 		c.reason += "; " + fixFor(p, stale[0])
 	}
 	return c
@@ -106,8 +131,8 @@ func fixFor(p *pod, f mounts.Finding) string {
 		return "restart its container with: crictl stop " + report.ShellWord(p.containers[i].ID)
 	case p.controller.kind == "":
 		return "delete it and create it again"
-	case p.controller.kind == "Job":
-		return "let it finish, or delete it so that the Job tries again"
+	case p.controller.kind == "Job" || p.restartPolicy != corev1.RestartPolicyAlways:
+		return "let it finish, or delete it so that its " + p.controller.kind + " tries again"
 	}
 	return fmt.Sprintf("restart it with: kubectl delete pod -n %s %s", p.namespace, p.name)
 }

@@ -12,11 +12,10 @@ import (
 
 func TestWhatDecidesWhetherAPodIsStale(t *testing.T) {
 	const byDefault, listed, other = "/snap/k/current/bin", "/agent/bin", "/run/socket"
-	paths := newPathMatcher([]string{"/snap/k/current", "/agent", "/snap/k/current/listed"}, nil, "/snap/k/current")
 	late := startedAt(refreshed.Add(time.Minute))
 	oldInit := func(path string) change {
 		return func(p *pod) {
-			p.hostPaths = append(p.hostPaths, path)
+			p.hostPaths = append(p.hostPaths, testPath(path))
 			p.finishedInits = []finishedInit{{refreshed.Add(-time.Hour), []mounts.Mount{{Volume: path}}}}
 		}
 	}
@@ -40,12 +39,10 @@ func TestWhatDecidesWhetherAPodIsStale(t *testing.T) {
 		"one on a path that nothing else holds":  {held{byDefault: mounts.Fresh}, []change{late, oldInit("/snap/k/current/cni")}, stale},
 	} {
 		p := testPod("a", append([]change{func(p *pod) { p.hostPaths = nil }}, c.changes...)...)
-		var findings []mounts.Finding
 		for path, status := range c.held {
-			p.hostPaths = append(p.hostPaths, path)
-			findings = append(findings, mounts.Finding{HostPath: path, Volume: path, Status: status})
+			holding(path, status)(p)
 		}
-		rule := restartRule{paths: paths, round: &Round{Since: refreshed, now: refreshed.Add(time.Hour)}, mountsOf: func(*pod) []mounts.Finding { return findings }}
+		rule := restartRule{round: &Round{Since: refreshed}, now: refreshed.Add(time.Hour)}
 		if got, why := rule.staleness(p); got != c.want {
 			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
 		}
@@ -53,20 +50,17 @@ func TestWhatDecidesWhetherAPodIsStale(t *testing.T) {
 }
 
 func TestAStaleMountDoesNotRestartAReplacement(t *testing.T) {
-	rule := restartRule{
-		paths: newPathMatcher([]string{"/agent"}, nil, "/agent"), round: roundOf(testPod("web-a")),
-		mountsOf: func(*pod) []mounts.Finding { return []mounts.Finding{{HostPath: "/agent/bin", Status: mounts.Stale}} },
-	}
-	wantChoice(t, "the replacement", rule.choose(testPod("web-b")), "skip: fresh: created after the restart began")
+	rule := restartRule{round: roundOf(testPod("web-a"))}
+	wantChoice(t, "the replacement", rule.choose(testPod("web-b", holding("/snap/k/current", mounts.Stale))), "skip: fresh: created after the restart began")
 }
 
 func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {
-	record := &MountRecord{}
+	var counts staleCounts
 	step := func(minute int, want []types.UID, stalePods ...*pod) {
 		t.Helper()
 		now := refreshed.Add(time.Duration(minute) * time.Minute)
-		record.forget(stalePods, now)
-		if got := record.admit(stalePods, now); !slices.Equal(got, want) {
+		counts = counts.withoutOld(stalePods, now).with(stalePods, now)
+		if got := counts.admitted(stalePods); !slices.Equal(got, want) {
 			t.Fatalf("minute %d: admitted %q, want %q", minute, got, want)
 		}
 	}
@@ -77,7 +71,7 @@ func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {
 	step(70, []types.UID{"uid-e"}, testPod("e"))
 	step(80, []types.UID{"uid-db"}, testPod("f"), testPod("db", ownedBy("StatefulSet", "db")))
 	step(600, nil, testPod("f"))
-	if got := record.Stopped(); !slices.Equal(got, []string{"shop/ReplicaSet/web"}) {
+	if got := counts.stopped(); !slices.Equal(got, []string{"shop/ReplicaSet/web"}) {
 		t.Errorf("stopped: %q", got)
 	}
 	step(601, nil)
@@ -85,17 +79,14 @@ func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {
 }
 
 func TestATargetThatWasChosenForAStaleMountIgnoresItsStartTime(t *testing.T) {
-	p, status := testPod("a", mounting("/run/socket")), mounts.Stale
-	rule := restartRule{
-		paths: newPathMatcher([]string{"/agent"}, nil, "/agent"), round: &Round{Since: refreshed, now: refreshed}, anyStaleMount: true,
-		mountsOf: func(*pod) []mounts.Finding {
-			return []mounts.Finding{{HostPath: "/run/socket", Volume: "/run/socket", Status: status}}
-		},
+	withMount := func(status mounts.Status) *pod {
+		return testPod("a", mounting("/run/socket"), holding("/run/socket", status))
 	}
-	rule.round.addTargets([]*pod{p}, Evict, rule.choose)
+	rule := restartRule{round: &Round{Since: refreshed}, now: refreshed, anyStaleMount: true}
+	rule.round.addTargets([]*pod{withMount(mounts.Stale)}, refreshed, Evict, rule.choose)
 	for _, rule.anyStaleMount = range []bool{true, false} {
-		for _, status = range []mounts.Status{mounts.Stale, mounts.Unknown, mounts.Fresh} {
-			if got := rule.choose(p); got.remove != (status == mounts.Stale) {
+		for _, status := range []mounts.Status{mounts.Stale, mounts.Unknown, mounts.Fresh} {
+			if got := rule.choose(withMount(status)); got.remove != (status == mounts.Stale) {
 				t.Errorf("the mount is %s, and --stale is %t: got %+v", status, rule.anyStaleMount, got)
 			}
 		}

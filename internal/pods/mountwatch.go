@@ -1,9 +1,10 @@
 package pods
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,7 +12,6 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/mounts"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // quietTime is how long a path must stay unchanged before the daemon restarts a
@@ -27,100 +27,169 @@ type MountWatch struct {
 	listed  nodePods
 }
 
+// MountStatus is what the daemon last found.
+type MountStatus struct {
+	// Pods are those with a stale mount, and Mounts counts those mounts.
+	Pods   []string `json:"pods,omitempty"`
+	Mounts int      `json:"mounts"`
+	// Error says why some containers could not be looked at.
+	Error string `json:"error,omitempty"`
+	// Stopped lists the controllers whose pods the daemon no longer restarts.
+	Stopped []string `json:"stopped,omitempty"`
+}
+
 // MountCheck is the result of one check by a MountWatch.
 type MountCheck struct {
 	Stale  []mounts.Finding
-	Record *MountRecord
-	// Changed is set if the check has stored a new record.
-	Changed bool
+	Status MountStatus
 	// Due are the pods to restart now.
 	Due []types.UID
 }
 
-// Check looks at the mounts, and keeps the record in the state folder up to date.
-// It sends a request only if a container has started. With restarts, it also
-// chooses the pods that are due. If it cannot list the pods, the record says so.
+// Check looks at the mounts. It sends a request only if a container has started. With
+// restarts, it also chooses the pods that are due, and counts that in the record.
 func (w *MountWatch) Check(ctx context.Context, local Node, restarts bool, now time.Time) (MountCheck, error) {
-	last, err := ReadMountRecord(local.Tracker.State)
-	if err != nil {
-		return MountCheck{}, err
-	}
-	record, before := &MountRecord{}, []byte(nil)
-	if last != nil {
-		record = last
-		before, _ = stored.Encode(last) // What was just decoded can be encoded.
-	}
 	findings, checkErr := w.watcher.Check(now, func() ([]mounts.Container, error) {
 		listed, err := listPods(ctx, local, Options{Concurrency: 1, Timeout: listTimeout})
 		if err == nil {
 			w.listed = listed
+		} else if errors.Is(err, kube.ErrNoCredentials) && NoPodRunsHere() {
+			return nil, nil // This machine is no node.
 		}
 		return listed.containers(), err
 	})
-	if ctx.Err() != nil {
-		return MountCheck{}, ctx.Err()
-	}
-	check := MountCheck{Stale: mounts.With(mounts.Stale, findings), Record: record}
-	record.Pods, record.Mounts, record.Error = mounts.Pods(check.Stale), len(check.Stale), ""
-	stalePods, due := w.staleAndDue(check.Stale, now)
+	check := MountCheck{Stale: mounts.With(mounts.Stale, findings)}
+	check.Status = MountStatus{Pods: mounts.Pods(check.Stale), Mounts: len(check.Stale), Error: mounts.Blind(findings)}
 	if checkErr != nil {
 		// The cause may differ at each try, and every change would be published.
-		record.Error = "the node's pods or processes cannot be listed"
-	} else {
-		record.forget(stalePods, now)
+		check.Status.Error = "the node's pods or processes cannot be listed"
+	} else if check.Status.Error != "" {
+		checkErr = errors.New(check.Status.Error)
 	}
-	if restarts {
-		check.Due = record.admit(due, now)
+	stalePods := w.listed.withStaleMount(findings)
+	due := slices.DeleteFunc(slices.Clone(stalePods), func(p *pod) bool { return !restarts || !w.isDue(p, now) })
+	counts, err := changeCounts(ctx, local.Store, func(counts staleCounts) staleCounts {
+		if checkErr == nil {
+			counts = counts.withoutOld(stalePods, now)
+		}
+		return counts.with(due, now)
+	})
+	check.Status.Stopped = counts.stopped()
+	if err == nil { // A restart that is not counted could be repeated for ever.
+		check.Due = counts.admitted(due)
 	}
-	after, err := stored.Encode(record)
-	if err != nil || bytes.Equal(before, after) {
-		return check, cmp.Or(err, checkErr)
-	}
-	// A restart that is not counted could be repeated for ever, so it waits for the record.
-	if err := stored.WriteFile(mountRecordFile(local.Tracker.State), record); err != nil {
-		return MountCheck{Stale: check.Stale}, err
-	}
-	check.Changed = true
-	return check, checkErr
+	return check, cmp.Or(err, checkErr)
 }
 
 // Restarted tells the watch that a restart has ended. It has removed pods, or has
 // found that they are no longer to be restarted, so the list of pods is out of date.
 func (w *MountWatch) Restarted() { w.watcher.ListAgain() }
 
-// staleAndDue returns the pods with a stale mount, and those of them that may be
-// restarted and whose paths have stopped changing.
-func (w *MountWatch) staleAndDue(staleOnes []mounts.Finding, now time.Time) (stalePods, due []*pod) {
-	for _, p := range w.listed.pods.sorted() {
-		c := w.listed.choose(p, staleOnes)
-		if c == (choice{}) {
-			continue
-		}
-		stalePods = append(stalePods, p)
-		changing := slices.ContainsFunc(staleOnes, func(f mounts.Finding) bool {
-			return f.UID == p.uid && w.watcher.UnchangedFor(f, now) < quietTime
-		})
-		if c.remove && !changing {
-			due = append(due, p)
-		}
-	}
-	return stalePods, due
+// isDue reports whether a stale pod may be restarted, and its paths have stopped changing.
+// The Node's taints may have changed since the list, so they are left to the restart.
+func (w *MountWatch) isDue(p *pod, now time.Time) bool {
+	c := nodePods{self: w.listed.self}.choose(p)
+	return c.remove && c.waits == "" && !slices.ContainsFunc(p.findings, func(f mounts.Finding) bool {
+		return f.Status == mounts.Stale && w.watcher.UnchangedFor(f, now) < quietTime
+	})
 }
 
-// narrowTo keeps the pods that the daemon has found due. A Ready pod is held back
-// while another of its controller is not Ready. That may be the replacement of a pod
-// that someone else has restarted, such as another package's daemon.
-func (r *restart) narrowTo(due []types.UID, selected []*pod, present podSet) []*pod {
-	return slices.DeleteFunc(selected, func(p *pod) bool {
-		if !slices.Contains(due, p.uid) {
-			return true
+// If a controller's pods go stale this often within this time, the daemon stops
+// restarting them. They may be replacing the path themselves at each start.
+const (
+	loopCount  = 3
+	loopWindow = time.Hour
+	// StaleTooOften says the same in a message.
+	StaleTooOften = "stale three times in an hour"
+)
+
+// StaleTimes are the recent times at which one controller's pods went stale.
+type StaleTimes struct {
+	// Controller is NAMESPACE/KIND/NAME.
+	Controller string      `json:"controller"`
+	UID        types.UID   `json:"uid"`
+	Times      []time.Time `json:"times"`
+	// Pods are those that have been counted. Several that go stale together count once.
+	Pods    []types.UID `json:"pods"`
+	Stopped bool        `json:"stopped,omitempty"`
+}
+
+// staleCounts is never changed in place.
+type staleCounts []StaleTimes
+
+// changeCounts takes the lock only if there is something to write.
+func changeCounts(ctx context.Context, store Store, change func(staleCounts) staleCounts) (staleCounts, error) {
+	local, err := store.Read()
+	counts := staleCounts(local.Record.StaleRestarts)
+	if next := change(counts); err != nil || len(next)+len(counts) == 0 || reflect.DeepEqual(next, counts) {
+		return counts, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	release, err := store.Lock(ctx, nil)
+	if err != nil {
+		return counts, err
+	}
+	defer release()
+	if local, err = store.Read(); err != nil {
+		return counts, err
+	}
+	local.Record.StaleRestarts = change(local.Record.StaleRestarts)
+	return local.Record.StaleRestarts, store.Write(local.Record)
+}
+
+func (s staleCounts) index(p *pod) int {
+	return slices.IndexFunc(s, func(c StaleTimes) bool { return c.UID == p.controller.uid })
+}
+
+func (s staleCounts) stopped() (controllers []string) {
+	for _, c := range s {
+		if c.Stopped {
+			controllers = append(controllers, c.Controller)
 		}
-		for _, sibling := range present.siblingsOf(p) {
-			if p.ready && !sibling.ready && !sibling.finished() && !sibling.terminating && !slices.Contains(due, sibling.uid) {
-				r.result.warn("pod %s waits for %s to be Ready", p, sibling.name)
-				return true
-			}
+	}
+	return controllers
+}
+
+// admitted returns those of the counted pods that may be restarted.
+func (s staleCounts) admitted(due []*pod) (uids []types.UID) {
+	for _, p := range due {
+		if !s[s.index(p)].Stopped {
+			uids = append(uids, p.uid)
 		}
-		return false
+	}
+	return uids
+}
+
+// with counts the pods that are due for a restart.
+func (s staleCounts) with(due []*pod, now time.Time) staleCounts {
+	s = slices.Clone(s)
+	counted := map[types.UID]bool{}
+	for _, p := range due {
+		if s.index(p) < 0 {
+			s = append(s, StaleTimes{Controller: p.namespace + "/" + p.controller.kind + "/" + p.controller.name, UID: p.controller.uid})
+		}
+		c := &s[s.index(p)]
+		if slices.Contains(c.Pods, p.uid) {
+			continue
+		}
+		if !counted[c.UID] {
+			c.Times, counted[c.UID] = append(recent(c.Times, now), now.UTC()), true
+		}
+		c.Pods, c.Stopped = append(slices.Clip(c.Pods), p.uid), c.Stopped || len(c.Times) >= loopCount
+	}
+	return s
+}
+
+// withoutOld drops each controller that has no stale pod and no recent time. So a
+// controller stays stopped for as long as one of its pods is stale.
+func (s staleCounts) withoutOld(stalePods []*pod, now time.Time) staleCounts {
+	return slices.DeleteFunc(slices.Clone(s), func(c StaleTimes) bool {
+		return len(recent(c.Times, now)) == 0 && !slices.ContainsFunc(stalePods, func(p *pod) bool { return p.controller.uid == c.UID })
 	})
+}
+
+// recent also keeps a time that lies just ahead, as after the clock was set back.
+func recent(times []time.Time, now time.Time) []time.Time {
+	return slices.DeleteFunc(slices.Clone(times), func(at time.Time) bool { return now.Sub(at).Abs() >= loopWindow })
 }

@@ -2,12 +2,15 @@ package pods
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
 	"github.com/hook-sync/hook-sync/internal/mounts"
 )
@@ -24,17 +27,25 @@ type pod struct {
 	finalizers      []string
 	controller      controller
 	hasOwner        bool
+	restartPolicy   corev1.RestartPolicy
+	template        template
 
 	mirror, optedOut, usesEmptyDir bool
-	// toleratesCordon means that the scheduler may put the pod on a cordoned node.
-	toleratesCordon bool
+	tolerations                    []corev1.Toleration
+	// pinned means that a replacement can run only on this node.
+	pinned bool
 	// hostPaths holds each hostPath volume, alone and with each subPath of its mounts.
-	hostPaths     []string
+	hostPaths     []hostPath
 	containers    []mounts.Container
 	finishedInits []finishedInit
+	// findings say what the containers hold. They are nil until that has been looked at.
+	findings []mounts.Finding
 
 	phase              corev1.PodPhase
 	ready, terminating bool
+	// readySince and restarts change whenever the pod has been down, even if nobody watched.
+	readySince time.Time
+	restarts   int32
 	// stopped means that the kubelet is done with a terminating pod.
 	stopped bool
 	// evicted means that a terminating pod went through the eviction API.
@@ -45,6 +56,8 @@ type pod struct {
 	graceEnds time.Time
 	// startedAt is the start of the oldest container, and zero if none has started.
 	startedAt time.Time
+	// starts has the last start of each container and init container, or is nil if one has none.
+	starts []time.Time
 	// finishedAt means something only if the pod has finished.
 	finishedAt time.Time
 }
@@ -63,6 +76,24 @@ func (c controller) key() string {
 	return c.kind + "/" + c.name + "/" + string(c.uid)
 }
 
+// Owner is equal for the pods that replace one another. It leaves the controller's UID
+// out, because an upgrade may create the controller again. A bare pod has no Kind, and its own name.
+type Owner struct {
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+}
+
+func (p *pod) owner() Owner {
+	return Owner{p.namespace, p.controller.kind, cmp.Or(p.controller.name, p.name)}
+}
+
+// template is what a pod shows of the template that it was made from.
+type template struct {
+	Hash   string `json:"hash,omitempty"`
+	Images string `json:"images,omitempty"`
+}
+
 func (p *pod) String() string { return p.namespace + "/" + p.name }
 
 func (p *pod) finished() bool { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
@@ -71,7 +102,7 @@ func byName(a, b *pod) int {
 	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 }
 
-func newPod(from *corev1.Pod) *pod {
+func newPod(from *corev1.Pod, paths *pathMatcher) *pod {
 	_, mirror := from.Annotations[corev1.MirrorPodAnnotationKey]
 	grace, containers := from.DeletionGracePeriodSeconds, mounts.ContainersOf(from)
 	p := &pod{
@@ -79,14 +110,16 @@ func newPod(from *corev1.Pod) *pod {
 		labels: from.Labels, finalizers: from.Finalizers, hasOwner: len(from.OwnerReferences) > 0,
 		mirror: mirror, optedOut: from.Annotations[optOutAnnotation] == "false",
 		usesEmptyDir: slices.ContainsFunc(from.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),
-		containers:   containers, hostPaths: hostPathsOf(&from.Spec, containers), finishedInits: finishedInits(from, containers),
-		phase: from.Status.Phase, ready: isReady(&from.Status),
+		containers:   containers, hostPaths: paths.of(containers), finishedInits: finishedInits(from, containers),
+		restartPolicy: from.Spec.RestartPolicy, template: templateOf(from), tolerations: from.Spec.Tolerations, phase: from.Status.Phase,
 		terminating: from.DeletionTimestamp != nil, stopped: grace != nil && *grace == 0,
 		startedAt: oldestStart(from), finishedAt: finishTime(from), createdAt: from.CreationTimestamp.Time,
 	}
-	p.toleratesCordon = slices.ContainsFunc(from.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
-	})
+	p.ready, p.readySince = readiness(&from.Status)
+	p.starts = allStarts(from)
+	for _, c := range slices.Concat(from.Status.InitContainerStatuses, from.Status.ContainerStatuses) {
+		p.restarts += c.RestartCount
+	}
 	if p.terminating {
 		p.graceEnds = from.DeletionTimestamp.Time
 		p.deletedAt = p.graceEnds.Add(-time.Duration(*cmp.Or(grace, new(int64))) * time.Second)
@@ -98,15 +131,61 @@ func newPod(from *corev1.Pod) *pod {
 		p.controller = controller{owner.Kind, owner.Name, owner.UID}
 		p.mirror = p.mirror || owner.Kind == "Node" && owner.APIVersion == "v1"
 	}
+	p.pinned = p.controller.kind == "DaemonSet" || namesOneNode(&from.Spec)
 	return p
 }
 
-func isReady(status *corev1.PodStatus) bool {
+func readiness(status *corev1.PodStatus) (ready bool, since time.Time) {
 	for _, condition := range status.Conditions {
 		if condition.Type == corev1.PodReady {
-			return condition.Status == corev1.ConditionTrue
+			return condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
 		}
 	}
 	return status.Phase == corev1.PodRunning &&
-		!slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return !c.Ready })
+		!slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return !c.Ready }), time.Time{}
+}
+
+func templateOf(from *corev1.Pod) template {
+	var images []string
+	for _, c := range slices.Concat(from.Spec.InitContainers, from.Spec.Containers) {
+		images = append(images, c.Image)
+	}
+	return template{from.Labels["controller-revision-hash"], strings.Join(images, ", ")}
+}
+
+// namesOneNode reports whether a pod asks the scheduler for one node by its name.
+func namesOneNode(spec *corev1.PodSpec) bool {
+	if spec.NodeSelector[corev1.LabelHostname] != "" {
+		return true
+	}
+	if a := spec.Affinity; a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	terms := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	return len(terms) == 1 && slices.ContainsFunc(slices.Concat(terms[0].MatchExpressions, terms[0].MatchFields), func(r corev1.NodeSelectorRequirement) bool {
+		return (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField) && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1
+	})
+}
+
+// cordonTaint is what a cordon means to the scheduler.
+var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+
+// tolerates knows that a DaemonSet's controller makes each of its pods tolerate a cordon.
+func (p *pod) tolerates(taint corev1.Taint) bool {
+	return taint == cordonTaint && p.controller.kind == "DaemonSet" ||
+		slices.ContainsFunc(p.tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, true) })
+}
+
+// podSet holds pods by UID.
+type podSet map[types.UID]*pod
+
+func (set podSet) sorted() []*pod { return slices.SortedFunc(maps.Values(set), byName) }
+
+// byOwner groups the pods, each group sorted by name.
+func (set podSet) byOwner() map[Owner][]*pod {
+	groups := map[Owner][]*pod{}
+	for _, p := range set.sorted() {
+		groups[p.owner()] = append(groups[p.owner()], p)
+	}
+	return groups
 }

@@ -1,12 +1,12 @@
 package pods
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -22,7 +22,7 @@ func podWith(t *testing.T, status string) *pod {
 	if err := yaml.UnmarshalStrict([]byte(strings.Join(parts, "")), &from); err != nil {
 		t.Fatal(err)
 	}
-	return newPod(&from)
+	return newPod(&from, newPathMatcher(nil, nil))
 }
 
 func hour(at time.Time) int { return at.UTC().Hour() }
@@ -80,12 +80,20 @@ func TestOurPodIsFoundInTheMountTable(t *testing.T) {
 	}
 }
 
-func TestATerminatingPodIsWaitedForUntilItIsStuck(t *testing.T) {
-	deleted := time.Now()
-	p := newPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-		DeletionTimestamp: new(metav1.NewTime(deleted.Add(time.Hour))), DeletionGracePeriodSeconds: new(int64(3600)),
-	}})
-	if !delaysSiblings(p, deleted.Add(9*time.Minute)) || delaysSiblings(p, deleted.Add(11*time.Minute)) {
-		t.Errorf("deleted at %s, it counts from %s", deleted, p.deletedAt)
+func TestWhichPodsCanComeBackOnlyHere(t *testing.T) {
+	const affinity = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [%s]}}}"
+	for spec, want := range map[string]bool{
+		"":                           false,
+		"nodeSelector: {pool: edge}": false,
+		"nodeSelector: {kubernetes.io/hostname: a}":                                                                true,
+		fmt.Sprintf(affinity, "{matchFields: [{key: metadata.name, operator: In, values: [a]}]}"):                  true,
+		fmt.Sprintf(affinity, "{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [a]}]}"):    true,
+		fmt.Sprintf(affinity, "{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [a, b]}]}"): false,
+		fmt.Sprintf(affinity, "{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [b]}]}"): false,
+	} {
+		var from corev1.PodSpec
+		if err := yaml.UnmarshalStrict([]byte("{"+spec+"}"), &from); err != nil || namesOneNode(&from) != want {
+			t.Errorf("%s: want %t (%v)", spec, want, err)
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/report"
 )
 
 // PruneOptions are the options of Prune.
@@ -35,6 +36,7 @@ func Prune(ctx context.Context, local Node, o PruneOptions) (*Result, error) {
 		if o.AllNodes {
 			err = c.connect(ctx)
 			c.query = kube.PodQuery{AllNodes: true, Namespace: o.Namespace, Labels: o.Labels, Fields: o.Fields}
+			c.listed = c.query // A whole cluster has too many pods to list them all.
 		} else {
 			err = c.connectToNode(ctx)
 		}
@@ -42,17 +44,43 @@ func Prune(ctx context.Context, local Node, o PruneOptions) (*Result, error) {
 			return err
 		}
 		// A selector may hide the running pod that shows a Job to be unfinished.
-		cache, selected, err := c.load(ctx, c.Namespace)
-		if err != nil {
+		if err := c.listAndSelect(ctx); err != nil {
 			return err
 		}
-		rule.self = c.self
-		if rule.runningJobs, err = c.runningJobs(ctx, cache.pods, selected, rule.choose); err != nil {
+		rule.self = c.world.self
+		if rule.runningJobs, err = c.runningJobs(ctx, c.world.pods, c.world.selected, rule.choose); err != nil {
 			return err
 		}
-		e := &evictor{command: c, plan: newPlan(selected, rule.choose, c.action())}
-		return e.run(ctx, queuePerPod(e.tasks))
+		c.rule, c.doneWhenAccepted = rule.choose, true
+		return c.reconcile(ctx)
 	})
+}
+
+// pruneRule chooses the pods to prune.
+type pruneRule struct {
+	self        self
+	phases      []corev1.PodPhase
+	olderThan   time.Duration
+	now         time.Time
+	runningJobs map[controller]bool
+}
+
+func (r *pruneRule) choose(p *pod) choice {
+	switch {
+	case !slices.Contains(r.phases, p.phase):
+		return choice{}
+	case r.self.is(p):
+		return skip(reasonSelf)
+	case p.mirror:
+		return skip(reasonMirror)
+	case p.terminating:
+		return skip(reasonTerminating)
+	case r.olderThan > 0 && r.now.Sub(p.finishedAt) < r.olderThan:
+		return skip(fmt.Sprintf("finished less than %s ago", report.Duration(r.olderThan)))
+	case r.runningJobs[p.controller]:
+		return skip(fmt.Sprintf("its Job %s is still running", p.controller.name))
+	}
+	return remove(fmt.Sprintf("finished (%s)", p.phase))
 }
 
 func (o PruneOptions) rule() (*pruneRule, error) {

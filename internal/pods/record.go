@@ -1,47 +1,104 @@
 package pods
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/internal/rollout"
 )
 
-// Round is the pods that one refresh made stale, and what became of each. It
-// outlives the marker, which may be set again under the same revision.
-type Round struct {
-	stored.Header
-	// Activation is the Key of the revision.Activation that the round belongs to.
-	Activation string `json:"epoch"`
+// Record is what a node must not forget about its restarts. Whatever an action needs
+// in it is saved before that action, so the next step can carry on after a kill.
+type Record struct {
+	// Round is the last one. It outlives the marker, which may be set again for the same change.
+	Round *Round `json:"round,omitempty"`
+	// Workloads are those whose replacements are awaited, from any round or none.
+	Workloads []Workload `json:"workloads,omitempty"`
+	// Slot is set while the node may hold a slot, and Cordon while a restart may have cordoned it.
+	Slot   *SlotUse `json:"slot,omitempty"`
+	Cordon bool     `json:"cordon,omitempty"`
+	// Refused are the pods whose real eviction has been refused under a limit, in this round.
+	Refused []types.UID `json:"refused,omitempty"`
+	// StaleRestarts counts the daemon's restarts for stale mounts.
+	StaleRestarts []StaleTimes `json:"staleRestarts,omitempty"`
+}
+
+// SlotUse names the round that last evicted a pod under the slot, if a round did.
+type SlotUse struct {
+	Round string `json:"round,omitempty"`
+}
+
+// Validate refuses a round that could not keep a pod from being restarted twice.
+func (r Record) Validate() error {
+	if r.Round != nil && (r.Round.Key == "" || slices.ContainsFunc(r.Round.Targets, func(t Target) bool { return t.UID == "" })) {
+		return errors.New("the round's revision or a pod's UID is missing")
+	}
+	return nil
+}
+
+// HasLooseEnds reports whether an earlier restart has left something to look after.
+func (r Record) HasLooseEnds() bool { return len(r.Workloads) > 0 || r.Slot != nil || r.Cordon }
+
+// Change is one change of revision. A revert is a new change, and touching the marker is none.
+type Change struct {
+	// Key is equal for equal changes, and means nothing else.
+	Key string
 	// Since is when the revision became current.
+	Since time.Time
+	// FromMarker is set if nothing records when that was. Since is then the time at
+	// which the marker was last touched, so Key changes with it.
+	FromMarker bool
+	// Earlier are the times when the same revision was current before.
+	Earlier []Period
+	rollout.Revisions
+}
+
+// Period is a time in which one revision was current.
+type Period struct {
+	From  time.Time `json:"from"`
+	Until time.Time `json:"until"`
+}
+
+// Round is the pods that one change made stale.
+type Round struct {
+	// Key and Since are those of the Change.
+	Key     string    `json:"epoch"`
 	Since   time.Time `json:"since"`
 	Node    string    `json:"node"`
 	Targets []Target  `json:"targets"`
-	// Siblings are the other pods that the targets' controllers had here.
-	// They are not replacements, so nothing waits for them to be Ready.
-	Siblings []types.UID `json:"siblings,omitempty"`
-	// Existing is every pod that the node had when a pass first found Since to be in
+	// Existing is every pod that the node had when a step first found Since to be in
 	// the future. Until the clock gets there, each new pod has a start time that looks stale.
 	Existing []types.UID `json:"existing,omitzero"`
+	// Ended is when no target needed a restart any more.
+	Ended time.Time `json:"ended,omitzero"`
 
-	// resumed is set if an earlier pass picked the first targets.
-	resumed bool
-	// now is when this pass began.
-	now time.Time
+	// begun is set if an earlier step has picked the first targets.
+	begun bool
 }
 
-// Target is one pod of a round. Its Action is Skip if it turned out to need no
-// restart, or if only a restart by hand has seen it.
+// Target is one pod of a round.
 type Target struct {
-	Outcome
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	// Action is Skip if only a restart by hand has seen the pod. The round then has no
+	// work with it, but knows its replacement.
+	Action Action `json:"action"`
 	// Controller is equal for the targets of one controller.
 	Controller string `json:"controller,omitempty"`
 	// ForStaleMount is set if a stale mount was the only cause to choose the pod.
 	ForStaleMount bool `json:"forStaleMount,omitempty"`
-	// At is when the State last changed.
-	At time.Time `json:"at"`
+}
+
+func (t *Target) isWanted() bool { return t != nil && t.Action != Skip }
+
+// IsFor reports whether there is a round, and it is that of the change.
+func (r *Round) IsFor(c Change) bool {
+	// Anyone may touch the marker. That is a new request only after the last round has ended.
+	return r != nil && (r.Key == c.Key || c.FromMarker && (r.Ended.IsZero() || r.Ended.After(c.Since)))
 }
 
 // target gives nil if the pod is no target, or there is no round.
@@ -49,101 +106,65 @@ func (r *Round) target(uid types.UID) *Target {
 	if r == nil {
 		return nil
 	}
-	if i := slices.IndexFunc(r.Targets, func(t Target) bool { return t.UID == uid }); i >= 0 {
-		return &r.Targets[i]
+	for i := range r.Targets {
+		if r.Targets[i].UID == uid {
+			return &r.Targets[i]
+		}
 	}
 	return nil
 }
 
-// addTargets makes a target of each pod that one of the rules would remove. With the
-// action Skip it only remembers those pods, so that their replacements can be recognised.
-func (r *Round) addTargets(pods []*pod, action Action, rules ...rule) {
-	// The rules consult the round, so it must not grow until they have seen every pod.
-	var added []Target
-	var others []*pod
-	for _, p := range pods {
-		chosen := firstRemoval(p, rules)
-		t := r.target(p.uid)
-		if t == nil && !chosen.remove {
-			others = append(others, p)
-		} else if t == nil {
-			added = append(added, Target{Outcome: p.skipped("already handled by a manual restart"), Controller: p.controller.key(), At: time.Now().UTC()})
-			t = &added[len(added)-1]
-		}
-		if chosen.remove && t.Action == Skip && action != Skip {
-			t.ForStaleMount = chosen.forStaleMount
-			t.update(action, Waiting, reasonNotYet)
+// mayBeReplacement reports whether a pod could have been made to replace one of
+// the round's targets. Start times cannot rule that out: they are cut to whole
+// seconds, and a node without a hardware clock may go back in time.
+func (r *Round) mayBeReplacement(p *pod) bool {
+	if !r.begun || r.target(p.uid) != nil {
+		return false
+	}
+	if r.Existing != nil && !slices.Contains(r.Existing, p.uid) {
+		return true
+	}
+	controller := p.controller.key()
+	return p.startedAt.Add(time.Second).After(r.Since) || slices.ContainsFunc(r.Targets, func(t Target) bool {
+		return t.Namespace == p.namespace && (t.Name == p.name || controller != "" && t.Controller == controller)
+	})
+}
+
+// resume returns a copy of the change's round that may be changed. It is empty if that round has not begun.
+func (r *Round) resume(c Change, node string) *Round {
+	if !r.IsFor(c) || r.Node != node {
+		return &Round{Key: c.Key, Since: c.Since.UTC(), Node: node, Targets: []Target{}}
+	}
+	resumed := *r
+	resumed.Targets, resumed.begun = slices.Clone(r.Targets), true
+	return &resumed
+}
+
+// addTargets makes a target of each pod that one of the rules would remove.
+func (r *Round) addTargets(pods []*pod, now time.Time, action Action, rules ...rule) {
+	if r.Existing == nil && r.Since.After(now) {
+		r.Existing = make([]types.UID, len(pods))
+		for i, p := range pods {
+			r.Existing[i] = p.uid
 		}
 	}
-	for _, p := range others {
-		if slices.ContainsFunc(added, func(t Target) bool { return t.sharesController(p) }) {
-			r.Siblings = append(r.Siblings, p.uid)
+	// The rules consult the round, so it must not grow until they have seen every pod.
+	var added []Target
+	for _, p := range pods {
+		known := r.target(p.uid)
+		if known.isWanted() {
+			continue
+		}
+		i := slices.IndexFunc(rules, func(choose rule) bool { return choose(p).remove })
+		if i < 0 {
+			continue
+		}
+		t := Target{p.namespace, p.name, p.uid, action, p.controller.key(), rules[i](p).forStaleMount}
+		if known == nil {
+			added = append(added, t)
+		} else if action != Skip {
+			*known = t
 		}
 	}
 	r.Targets = append(r.Targets, added...)
-}
-
-// firstRemoval gives the choice of the first rule that would remove the pod, if there is one.
-func firstRemoval(p *pod, rules []rule) choice {
-	for _, choose := range rules {
-		if c := choose(p); c.remove {
-			return c
-		}
-	}
-	return choice{}
-}
-
-// noteExisting fills in Existing, if the clock calls for that.
-func (r *Round) noteExisting(pods []*pod) {
-	if r.Existing != nil || !r.Since.After(r.now) {
-		return
-	}
-	r.Existing = make([]types.UID, len(pods))
-	for i, p := range pods {
-		r.Existing[i] = p.uid
-	}
-}
-
-func (t *Target) sharesController(p *pod) bool {
-	return t.Controller != "" && t.Namespace == p.namespace && t.Controller == p.controller.key()
-}
-
-// record copies in the outcomes of a pass. A pod that a restart by hand failed to
-// remove does not become the round's work.
-func (r *Round) record(outcomes []Outcome) {
-	for _, o := range outcomes {
-		if t := r.target(o.UID); t != nil && (t.Action != Skip || o.State == Done || o.State == Terminating) {
-			t.update(o.Action, o.State, o.Reason)
-		}
-	}
-}
-
-func (t *Target) update(action Action, state State, reason string) {
-	if t.State != state {
-		t.At = time.Now().UTC()
-	}
-	t.Action, t.State, t.Reason = action, state, reason
-}
-
-// markGone marks as done the targets that are not on the node any more.
-func (r *Round) markGone(present podSet) {
-	for i := range r.Targets {
-		// After a kill, the file does not say which of these pods we removed.
-		if t := &r.Targets[i]; t.Remains() && present[t.UID] == nil {
-			t.update(t.Action, Done, "gone since the last pass")
-		}
-	}
-}
-
-// goneOf counts the targets of p's controller that are gone or given up, and says when the last went.
-func (r *Round) goneOf(p *pod, present podSet) (gone int, last time.Time) {
-	for _, t := range r.Targets {
-		if old := present[t.UID]; t.sharesController(p) && (old == nil || old.terminating && old.optedOut) {
-			gone++
-			if t.At.After(last) {
-				last = t.At
-			}
-		}
-	}
-	return gone, last
 }

@@ -31,9 +31,12 @@ func TestWhatARestartWaitsFor(t *testing.T) {
 			[]*pod{testPod("a"), testPod("old")}, []*pod{testPod("old")}, 0, "ReplicaSet shop/web has no replacement on this node yet",
 		},
 	} {
-		w := withTasks(nil, newPlan(c.before[:1], removeAll, Evict).tasks, setOf(c.before...))[0]
-		w.look(c.after, setOf(c.after...), refreshed)
-		if got := w.waitsFor(refreshed.Add(c.later)); got != c.want {
+		w := Workload{Owner: c.before[0].owner()}.with(c.before[0], c.before, setOf(c.before...))
+		var a Awaited
+		if present := setOf(c.after...); w.begun(present) {
+			a = w.look(a, present.byOwner()[w.Owner], present, refreshed)
+		}
+		if got := a.waitsFor(refreshed.Add(c.later)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -41,33 +44,25 @@ func TestWhatARestartWaitsFor(t *testing.T) {
 
 func TestAReplacementIsStillAwaitedWhenTheNextRoundChoosesIt(t *testing.T) {
 	first, second := []*pod{testPod("a")}, []*pod{testPod("b", notReady)}
-	workloads := withTasks(nil, newPlan(first, removeAll, Evict).tasks, setOf(first...))
-	workloads = withTasks(workloads, newPlan(second, removeAll, Evict).tasks, setOf(second...))
-	workloads[0].look(second, setOf(second...), refreshed)
-	if got := unready(workloads, refreshed); len(got) != 1 || got[0].Name != "b" {
+	w := Workload{Owner: first[0].owner()}.with(first[0], first, setOf(first...)).with(second[0], second, setOf(second...))
+	status := Status{Awaited: []Awaited{w.look(Awaited{}, second, setOf(second...), refreshed)}}
+	if got := status.Replacements(refreshed); len(got) != 1 || got[0].Name != "b" {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestAMissingReplacementIsReportedOnlyForADaemonSetAndAfterAWhile(t *testing.T) {
 	for kind, want := range map[string]int{"DaemonSet": 1, "ReplicaSet": 0} {
-		workloads := []*workload{{Kind: kind, State: replacementMissing, Since: refreshed}}
-		if len(unready(workloads, refreshed.Add(time.Second))) > 0 || len(unready(workloads, refreshed.Add(time.Minute))) != want {
-			t.Errorf("%s: got %+v", kind, unready(workloads, refreshed.Add(time.Minute)))
+		s := Status{Awaited: []Awaited{{Owner: Owner{Kind: kind}, State: replacementMissing, Since: refreshed}}}
+		if len(s.Replacements(refreshed.Add(time.Second))) > 0 || len(s.Replacements(refreshed.Add(time.Minute))) != want {
+			t.Errorf("%s: got %+v", kind, s.Replacements(refreshed.Add(time.Minute)))
 		}
 	}
 }
 
 func TestAReplacementIsStartingForTwoMinutes(t *testing.T) {
-	now := time.Now()
-	unreadyFor := func(name string, d time.Duration) *workload {
-		return &workload{Namespace: "shop", State: replacementNotReady, Pod: name, GoneAt: now.Add(-d)}
-	}
-	done := &workload{GoneAt: now.Add(-time.Hour)}
-	if got := starting([]*workload{done, unreadyFor("a", time.Minute)}, now); got != "replacement shop/a is not Ready" {
-		t.Errorf("after a minute: %q", got)
-	}
-	if got := starting([]*workload{unreadyFor("a", time.Minute), unreadyFor("b", 2*time.Minute)}, now); got != "" {
-		t.Errorf("one that takes too long is hidden by %q", got)
+	s := Status{SlotHeldFor: "why", Awaited: []Awaited{{GoneAt: refreshed.Add(-time.Hour)}, {State: replacementNotReady, Since: refreshed}}}
+	if s.Settling(refreshed.Add(time.Minute)) != "why" || s.Settling(refreshed.Add(2*time.Minute)) != "" {
+		t.Errorf("after two minutes it is still normal, or after one it is not")
 	}
 }

@@ -3,18 +3,17 @@ package pods
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hook-sync/hook-sync/internal/revision"
-	"github.com/hook-sync/hook-sync/internal/stored"
+	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/rollout"
 )
-
-// cleanupTime is the time allowed for lifting the cordon and clearing the marker,
-// even after the timeout or a signal.
-const cleanupTime = 10 * time.Second
 
 // RestartOptions are the options of Restart.
 type RestartOptions struct {
@@ -36,171 +35,273 @@ type RestartOptions struct {
 // Restart restarts this node's pods that mount one of its host paths.
 func Restart(ctx context.Context, local Node, o RestartOptions) (*Result, error) {
 	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
-		r := newRestart(c)
-		r.ifPending, r.onlyTargets, r.wantsCordon = o.IfPending, o.IfPending, o.Cordon
-		r.rule.anyStaleMount, r.only = o.Stale, o.Only
-		r.followsReplacements, r.wait = true, o.Wait
-		if o.IfPending && r.nothingPending() {
-			return r.waitWithoutMarker(ctx)
+		c.restartRule.anyStaleMount, c.only, c.wantsCordon, c.wait, c.endsRound = o.Stale, o.Only, o.Cordon, o.Wait, o.IfPending
+		if o.IfPending {
+			c.scope = roundsPods
+		} else if o.Only != nil {
+			c.scope = duePods
 		}
-		// Even a restart by hand joins a pending round. Otherwise the next pass could
-		// take its replacements for stale pods.
-		return r.inRound(ctx, func() error {
-			if o.IfPending && r.nothingPending() { // The pass that we waited for may have finished the round.
-				return r.waitWithoutMarker(ctx)
+		record, err := c.openStore()
+		if err != nil {
+			return err
+		}
+		if o.IfPending && c.world.change == nil {
+			c.result.Marker, c.result.Note = MarkerAbsent, "no restart is pending"
+			if !o.Wait {
+				return nil
 			}
-			return r.pass(ctx)
-		})
-	})
-}
-
-// Preview returns what Restart with IfPending would do in an activation, whether or
-// not the marker is set. It writes nothing, and fails at once if the API server is down.
-func Preview(ctx context.Context, local Node, o RestartOptions, activation revision.Activation) (*Result, error) {
-	o.DryRun = ClientDryRun
-	return run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
-		r := newRestart(c)
-		r.activation, r.onlyTargets, r.wantsCordon = &activation, true, o.Cordon
-		r.rule.anyStaleMount = o.Stale
-		r.followsReplacements = true
-		if r.switchedOff() {
+			return c.followUp(ctx, record) // Another pass has finished the round.
+		}
+		if err := c.readObstacles(ctx); err != nil {
+			return err
+		}
+		if off := c.world.obstacles.Off; o.IfPending && off != "" {
+			c.result.Note = "the restart is switched off: " + off
 			return nil
 		}
-		return r.pass(ctx)
+		return c.restart(ctx, record, true)
 	})
 }
 
-// restart is one pass of a command that restarts pods.
-type restart struct {
-	*command
-	rule restartRule
-	// activation and round are nil outside a round.
-	activation *revision.Activation
-	round      *Round
-	// onlyTargets limits the pass to the round's targets, if there is a round.
-	onlyTargets                  bool
-	ifPending, wantsCordon, wait bool
-	only                         []types.UID
-
-	// followsReplacements is unset for kill-host-pods outside a round, which no rollout limits.
-	followsReplacements bool
-	replacements        *replacements
-	// running is shared by the restarts that may have a pod down.
-	running sharedUse
-	// slot is nil if the cluster has no limit.
-	slot *restartSlot
-	// cordonLeft is set if the cordon could not be lifted.
-	cordonLeft bool
+// FollowUp looks after what earlier restarts have left, and removes no pod. It records
+// which replacements are Ready, gives back the slot, and lifts the cordon. With o.Wait it
+// waits for the replacements, and gives ErrTryAgain at the timeout. It opens no connection
+// if there is nothing to look after.
+func FollowUp(ctx context.Context, local Node, o RestartOptions) (*Result, Status, error) {
+	var status Status
+	result, err := run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
+		defer func() { status = c.world.last }()
+		stored, err := local.Store.Read()
+		if err != nil {
+			return err
+		}
+		c.store, c.wait = local.Store, o.Wait
+		c.saved = c.store.Status()
+		c.world.last = c.saved
+		return c.followUp(ctx, stored.Record)
+	})
+	return result, status, err
 }
 
-func newRestart(c *command) *restart {
-	paths := newPathMatcher(c.local.HostPaths, c.local.Tracker.Snap, c.local.DefaultPaths...)
-	paths.nextRevision = c.local.NextRevision
-	return &restart{
-		command: c, running: c.newSharedUse("restart"),
-		rule: restartRule{paths: paths, mountsOf: newMountsOf(c.local)},
+func (c *command) followUp(ctx context.Context, record Record) error {
+	if !record.HasLooseEnds() {
+		return nil
 	}
+	c.scope, c.endsRound = noPods, false
+	return c.restart(ctx, record, true)
 }
 
-// hasNextPass reports whether a runner will call again, so that this pass need not wait.
-func (r *restart) hasNextPass() bool { return r.onlyTargets || r.only != nil }
+// KillHostOptions are the options of KillHost.
+type KillHostOptions struct {
+	Options
+	// AllNamespaces beats Namespace. With neither, the kubeconfig's namespace counts.
+	AllNamespaces bool
+	// WithSnapDataMounts picks only pods that mount one of the settings' host paths.
+	WithSnapDataMounts bool
+	// WithOwner picks only pods that have an owner.
+	WithOwner bool
+}
 
-// pass makes the plan, which changes nothing. Then it carries the plan out, or previews it.
-func (r *restart) pass(ctx context.Context) error {
-	workloads, err := readWorkloads(r.local.Tracker.State)
-	if errors.Is(err, stored.ErrNewer) { // Any other error passes, since a restart by hand may have no access to the state folder.
+// KillHost deletes this node's pods as MicroK8s's kill-host-pods.py does. With
+// WithSnapDataMounts and the marker set, it deletes only the round's pods, and
+// leaves the marker to its caller.
+func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, error) {
+	o.DisableEviction = true
+	if o.AllNamespaces {
+		o.Namespace = ""
+	}
+	return run(ctx, local, o.Options, func(ctx context.Context, c *command) (err error) {
+		// Some releases' hooks pass no node, and others the hostname as it is spelt.
+		if _, c.Fields, err = splitFields(c.Fields); err != nil {
+			return err
+		}
+		c.restartRule = restartRule{ownership: needNothing, anyPath: !o.WithSnapDataMounts}
+		if o.WithOwner {
+			c.restartRule.ownership = needOwner
+		}
+		if err := c.connect(ctx); err != nil {
+			return err
+		}
+		if !o.AllNamespaces {
+			c.Namespace = cmp.Or(c.Namespace, c.client.Credentials.Namespace)
+		}
+		if o.WithSnapDataMounts && local.Snap == nil {
+			c.result.warn("this is not running in a snap, so it looks for pods that mount %q", local.HostPaths)
+		}
+		record, err := c.openStore()
+		if err != nil {
+			return err
+		}
+		// No rollout limits it outside a round.
+		inRound := o.WithSnapDataMounts && c.world.change != nil
+		if inRound {
+			c.scope, c.world.obstacles = roundsPods, c.store.Obstacles(ctx)
+		}
+		return c.restart(ctx, record, inRound)
+	})
+}
+
+// openStore returns the record, and finds out whether the command joins a round.
+func (c *command) openStore() (Record, error) {
+	c.store = c.local.Store
+	local, err := c.store.Read()
+	if err != nil && !c.goesOnWithoutStore(err) {
+		return Record{}, err
+	}
+	c.saved = c.local.Store.Status()
+	c.world.last = c.saved
+	if !local.Pending {
+		return local.Record, nil
+	}
+	c.result.Marker, c.world.change = MarkerKept, &local.Change
+	if local.Superseded {
+		return Record{}, ErrSuperseded
+	}
+	return local.Record, nil
+}
+
+func (c *command) readObstacles(ctx context.Context) error {
+	obstacles := c.local.Store.Obstacles(ctx)
+	// kill-host-pods is what the other program calls.
+	if obstacles.Elsewhere != nil && c.restartRule.ownership == needController {
+		return hint.Mark(ErrTryAgain, fmt.Errorf("no pod is touched: %w", obstacles.Elsewhere))
+	}
+	c.world.obstacles = obstacles
+	return nil
+}
+
+// restart is the work of every command that restarts pods.
+func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) error {
+	if err := c.connect(ctx); err != nil {
 		return err
 	}
-	if err := r.stillWaiting(ctx, workloads); err != nil {
-		return err
-	}
-	if err := r.connectToNode(ctx); err != nil {
-		return err
-	}
-	r.rule.self = r.self
-	namespace := r.Namespace
-	if r.activation != nil {
-		namespace = "" // Selectors narrow the work, never the round.
-	}
-	cache, selected, err := r.load(ctx, namespace)
-	if err != nil {
-		return err
-	}
-	r.replacements = &replacements{state: r.local.Tracker.State, cache: cache, workloads: workloads}
-	if err := r.joinRound(cache.pods); err != nil {
-		return err
-	}
-	if r.only != nil {
-		selected = r.narrowTo(r.only, selected, cache.pods)
-	}
-	r.warnOfPinned(selected)
-	if !r.rule.anyStaleMount {
-		r.warnOfNoMatch(selected)
-	}
-	e := &evictor{command: r.command, plan: newPlan(selected, r.rule.chooseWithFix, r.action()), cache: cache, retryRefused: !r.ifPending && r.only == nil}
-	e.leaveStuck = r.rule.round != nil
-	cordon := r.newCordon()
-	if r.wantsCordon {
-		e.gate.needs = append(e.gate.needs, cordon)
-	}
-	r.findSlot(ctx, e)
-	if r.slot != nil && namespace != "" {
-		// The slot also waits for the pods that other restarts have taken down.
-		cache.query.Namespace = ""
-		if err := cache.reload(ctx, r.command); err != nil {
+	if obeysLimit {
+		c.member = &rollout.Member{Client: c.client, Node: c.saved.Node, User: c.local.User, Polling: c.saved.Polling}
+		if err := c.stillWaiting(ctx, record); err != nil {
 			return err
 		}
 	}
-	if r.DryRun != RealRun {
-		return r.preview(ctx, e, cordon)
-	}
-	return r.carryOut(ctx, e, cordon)
-}
-
-func (r *restart) preview(ctx context.Context, e *evictor, cordon *restartCordon) error {
-	r.warnOfSkew(ctx, e.plan)
-	err := e.run(ctx, queuePerPod(e.tasks))
-	r.previewSlot(ctx)
-	return cmp.Or(err, cordon.preview(ctx, r.wantsCordon && r.result.Changed))
-}
-
-func (r *restart) carryOut(ctx context.Context, e *evictor, cordon *restartCordon) error {
-	defer r.running.stop() // The daemon's next pass must not take this one for a restart that still runs.
-	// The targets are saved before any of them is touched.
-	if err := cmp.Or(r.saveRound(e.cache.pods), r.expectReplacements(ctx, e)); err != nil {
+	if err := c.connectToNode(ctx); err != nil {
 		return err
 	}
-	if r.round == nil || !r.round.resumed { // Once a round is enough, however long a budget blocks.
-		r.warnOfSkew(ctx, e.plan)
-	}
-	queues := queuePerController(e.tasks, e.cache.pods, r.rule.round)
-	if r.rule.anyStaleMount && r.rule.round == nil {
-		for _, q := range queues {
-			q.resume(r.replacements.workloads)
+	if obeysLimit {
+		c.member.Node = c.world.node
+		if c.nodeObject != nil {
+			c.member.NodeUID = c.nodeObject.UID
 		}
 	}
-	stopRenewing := r.slot.keepRenewed(ctx)
-	err := e.run(ctx, queues)
-
-	// The cordon goes before the wait, since it keeps most replacements off the node.
-	cleanup, cancel := cleanupContext(ctx)
-	defer cancel()
-	cordonErr := cordon.release(cleanup)
-	r.cordonLeft = cordonErr != nil
-	err = cmp.Or(err, cordonErr, r.saveRound(e.cache.pods))
-	if err == nil {
-		r.awaitReady(ctx, e)
+	c.listed.Namespace = "" // Selectors narrow the work, never the record.
+	c.newRound = c.world.change == nil || !record.Round.IsFor(*c.world.change)
+	err := c.reconcile(ctx)
+	if c.DryRun != RealRun && c.decision.outcomes != nil {
+		c.describeDryRun()
 	}
-	stopRenewing()
-
-	cleanup, cancel = cleanupContext(ctx)
-	defer cancel()
-	if err := cmp.Or(err, r.noteRefusal(), r.finishReplacements(cleanup, e)); err != nil || r.result.Slot == SlotHeld {
-		return err
-	}
-	return r.finishRound(cleanup, e.cache.pods)
+	return err
 }
 
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+// stillWaiting is the whole pass of a node that got no slot at the last one. Most
+// nodes of a large cluster are in that state, so it sends at most two requests on
+// average, and lists no pods. It returns nil if the pass has to go on as usual.
+func (c *command) stillWaiting(ctx context.Context, record Record) error {
+	last := c.saved
+	sameWork := c.scope == duePods || c.scope == roundsPods && record.Round.IsFor(*c.world.change) && last.Round == record.Round.Key
+	// Only the usual pass gives a slot back, lifts a cordon, or sees a replacement become Ready.
+	if last.SlotWait == "" || !sameWork || c.DryRun != RealRun || record.Slot != nil || record.Cordon || len(last.Replacements(time.Now())) > 0 {
+		return nil
+	}
+	why := error(rollout.WaitError(last.SlotWait))
+	if last.SlotFault || !last.Polling.BackingOff(time.Now()) {
+		c.world.rollout = c.member.Poll(ctx)
+		if why = slotWait(c.world.rollout, c.world.obstacles); why == nil || c.world.rollout.Holds {
+			return nil
+		}
+		c.world.last.Targets = slices.Clone(last.Targets)
+		for i, t := range last.Targets {
+			if t.Reason == last.SlotWait {
+				c.world.last.Targets[i].Reason = why.Error()
+			}
+		}
+		c.world.last.setWait(last.Node, why)
+		c.saveStatus(ctx)
+	}
+	c.result.Node, c.result.Slot = last.Node, SlotWaiting
+	if c.scope == roundsPods {
+		c.result.Pods = append(c.result.Pods, c.world.last.Remaining()...)
+	}
+	return mustWait(why)
+}
+
+// describeDryRun adds what the real run would say of the slot and the cordon.
+func (c *command) describeDryRun() {
+	r, now := c.result, c.world.cordon
+	if why := c.decision.noSlot; c.DryRun == ClientDryRun && rollout.IsNormalWait(why) {
+		r.Note = why.Error()
+	} else if c.DryRun == ClientDryRun && why != nil {
+		r.warn("no pod would be restarted yet: %v", why)
+	}
+	wouldCordon := c.wantsCordon && r.Changed
+	switch {
+	case c.nodeObject == nil || !wouldCordon && now.owner != byRestart:
+	case c.local.Store.CordonLock().InUse() || now.with(byRestart, c.local.User).withoutRestart(c.local.User).owner != nobody:
+		r.Cordon = CordonKept
+	default:
+		r.Cordon, r.WouldCordon, r.Changed = CordonLifted, wouldCordon, true
+	}
+}
+
+// warnOnce gives the warnings that need only the first step. They hold nothing that
+// changes from pass to pass, so a log shows each once.
+func (c *command) warnOnce(ctx context.Context) {
+	if !c.restartRule.anyPath {
+		c.warnOfPaths()
+	}
+	if c.scope == roundsPods && c.decision.record.Round != nil {
+		for _, text := range clockWarnings(c.world, c.decision.record.Round.Since) {
+			c.result.warn("%s", text)
+		}
+	}
+	// Once a round is enough, however long a budget blocks.
+	hasWork := slices.ContainsFunc(c.result.Pods, func(o Outcome) bool { return o.Action != Skip })
+	if hasWork && c.nodeObject != nil && (c.newRound || c.DryRun != RealRun) {
+		c.result.Warnings = append(c.result.Warnings, kube.SkewWarnings(ctx, c.client.Credentials, c.nodeObject.Status.NodeInfo.KubeletVersion)...)
+	}
+}
+
+func (c *command) warnOfPaths() {
+	for _, p := range c.world.selected {
+		if !p.finished() && p.oldRevisionPath() != "" {
+			c.result.warn(`pod %s mounts %s, which is pinned to an old revision: a restart would not help, so mount it through "current"`, p, p.oldRevisionPath())
+		}
+	}
+	// If no pod mounts one of the paths, they may be the wrong ones.
+	hasTargets := c.world.change != nil && c.decision.record.Round != nil && len(c.decision.record.Round.Targets) > 0
+	switch {
+	case c.restartRule.anyStaleMount, hasTargets, slices.ContainsFunc(c.world.selected, func(p *pod) bool { return p.watchedPath() != "" }):
+	case len(c.local.HostPaths) == 0:
+		c.result.warn("no pod matches, because the list of host paths is empty")
+	case c.Namespace+c.Labels+c.Fields != "":
+		c.result.warn("no selected pod on this node mounts %s", strings.Join(c.local.HostPaths, " or "))
+	default:
+		c.result.warn("no pod on this node mounts %s", strings.Join(c.local.HostPaths, " or "))
+	}
+}
+
+// clockWarnings names the signs that start times cannot be trusted in a round.
+func clockWarnings(w world, since time.Time) (warnings []string) {
+	if w.serverNow.Sub(w.now).Abs() > clockTolerance {
+		warnings = append(warnings, "this node's clock differs from the API server's by more than a minute, so pods' start times may be misjudged: set the clock")
+	}
+	if inFuture(since, w.now) {
+		warnings = append(warnings, fmt.Sprintf(
+			"the revision became current at %s, which is in the future, so the clock was wrong or was set back: "+
+				"pods that started between the refresh and the first pass may look stale", since.Format(time.RFC3339)))
+	}
+	for _, p := range w.selected {
+		if p.watchedPath() != "" && inFuture(p.startedAt, w.now) {
+			warnings = append(warnings, fmt.Sprintf(
+				"pod %s started at %s, which is in the future, so the clock was wrong or was set back: "+
+					"if the pod is left alone but is stale, restart it by hand", p, p.startedAt.UTC().Format(time.RFC3339)))
+		}
+	}
+	return warnings
 }

@@ -2,11 +2,15 @@ package pods
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/rollout"
 )
 
 // Action is what the plan does with a pod.
@@ -45,6 +49,8 @@ type Outcome struct {
 	State     State     `json:"state,omitempty"`
 	// Reason says why the pod was picked or skipped, or else what delays it.
 	Reason string `json:"reason"`
+	// Spared is set for a pod that waits because a restart would not help it now.
+	Spared bool `json:"spared,omitempty"`
 }
 
 func (p *pod) skipped(reason string) Outcome {
@@ -106,7 +112,9 @@ type Result struct {
 }
 
 func (r *Result) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, text) {
+		r.Warnings = append(r.Warnings, text)
+	}
 }
 
 // remaining counts the pods that remain, and picks the one that best explains why.
@@ -122,6 +130,42 @@ func remaining(outcomes []Outcome) (count int, first Outcome) {
 		}
 	}
 	return count, first
+}
+
+// ErrTryAgain marks the errors after which the same command may well succeed:
+// pods remain, or the API server is down.
+var ErrTryAgain = errors.New("try again")
+
+// ErrSuperseded means that this process belongs to a revision which is no
+// longer current, so it must leave the pods to the one that is.
+var ErrSuperseded = hint.Mark(ErrTryAgain, errors.New("another revision is now current"))
+
+// mustWait makes any failure to get a slot a reason to try again later.
+func mustWait(err error) error {
+	if rollout.IsNormalWait(err) {
+		err = hint.With(err, `to see what the rollout waits for, run "hook-sync rollout status" with an admin's kubeconfig`)
+	}
+	return hint.Mark(ErrTryAgain, err)
+}
+
+// remainingError sums up the pods that remain, and is nil if none does.
+func (r *Result) remainingError() error {
+	left, o := remaining(r.Pods)
+	if left == 0 {
+		return nil
+	}
+	if i := slices.IndexFunc(r.Pods, func(o Outcome) bool { return o.State == Failed }); i >= 0 {
+		o = r.Pods[i]
+		return hint.With(fmt.Errorf("cannot %s pod \"%s/%s\": %s", o.Action, o.Namespace, o.Name, o.Reason),
+			`"hook-sync doctor" checks what these credentials may do`)
+	}
+	err := fmt.Errorf("%s left; %s/%s: %s", report.Count(left, "pod"), o.Namespace, o.Name, o.Reason)
+	if o.State == Blocked && o.Action == Evict {
+		err = hint.With(err, "let the disruption budget allow an eviction, or override it with --disable-eviction")
+	} else if o.State == Terminating && r.Marker == MarkerKept {
+		err = hint.With(err, "if it never stops, skip it with: kubectl annotate pod -n %s %s %s=false", o.Namespace, o.Name, optOutAnnotation)
+	}
+	return hint.Mark(ErrTryAgain, err)
 }
 
 // Table writes one row for each pod.

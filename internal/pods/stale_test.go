@@ -4,16 +4,16 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
 func TestStaleness(t *testing.T) {
 	db := ownedBy("StatefulSet", "db")
 	sameSecond := refreshed.Truncate(time.Second)
-	begun, opening := roundOf(testPod("db-0", db)), &Round{Since: refreshed, now: refreshed.Add(time.Hour)}
+	begun, opening := roundOf(testPod("db-0", db)), &Round{Since: refreshed}
 	setBack := roundOf()
-	setBack.now = refreshed.Add(-time.Minute)
-	setBack.noteExisting([]*pod{testPod("old")})
-	setBack.now = refreshed.Add(time.Hour)
+	setBack.addTargets([]*pod{testPod("old")}, refreshed.Add(-time.Minute), Evict)
 	for name, c := range map[string]struct {
 		round *Round
 		pod   *pod
@@ -33,7 +33,7 @@ func TestStaleness(t *testing.T) {
 		"of a target's name":                  {begun, testPod("db-0", func(p *pod) { p.uid = "new" }), fresh},
 		"unrelated and clearly stale":         {begun, testPod("a"), stale},
 	} {
-		if got, why := (restartRule{round: c.round}).staleness(c.pod); got != c.want || why == "" {
+		if got, why := (restartRule{round: c.round, now: refreshed.Add(time.Hour)}).staleness(c.pod); got != c.want || why == "" {
 			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
 		}
 	}
@@ -46,10 +46,32 @@ func TestEachSignOfAWrongClockGetsAWarning(t *testing.T) {
 		"became current at":     {-time.Hour, -time.Hour, -2 * time.Hour},
 		"pod shop/a started at": {0, 0, time.Hour},
 	} {
-		round := &Round{Since: refreshed, now: refreshed.Add(c.now)}
-		got := clockWarnings(round, []*pod{testPod("a", startedAt(refreshed.Add(c.started)))}, refreshed.Add(c.server))
+		got := clockWarnings(world{
+			now: refreshed.Add(c.now), serverNow: refreshed.Add(c.server), selected: []*pod{testPod("a", startedAt(refreshed.Add(c.started)))},
+		}, refreshed)
 		if len(got) != min(1, len(want)) || !strings.Contains(strings.Join(got, ""), want) {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestARevertSparesOnlyThePodsThatNeverRanTheOtherRevision(t *testing.T) {
+	good := Period{From: refreshed.Add(-2 * time.Hour), Until: refreshed.Add(-time.Hour)}
+	rule := restartRule{round: &Round{Since: refreshed}, earlier: []Period{good}, now: refreshed}
+	during, after := good.From.Add(time.Minute), good.Until.Add(time.Minute)
+	for name, c := range map[string]struct {
+		pod  *pod
+		want freshness
+	}{
+		"started then":            {testPod("a", startedAt(during)), fresh},
+		"started before":          {testPod("a", startedAt(good.From.Add(-time.Minute))), stale},
+		"started after":           {testPod("a", startedAt(after)), stale},
+		"started in that second":  {testPod("a", startedAt(good.Until.Truncate(time.Second))), stale},
+		"one container restarted": {testPod("a", startedAt(during), func(p *pod) { p.starts = append(p.starts, after) }), stale},
+		"a stale mount":           {testPod("a", startedAt(during), holding("/agent/file", mounts.Stale)), stale},
+	} {
+		if got, why := rule.staleness(c.pod); got != c.want {
+			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
 		}
 	}
 }

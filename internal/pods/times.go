@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
 // oldestStart counts a completed init container, which holds no mount any
@@ -75,3 +77,43 @@ func finishTime(from *corev1.Pod) time.Time {
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
 }
+
+func allStarts(from *corev1.Pod) (starts []time.Time) {
+	for _, container := range slices.Concat(from.Status.InitContainerStatuses, from.Status.ContainerStatuses) {
+		at, _ := lastStart(&container)
+		if !plausible(at) {
+			return nil
+		}
+		starts = append(starts, at)
+	}
+	return starts
+}
+
+// finishedInit is an init container that has ended. It holds no mount any more,
+// but may have installed files through one.
+type finishedInit struct {
+	startedAt time.Time
+	mounts    []mounts.Mount
+}
+
+func finishedInits(from *corev1.Pod, containers []mounts.Container) (inits []finishedInit) {
+	for _, status := range from.Status.InitContainerStatuses {
+		i := slices.IndexFunc(containers, func(c mounts.Container) bool { return c.Name == status.Name })
+		at, _ := lastStart(&status)
+		if i >= 0 && status.State.Terminated != nil && plausible(at) {
+			inits = append(inits, finishedInit{at, containers[i].Mounts})
+		}
+	}
+	return inits
+}
+
+// clockTolerance is how far two clocks may differ before one of them counts as wrong.
+const clockTolerance = time.Minute
+
+// inFuture reports whether a time cannot be right, unless the clock is wrong now.
+func inFuture(at, now time.Time) bool { return at.Sub(now) > clockTolerance }
+
+// plausible reports whether a time can be one at which a container started or
+// ended. A runtime reports 1970 for a container that failed to start, and a node
+// without a hardware clock begins there too.
+func plausible(at time.Time) bool { return at.Year() >= 2015 }

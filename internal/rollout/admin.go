@@ -18,27 +18,30 @@ import (
 // Status is the state of a cluster's rollout.
 type Status struct {
 	// Limited is false if the cluster has no policy. The rest is then empty.
-	Limited  bool     `json:"limited"`
-	MaxNodes int      `json:"maxNodes,omitempty"`
-	Expire   string   `json:"expire,omitempty"`
-	Paused   bool     `json:"paused"`
-	Slots    []Holder `json:"slots"`
+	Limited  bool   `json:"limited"`
+	MaxNodes int    `json:"maxNodes,omitempty"`
+	MinReady string `json:"minReady,omitempty"`
+	Paused   bool   `json:"paused"`
+	Window   Window `json:"window,omitzero"`
+	// Opens is set while the window is closed.
+	Opens time.Time `json:"opens,omitzero"`
+	Slots []Holder  `json:"slots"`
 }
 
 // Holder is a node that has a slot.
 type Holder struct {
-	Node    string    `json:"node"`
-	Since   time.Time `json:"since,omitzero"`
-	Renewed time.Time `json:"renewed,omitzero"`
+	Node  string    `json:"node"`
+	Since time.Time `json:"since,omitzero"`
 	// WaitingFor names the pod that keeps the node from giving its slot back.
 	WaitingFor string `json:"waitingFor,omitempty"`
-	// Expired means that the node has not renewed the slot in time, so another may take it.
-	Expired bool `json:"expired"`
+	Revisions
+	// Deleted means that the Node is gone, so that another may take the slot.
+	Deleted bool `json:"deleted,omitempty"`
 }
 
-// Held counts the slots that have not expired.
-func (s Status) Held() int {
-	return len(slices.DeleteFunc(slices.Clone(s.Slots), func(h Holder) bool { return h.Expired }))
+// Held returns the slots of the nodes that still exist.
+func (s Status) Held() []Holder {
+	return slices.DeleteFunc(slices.Clone(s.Slots), func(h Holder) bool { return h.Deleted })
 }
 
 // ReadStatus reads the policy and the slots. A policy that is not valid is an error.
@@ -56,7 +59,8 @@ func ReadStatus(ctx context.Context, client *kube.Client) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	status.MaxNodes, status.Expire, status.Paused = policy.MaxNodes, report.Duration(policy.Expire), policy.Paused
+	status.MaxNodes, status.MinReady, status.Paused = policy.MaxNodes, report.Duration(policy.MinReady), policy.Paused
+	status.Window, status.Opens = policy.Window, policy.Window.Opens(client.ServerTime())
 	if object, err = read(ctx, client, slotsName); err != nil {
 		return status, err
 	}
@@ -66,9 +70,10 @@ func ReadStatus(ctx context.Context, client *kube.Client) (Status, error) {
 		if s.Users == nil {
 			waits = []string{"its entry cannot be read"}
 		}
+		const longest = 400 // A node can write anything there.
 		status.Slots = append(status.Slots, Holder{
-			Node: node, Since: s.Since, Renewed: s.Renewed, Expired: s.overdue(policy, client.ServerTime()),
-			WaitingFor: report.Clip(strings.Join(waits, "; "), 400), // A node can write anything there.
+			Node: node, Since: s.Since, WaitingFor: report.Clip(strings.Join(waits, "; "), longest),
+			Revisions: Revisions{report.Clip(s.Revision, longest), report.Clip(s.Previous, longest)}, Deleted: s.isOfDeletedNode(ctx, client, node),
 		})
 	}
 	return status, nil
@@ -76,24 +81,24 @@ func ReadStatus(ctx context.Context, client *kube.Client) (Status, error) {
 
 // SetPaused stops or allows new restarts on every node, and reports whether that is a change.
 func SetPaused(ctx context.Context, client *kube.Client, paused, dryRun bool) (changed bool, err error) {
-	err = change(ctx, client, policyName, func(data map[string]string) (bool, error) {
+	err = change(ctx, client, policyName, func(data map[string]string) bool {
 		before, present := data["paused"]
 		delete(data, "paused")
 		changed = present
 		if paused {
 			data["paused"], changed = "true", before != "true"
 		}
-		return changed && !dryRun, nil
+		return changed && !dryRun
 	})
 	return changed, explainAbsence(err)
 }
 
 // Release frees a node's slot, and reports whether it had one.
 func Release(ctx context.Context, client *kube.Client, node string, dryRun bool) (changed bool, err error) {
-	err = change(ctx, client, slotsName, func(entries map[string]string) (bool, error) {
+	err = change(ctx, client, slotsName, func(entries map[string]string) bool {
 		_, changed = entries[node]
 		delete(entries, node)
-		return changed && !dryRun, nil
+		return changed && !dryRun
 	})
 	return changed, explainAbsence(err)
 }

@@ -1,124 +1,182 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"math/rand/v2"
+	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/program"
 )
+
+// Most nodes of a large cluster are waiting, so a waiting node must cost little.
+const (
+	// leasesEvery is how often it looks whether a holder's Node has been deleted.
+	leasesEvery = time.Minute
+	// To pay for those looks, a node that has found all slots held for this long reads
+	// the policy only at one pass in four. It always does once a slot is free.
+	policyLessOftenAfter = 20 * time.Second
+	// backOffPause is the mean time between two looks after the policy's BackOffAfter.
+	backOffPause = time.Minute
+)
+
+// Polling is what a waiting node keeps from one pass to the next, so that it can ask
+// less. Losing it, or a change of the clock, costs only a few requests.
+type Polling struct {
+	Since      time.Time `json:"since,omitzero"`
+	NextLook   time.Time `json:"nextLook,omitzero"`
+	LeasesRead time.Time `json:"leasesRead,omitzero"`
+	// MaxNodes and BackOffAfter are the policy's, if all its slots were held.
+	MaxNodes     int           `json:"maxNodes,omitempty"`
+	BackOffAfter time.Duration `json:"backOffAfter,omitempty"`
+}
+
+// BackingOff reports whether this pass should send no request at all.
+func (p Polling) BackingOff(now time.Time) bool {
+	return p.NextLook.After(now) && p.NextLook.Sub(now) < 2*backOffPause
+}
+
+// After returns what to keep after a pass that had to wait, and saw this state.
+func (p Polling) After(s State, now time.Time) Polling {
+	next := Polling{Since: cmp.Or(p.Since, now), LeasesRead: p.LeasesRead}
+	if s.Err != nil {
+		return next
+	}
+	if s.isFull() && !s.Policy.Paused && s.Policy.Window.Opens(s.Now).IsZero() {
+		next.MaxNodes, next.BackOffAfter = s.Policy.MaxNodes, s.Policy.BackOffAfter
+	}
+	if now.Sub(next.Since) >= s.Policy.BackOffAfter {
+		// The pause is random, so that nodes which began together do not all ask together.
+		next.NextLook = now.Add(backOffPause/2 + rand.N(backOffPause))
+	}
+	return next
+}
 
 // Member is one node's part in a rollout. Each method is safe to repeat after an
 // error. It is not safe for concurrent use.
 type Member struct {
 	Client *kube.Client
 	Node   string
+	// NodeUID is empty if it is not known.
+	NodeUID types.UID
 	// User tells this hook-sync from others on the node, which share the node's slot.
 	User string
-	// Memory is what earlier passes have seen. The caller stores it.
-	Memory *Memory
+	// Polling is brought up to date by Read. The caller stores it.
+	Polling Polling
 
-	policy Policy
-	// invalid says what is wrong with the policy.
-	invalid error
+	// deleted has the name and the entry of each node that has been found deleted.
+	deleted []string
 }
 
-// ReadPolicy reports whether a limit is in force. The other methods go by the policy
-// that it read last. Without the Role, a node is forbidden to ask, and has no limit.
-func (m *Member) ReadPolicy(ctx context.Context) (limited bool, err error) {
-	object, err := read(ctx, m.Client, policyName)
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// Read returns the state of the rollout, and writes nothing. With no policy, it reads
+// the slots only if the node may hold one from before the policy was deleted.
+func (m *Member) Read(ctx context.Context, mayHold bool) State {
+	var s State
+	switch object, err := read(ctx, m.Client, policyName); {
+	case err == nil:
+		s.Limited = true
+		s.Policy, s.Err = parsePolicy(object.Data)
+	case !isAbsent(err):
+		return State{Limited: true, Err: err}
+	case !mayHold:
+		return State{}
 	}
-	m.policy, m.invalid = parsePolicy(object.Data)
-	return true, nil
+	return m.readSlots(ctx, s)
 }
 
-// Check returns nil if Take would succeed, and a *WaitError if the node has to wait
-// for a slot. It sends at most two requests, and writes nothing.
-func (m *Member) Check(ctx context.Context) error { return m.take(ctx, false) }
-
-// Take takes a slot, unless the node has one or there is no limit any more.
-func (m *Member) Take(ctx context.Context) error { return m.take(ctx, true) }
-
-func (m *Member) take(ctx context.Context, write bool) error {
-	if limited, err := m.ReadPolicy(ctx); err != nil || !limited {
-		return err
-	}
-	if m.invalid != nil {
-		return m.invalid
-	}
-	return change(ctx, m.Client, slotsName, func(entries map[string]string) (bool, error) {
-		m.dropExpired(entries)
-		if wait := mayTake(m.policy, entries, m.Node); wait != nil {
-			return false, wait
+// Poll is Read for a node that got no slot at its last pass.
+func (m *Member) Poll(ctx context.Context) State {
+	if p := m.Polling; p.MaxNodes > 0 && time.Since(p.Since) >= policyLessOftenAfter && rand.N(4) > 0 {
+		if s := m.readSlots(ctx, State{Limited: true, Policy: Policy{MaxNodes: p.MaxNodes, BackOffAfter: p.BackOffAfter}}); s.isFull() {
+			return s
 		}
-		s := parseSlot(entries[m.Node])
-		return m.put(entries, s, s.Users[m.User]) && write, nil
-	})
+	}
+	return m.Read(ctx, false)
 }
 
-// dropExpired removes the slots of other nodes that have expired. This node's own
-// stays: as long as it is in the list, nobody else has been given it.
-func (m *Member) dropExpired(entries map[string]string) {
-	now := program.Uptime()
-	m.Memory.Seen = updateSightings(m.Memory.Seen, entries, now)
+func (m *Member) readSlots(ctx context.Context, s State) State {
+	object, err := read(ctx, m.Client, slotsName)
+	if err != nil {
+		// A list that is gone has no slot of ours.
+		s.SlotsRead = isAbsent(err)
+		if s.Limited || !s.SlotsRead {
+			s.Err = cmp.Or(s.Err, err)
+		}
+		return s
+	}
+	s = m.withSlots(s, object.Data)
+	if s.Limited && s.isFull() && time.Since(m.Polling.LeasesRead).Abs() >= leasesEvery {
+		m.Polling.LeasesRead = time.Now()
+		for _, node := range s.Others {
+			if parseSlot(object.Data[node]).isOfDeletedNode(ctx, m.Client, node) {
+				// Until the entry has gone, the next pass has to find this out again.
+				m.deleted, m.Polling.LeasesRead = append(m.deleted, node+object.Data[node]), time.Time{}
+			}
+		}
+		s = m.withSlots(s, object.Data)
+	}
+	return s
+}
+
+// withSlots fills in what the entries say. It first removes those of deleted nodes from them.
+func (m *Member) withSlots(s State, entries map[string]string) State {
 	maps.DeleteFunc(entries, func(node, entry string) bool {
-		return node != m.Node && parseSlot(entry).expired(m.policy, m.Client.ServerTime(), now-m.Memory.Seen[node].At)
+		return slices.Contains(m.deleted, node+entry) || node == m.Node && parseSlot(entry).isOfAnotherNodeThan(m.NodeUID)
+	})
+	s.Now, s.SlotsRead = m.Client.ServerTime(), true
+	own, listed := entries[m.Node]
+	s.WaitingFor, s.Holds = parseSlot(own).Users[m.User]
+	s.Shares = listed && !s.Holds
+	s.Others = slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(node string) bool { return node == m.Node })
+	return s
+}
+
+// Take takes a slot under the policy of a state that Read gave, unless another node
+// has taken the last one since. The next Read tells which.
+func (m *Member) Take(ctx context.Context, s State, revisions Revisions) error {
+	owner, leaseErr := leaseOwner(ctx, m.Client, m.Node)
+	if leaseErr != nil && !isAbsent(leaseErr) {
+		return kube.Cause(leaseErr)
+	}
+	return change(ctx, m.Client, slotsName, func(entries map[string]string) bool {
+		if now := m.withSlots(s, entries); now.Holds || now.Wait() != nil {
+			return false
+		}
+		own := parseSlot(entries[m.Node])
+		if own.Users == nil {
+			own = slot{Since: m.Client.ServerTime().UTC().Truncate(time.Second), Users: map[string]string{}, Revisions: revisions, Lease: leaseErr == nil, Node: owner}
+		}
+		own.Users[m.User] = ""
+		entries[m.Node] = own.encode()
+		return true
 	})
 }
 
-// put enters this user in the node's slot, and reports whether that has to be written.
-func (m *Member) put(entries map[string]string, s slot, waitingFor string) bool {
-	now := m.Client.ServerTime().UTC().Truncate(time.Second)
-	before, isUser := s.Users[m.User]
-	if isUser && before == waitingFor && now.Sub(s.Renewed).Abs() < m.policy.renewEvery() {
-		return false
-	}
-	if s.Users == nil {
-		s = slot{Since: now, Users: map[string]string{}}
-	}
-	s.Renewed, s.Users[m.User] = now, waitingFor
-	entries[m.Node] = s.encode()
-	return true
+// Report tells the cluster what the node's slot waits for. It never takes a slot.
+func (m *Member) Report(ctx context.Context, waitingFor string) error {
+	return m.changeOwn(ctx, func(own slot) { own.Users[m.User] = waitingFor })
 }
 
-// Renew keeps the slot from expiring, and records what the node waits for. It never
-// takes a slot: held is false if the node has none, as after "rollout release".
-func (m *Member) Renew(ctx context.Context, waitingFor string) (held bool, err error) {
-	err = change(ctx, m.Client, slotsName, func(entries map[string]string) (bool, error) {
-		s := parseSlot(entries[m.Node])
-		_, held = s.Users[m.User]
-		return held && m.put(entries, s, waitingFor), nil
-	})
-	return held, unlessNoList(held, err)
-}
-
-// Release gives the slot back, if the node has one.
+// Release gives the slot back, if this restart has it.
 func (m *Member) Release(ctx context.Context) error {
-	held := false
-	err := change(ctx, m.Client, slotsName, func(entries map[string]string) (bool, error) {
-		s := parseSlot(entries[m.Node])
-		_, held = s.Users[m.User]
-		delete(s.Users, m.User)
-		entries[m.Node] = s.encode()
-		if len(s.Users) == 0 {
+	return m.changeOwn(ctx, func(own slot) { delete(own.Users, m.User) })
+}
+
+func (m *Member) changeOwn(ctx context.Context, edit func(slot)) error {
+	return change(ctx, m.Client, slotsName, func(entries map[string]string) bool {
+		own := parseSlot(entries[m.Node])
+		if _, holds := own.Users[m.User]; !holds {
+			return false
+		}
+		edit(own)
+		entries[m.Node] = own.encode()
+		if len(own.Users) == 0 {
 			delete(entries, m.Node)
 		}
-		return held, nil
+		return true
 	})
-	return unlessNoList(held, err)
-}
-
-// unlessNoList drops the error of a node that found no list of slots, and so holds none.
-func unlessNoList(held bool, err error) error {
-	if !held && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
-		return nil
-	}
-	return err
 }

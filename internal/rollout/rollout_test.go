@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"testing"
@@ -11,8 +12,8 @@ import (
 )
 
 func TestThePrintedPolicyReadsBack(t *testing.T) {
-	want := Policy{MaxNodes: 3, Expire: 90 * time.Second, BackOffAfter: time.Hour}
-	text, err := Manifest(want)
+	want := Policy{MaxNodes: 3, MinReady: 90 * time.Second, BackOffAfter: time.Hour, Window: Window{"mon,tue", "02:00", "05:00", "Europe/Berlin"}}
+	text, err := Manifest(want, []string{"ops/restarter"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,105 +24,115 @@ func TestThePrintedPolicyReadsBack(t *testing.T) {
 	if got, err := parsePolicy(object.Data); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
+	for _, account := range []string{"restarter", "ops/", "a/b/c", "ops/a\nkind: Group"} {
+		if _, err := Manifest(want, []string{account}); err == nil {
+			t.Errorf("%q is accepted", account)
+		}
+	}
 }
 
-func TestAPolicyThatIsNonsenseNamesTheKey(t *testing.T) {
-	for _, c := range [][2]string{
+func TestAPolicyThatIsNonsenseNamesTheCause(t *testing.T) {
+	for _, c := range [][3]string{
 		{"maxNodes", "two"}, {"maxNodes", "0"}, {"maxNodes", "-1"}, {"maxNodes", ""}, {"maxNodes", "10%"}, {"maxNodes", "99999999999999999999"},
-		{"expire", "30"}, {"expire", "0s"}, {"backOffAfter", "-1m"}, {"paused", "maybe"}, {"pasued", "true"}, {"schema", "2"},
+		{"minReady", "30"}, {"backOffAfter", "-1m"}, {"paused", "maybe"}, {"pasued", "true"}, {"schema", "2"},
+		{"days", "mon,fun", `"fun"`}, {"days", "mon-fri", "mon-fri"}, {"days", "t", `"t"`}, {"days", "mon,", `day ""`},
+		{"timeZone", "Mars/Olympus", "Mars"}, {"timeZone", "Local", "Local"}, {"timeZone", "../../etc/passwd", "unknown"},
+		{"startTime", "25:00", "25:00"}, {"startTime", "24:00", "24:00"}, {"endTime", "2", "end time"}, {"endTime", "00:00", "never open"},
 	} {
 		p, err := parsePolicy(map[string]string{"maxNodes": "2", c[0]: c[1]})
-		if err == nil || !strings.Contains(err.Error(), c[0]) || p.Expire != 30*time.Minute {
+		if err == nil || !strings.Contains(err.Error(), cmp.Or(c[2], c[0])) || p.MinReady != 30*time.Second {
 			t.Errorf("%q: got %+v, %v", c, p, err)
 		}
 	}
 	if _, err := parsePolicy(nil); err == nil || !strings.Contains(err.Error(), "maxNodes") {
 		t.Errorf("with no data, got %v", err)
 	}
-	if p, err := parsePolicy(map[string]string{"maxNodes": " 2\r\n", "paused": "True\n"}); err != nil || p.MaxNodes != 2 || !p.Paused {
+	if p, err := parsePolicy(map[string]string{"maxNodes": " 2\r\n", "paused": "True\n", "days": "Mon, TUESDAY\n"}); err != nil || p.MaxNodes != 2 || !p.Paused {
 		t.Errorf("as an editor saves it, got %+v, %v", p, err)
+	}
+	if p, err := parsePolicy(map[string]string{"schema": "1", "maxNodes": "1", "expire": "30m", "backOffAfter": "10m"}); err != nil || p.MinReady != 30*time.Second {
+		t.Errorf("with the key expire, got %+v, %v", p, err)
 	}
 }
 
 func TestWhoMayTakeASlot(t *testing.T) {
-	two := map[string]string{"b": "", "a": ""}
+	two, night := []string{"a", "b"}, Window{Start: "02:00", End: "05:00"}
 	for name, c := range map[string]struct {
-		policy     Policy
-		node, want string
+		state State
+		want  string
 	}{
-		"one is free":           {Policy{MaxNodes: 3}, "c", ""},
-		"all are held":          {Policy{MaxNodes: 2}, "c", "waiting for a slot, held by a, b"},
-		"the limit was lowered": {Policy{MaxNodes: 1}, "c", "waiting for a slot, held by a, b"},
-		"a holder":              {Policy{MaxNodes: 1}, "a", ""},
-		"paused":                {Policy{MaxNodes: 3, Paused: true}, "c", "waiting for a slot: the rollout is paused"},
-		"a holder, paused":      {Policy{MaxNodes: 3, Paused: true}, "a", ""},
+		"one is free":             {State{Policy: Policy{MaxNodes: 3}}, ""},
+		"all are held":            {State{Policy: Policy{MaxNodes: 2}}, "waiting for a slot, held by a, b"},
+		"the limit was lowered":   {State{Policy: Policy{MaxNodes: 1}}, "waiting for a slot, held by a, b"},
+		"a holder":                {State{Policy: Policy{MaxNodes: 1, Paused: true, Window: night}, Holds: true}, ""},
+		"another package's slot":  {State{Policy: Policy{MaxNodes: 1}, Shares: true}, ""},
+		"paused":                  {State{Policy: Policy{MaxNodes: 3, Paused: true}, Shares: true}, "waiting for a slot: the rollout is paused"},
+		"the window is closed":    {State{Policy: Policy{MaxNodes: 3, Window: night}}, "waiting for a slot: the maintenance window opens on Tue 2026-03-03 at 02:00 UTC"},
+		"the policy is not valid": {State{Policy: Policy{MaxNodes: 3}, Holds: true, Err: errors.New("not valid")}, "not valid"},
 	} {
+		c.state.Limited, c.state.Others, c.state.Now = true, two, time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)
 		got := ""
-		if wait := mayTake(c.policy, two, c.node); wait != nil {
+		if wait := c.state.Wait(); wait != nil {
 			got = wait.Error()
 		}
-		if got != c.want {
+		if got != c.want || strings.Contains(WithoutHolders(got), "a, b") {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
 }
 
-func TestAWaitReadsTheSameWhoeverHoldsTheSlots(t *testing.T) {
-	for _, holders := range [][]string{{"a"}, {"b", "c"}} {
-		if got := WithoutHolders((&WaitError{Holders: holders}).Error()); got != "waiting for a slot" {
-			t.Errorf("with %v: got %q", holders, got)
-		}
-	}
-}
-
-func TestAWrongClockNeitherTakesALiveSlotNorKeepsADeadOne(t *testing.T) {
-	now, year := time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC), 365*24*time.Hour
-	for name, c := range map[string]struct {
-		age, watched time.Duration
-		want         bool
+// In Berlin, 02:00 to 03:00 is skipped on 29 March 2026, and repeated on 25 October.
+func TestWhenAWindowOpens(t *testing.T) {
+	overMidnight, berlin := Window{Days: "fri", Start: "10pm", End: "02:00"}, Window{Start: "02:00", End: "05:00", Zone: "Europe/Berlin"}
+	skippedHour := Window{Days: "sun", Start: "02:00", End: "03:00", Zone: "Europe/Berlin"}
+	for _, c := range []struct {
+		window     Window
+		now, opens string
 	}{
-		"live":                          {time.Minute, time.Minute, false},
-		"not yet expired":               {29 * time.Minute, 29 * time.Minute, false},
-		"dead":                          {31 * time.Minute, 6 * time.Minute, true},
-		"live, and our clock is ahead":  {year, 2 * time.Minute, false},
-		"live, and its clock is ahead":  {-year, 2 * time.Minute, false},
-		"dead, and its clock was ahead": {-year, 31 * time.Minute, true},
+		{Window{}, "03-02 23:59", ""},
+		{Window{Days: "mon,tue"}, "03-03 23:59", ""},
+		{Window{Days: "mon,tue"}, "03-04 00:00", "03-09 00:00"},
+		{overMidnight, "03-06 01:00", "03-06 22:00"}, // A Friday morning belongs to Thursday's night.
+		{overMidnight, "03-06 22:00", ""},
+		{overMidnight, "03-07 01:59", ""},
+		{overMidnight, "03-07 02:00", "03-13 22:00"},
+		{overMidnight, "03-07 22:30", "03-13 22:00"},
+		{berlin, "03-28 00:59", "03-28 01:00"},
+		{berlin, "03-29 00:59", "03-29 01:00"},
+		{berlin, "03-29 02:59", ""},
+		{berlin, "03-29 03:00", "03-30 00:00"},
+		{berlin, "10-25 03:59", ""},
+		{berlin, "10-25 04:00", "10-26 01:00"},
+		{skippedHour, "03-28 12:00", "04-05 00:00"},
+		{skippedHour, "10-25 00:30", ""},
+		{skippedHour, "10-25 01:30", ""},
+		{Window{Start: "02:00:30", End: "02:00:40"}, "03-02 02:00", "03-02 02:00"},
 	} {
-		if got := (slot{Renewed: now.Add(-c.age)}).expired(DefaultPolicy(), now, c.watched); got != c.want {
-			t.Errorf("%s: expired is %t", name, got)
+		now, err := time.Parse("2006-01-02 15:04", "2026-"+c.now)
+		got := ""
+		if opens := c.window.Opens(now); !opens.IsZero() {
+			got = opens.UTC().Format("01-02 15:04")
 		}
-	}
-	unreadable := parseSlot(`{"schema": 2}`)
-	if unreadable.expired(DefaultPolicy(), now, 29*time.Minute) || !unreadable.expired(DefaultPolicy(), now, 31*time.Minute) {
-		t.Error("an entry that cannot be read must last exactly as long as it is watched")
-	}
-}
-
-func TestARenewalOrARebootBeginsTheWatchAgain(t *testing.T) {
-	old := map[string]sighting{"same": {"x", 10}, "renewed": {"x", 10}, "before a reboot": {"x", 99}, "released": {"x", 10}}
-	got := updateSightings(old, map[string]string{"same": "x", "renewed": "y", "before a reboot": "x", "new": "x"}, 20)
-	if len(got) != 4 || got["same"].At != 10 || got["renewed"].At != 20 || got["before a reboot"].At != 20 || got["new"].At != 20 {
-		t.Errorf("got %v", got)
+		if got != c.opens || err != nil {
+			t.Errorf("%s, at %s UTC: it opens at %q, want %q (%v)", c.window, c.now, got, c.opens, err)
+		}
 	}
 }
 
 func TestOnlyANodeThatHasWaitedLongBacksOff(t *testing.T) {
-	var m Memory
+	var p Polling
+	began := time.Now()
 	for _, c := range []struct {
-		at      time.Duration
+		after   time.Duration
 		err     error
 		backOff bool
 	}{
-		{time.Hour, &WaitError{}, false},
-		{time.Hour + 9*time.Minute, &WaitError{}, false},
-		{time.Hour + 10*time.Minute, &WaitError{}, true},
-		{time.Hour + 11*time.Minute, errors.New("the policy is not valid"), false},
-		{time.Hour + 12*time.Minute, nil, false},
-		{time.Hour + 13*time.Minute, &WaitError{}, false},
+		{0, nil, false}, {9 * time.Minute, nil, false}, {10 * time.Minute, nil, true}, {11 * time.Minute, errors.New("the policy is not valid"), false},
 	} {
-		m.note(c.err, DefaultPolicy(), c.at)
-		if pause := m.NextLook - c.at; (pause >= 30*time.Second && pause < 90*time.Second) != c.backOff {
-			t.Errorf("at %s: got %+v", c.at, m)
+		now := began.Add(c.after)
+		p = p.After(State{Policy: DefaultPolicy(), Err: c.err}, now)
+		if p.BackingOff(now.Add(29*time.Second)) != c.backOff || p.BackingOff(now.Add(90*time.Second)) || p.BackingOff(now.Add(-time.Hour)) {
+			t.Errorf("after %s: got %+v", c.after, p)
 		}
 	}
 }

@@ -1,26 +1,42 @@
 package rollout
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
+	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
-// slot is one node's entry in the list. Its key is the node's name. Its times are
-// by the API server's clock, so that nodes need not agree on the time.
+// slot is one node's entry in the list. Its key is the node's name.
 type slot struct {
 	stored.Header
-	Since   time.Time `json:"since"`
-	Renewed time.Time `json:"renewed"`
+	// Since is by the API server's clock. It is only shown.
+	Since time.Time `json:"since"`
 	// Users says what each restart on the node waits for, by its state folder. Each
 	// package on a node has its own, and the slot is free once all have left it.
 	Users map[string]string `json:"users"`
+	Revisions
+	// Lease is set if the node had a Lease when it took the slot. Node is the UID of
+	// the Node that owned that Lease.
+	Lease bool      `json:"lease,omitempty"`
+	Node  types.UID `json:"nodeUID,omitempty"`
+}
+
+// Revisions are the one that a node restarts its pods for, and the one that it had before.
+type Revisions struct {
+	Revision string `json:"revision,omitempty"`
+	Previous string `json:"previousRevision,omitempty"`
 }
 
 // parseSlot gives the zero value for an entry that cannot be read. Such an entry
@@ -33,82 +49,99 @@ func parseSlot(entry string) slot {
 	return s
 }
 
-// overdue reports whether the slot's own time says that it has expired.
-func (s slot) overdue(p Policy, serverTime time.Time) bool {
-	return !s.Renewed.IsZero() && serverTime.Sub(s.Renewed) > p.Expire
+func (s slot) encode() string {
+	s.Schema = stored.Schema
+	data, _ := json.Marshal(s) // Strings and times of our own always encode.
+	return string(data)
 }
 
-// sighting is when this node first saw an entry as it is now.
-type sighting struct {
-	Entry string `json:"entry"`
-	// At is the time since this machine started, which setting its clock does not change.
-	At time.Duration `json:"at"`
-}
-
-// updateSightings keeps the time of each entry that has not changed. After a reboot,
-// an old time is either dropped or makes the wait longer than it need be, never shorter.
-func updateSightings(old map[string]sighting, entries map[string]string, uptime time.Duration) map[string]sighting {
-	seen := map[string]sighting{}
-	for node, entry := range entries {
-		seen[node] = sighting{entry, uptime}
-		if before, known := old[node]; known && before.Entry == entry && before.At <= uptime {
-			seen[node] = before
+// leaseOwner returns the UID of the Node that owns a node's Lease, if one does.
+func leaseOwner(ctx context.Context, client *kube.Client, node string) (types.UID, error) {
+	var lease metav1.PartialObjectMetadata
+	err := kube.Retry(func() error {
+		return client.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+url.PathEscape(node), nil, &lease)
+	})
+	for _, owner := range lease.OwnerReferences {
+		if owner.Kind == "Node" {
+			return owner.UID, err
 		}
 	}
-	return seen
+	return "", err
 }
 
-// expired reports whether a slot is free to take. unchangedFor is how long this node
-// has seen it without a renewal.
-//
-// The slot's time alone cannot decide: in some distributions, a node may
-// have an API server of its own, which shares its wrong clock. So a slot that looks
-// overdue must also miss five renewals while we watch. And one that does not look
-// overdue, because it is dated in the future, expires once we have watched long enough.
-func (s slot) expired(p Policy, serverTime time.Time, unchangedFor time.Duration) bool {
-	return unchangedFor > p.Expire || s.overdue(p, serverTime) && unchangedFor >= 5*p.renewEvery()
-}
-
-// WaitError means that the policy does not let this node restart yet.
-type WaitError struct {
-	Paused bool
-	// Holders are the nodes that hold the slots.
-	Holders []string
-}
-
-func (e *WaitError) Error() string {
-	if e.Paused {
-		return "waiting for a slot: the rollout is paused"
+// isOfDeletedNode reports whether the Node that took the slot is known to be gone. A node
+// may not read other Nodes, but the garbage collector deletes a Node's Lease with it.
+func (s slot) isOfDeletedNode(ctx context.Context, client *kube.Client, node string) bool {
+	if !s.Lease {
+		return false
 	}
-	return "waiting for a slot" + heldBy + report.Some(e.Holders, 10, len(e.Holders))
+	owner, err := leaseOwner(ctx, client, node)
+	// A 404 that is not the API server's own comes from a proxy.
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) || s.isOfAnotherNodeThan(owner)
 }
 
-const heldBy = ", held by "
+// isOfAnotherNodeThan tells a deleted Node from a new one of the same name.
+func (s slot) isOfAnotherNodeThan(uid types.UID) bool {
+	return s.Node != "" && uid != "" && s.Node != uid
+}
+
+// State is the rollout as one node sees it. The zero value stands for no limit.
+type State struct {
+	// Limited is set if there is a policy, or may be one.
+	Limited bool
+	Policy  Policy
+	// Err says what could not be read, or what is wrong with the policy.
+	Err error
+	// Now is the time by the API server's clock.
+	Now time.Time
+
+	// SlotsRead is set if the fields below are known.
+	SlotsRead bool
+	// Holds is set if this restart has the node's slot. WaitingFor is what that slot says.
+	Holds      bool
+	WaitingFor string
+	// Shares is set if another package's restart has the node's slot.
+	Shares bool
+	// Others are the other nodes that hold a slot, sorted by name.
+	Others []string
+}
+
+func (s State) isFull() bool { return !s.Holds && !s.Shares && len(s.Others) >= s.Policy.MaxNodes }
+
+// Wait returns nil if the node holds a slot, or may take one, or needs none.
+func (s State) Wait() error {
+	if !s.Limited || s.Err != nil || s.Holds {
+		return s.Err
+	}
+	switch opens := s.Policy.Window.Opens(s.Now); {
+	case s.Policy.Paused:
+		return WaitError(waiting + ": the rollout is paused")
+	case !opens.IsZero():
+		return WaitError(waiting + ": the maintenance window opens on " + opens.Format("Mon 2006-01-02 at 15:04 MST"))
+	case s.isFull():
+		return WaitError(waiting + heldBy + report.Some(s.Others, 10, len(s.Others)))
+	}
+	return nil
+}
+
+const (
+	waiting = "waiting for a slot"
+	heldBy  = ", held by "
+)
+
+// WaitError means that the node may not restart yet, and that nothing is wrong.
+type WaitError string
+
+func (e WaitError) Error() string { return string(e) }
+
+// IsNormalWait reports whether an error is a WaitError.
+func IsNormalWait(err error) bool {
+	_, waits := errors.AsType[WaitError](err)
+	return waits
+}
 
 // WithoutHolders returns the message of a WaitError without the nodes that it names.
 func WithoutHolders(message string) string {
 	message, _, _ = strings.Cut(message, heldBy)
 	return message
-}
-
-// IsNormalWait reports whether the node got no slot only because other nodes hold
-// them all, or the rollout is paused.
-func IsNormalWait(err error) bool {
-	_, waits := errors.AsType[*WaitError](err)
-	return waits
-}
-
-// mayTake returns nil if a node may restart pods. live holds the slots that have not expired.
-func mayTake(p Policy, live map[string]string, node string) *WaitError {
-	_, holds := live[node]
-	if holds || !p.Paused && len(live) < p.MaxNodes {
-		return nil
-	}
-	return &WaitError{Paused: p.Paused, Holders: slices.Sorted(maps.Keys(live))}
-}
-
-func (s slot) encode() string {
-	s.Schema = stored.Schema
-	data, _ := json.Marshal(s) // Strings and times of our own always encode.
-	return string(data)
 }

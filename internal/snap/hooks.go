@@ -82,8 +82,11 @@ func (h *Hooks) lease() (release func(), inUse bool) {
 
 // Running describes a hook that is running as root, or returns "". A hook that has
 // started us does not count: it waits for us, and we would wait for it.
-func (h *Hooks) Running() string {
-	hookFiles := h.files()
+func (h *Hooks) Running() string { return h.RunningWith() }
+
+// RunningWith is Running, for some more scripts besides the snap's hooks.
+func (h *Hooks) RunningWith(scripts ...string) string {
+	hookFiles := append(h.files(), scripts...)
 	if len(hookFiles) == 0 {
 		return ""
 	}

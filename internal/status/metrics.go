@@ -64,18 +64,18 @@ func (o observation) metrics(pkg string) []byte {
 	if len(status.FailedHooks) > 0 {
 		labelled("hook_failed", "The first hooks whose last run failed.", "hook", status.FailedHooks...)
 	}
-	gauge("restart_pending", "Whether the restart marker is set.", truth[o.restart.Pending])
-	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.restart.stuck(o.now)])
-	gauge("restart_pods_remaining", "Stale pods that are not restarted yet.", int64(len(o.restart.Remaining)))
-	gauge("restart_waiting_for_slot", "Whether the restart waits for a rollout slot.", truth[o.restart.Waiting != ""])
+	gauge("restart_pending", "Whether the restart marker is set.", truth[o.Restart.Pending])
+	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.Restart.stuck(o.now)])
+	gauge("restart_pods_remaining", "Stale pods that are not restarted yet.", int64(len(o.Restart.Remaining())))
+	gauge("restart_waiting_for_slot", "Whether the restart waits for a rollout slot.", truth[o.Restart.waitsForSlot()])
 	gauge("replacements_not_ready", "Replacements of restarted pods that are not Ready.", int64(len(o.Replacements)))
-	if o.restart.Pending {
-		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.restart.Since.Unix())
+	if o.Restart.Pending {
+		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.Restart.Since.Unix())
 	}
-	if o.Mounts != nil {
+	if o.Mounts != nil && (o.Mounts.Error == "" || o.Mounts.Mounts > 0) { // A zero would claim that all are fresh.
 		gauge("stale_mounts", "Mounts that no longer hold what their hostPath names.", int64(o.Mounts.Mounts))
 		gauge("stale_pods", "Pods with a stale mount.", int64(len(o.Mounts.Pods)))
-		gauge("stale_restarts_stopped", "Controllers whose stale pods are no longer restarted.", int64(len(o.Mounts.Stopped())))
+		gauge("stale_restarts_stopped", "Controllers whose stale pods are no longer restarted.", int64(len(o.Mounts.Stopped)))
 	}
 	if leaf := o.Certificate.Leaf; leaf != nil {
 		gauge("serving_certificate_expiry_timestamp_seconds", "When the kubelet's serving certificate expires.", leaf.NotAfter.Unix())
@@ -106,13 +106,9 @@ func writeMetrics(ctx context.Context, n Node, o observation) error {
 	}
 	err := checkMetricsFile(n, old)
 	if err == nil {
-		var release func()
-		if release, err = lockReports(ctx, n); err != nil {
-			return err
-		}
-		defer release()
-		// The temporary name does not end in .prom, so no collector reads it.
-		err = files.ReplaceFile(n.MetricsFile, text, 0o644)
+		// A refresh and the daemon both write it, so it needs the lock. The temporary name
+		// does not end in .prom, so no collector reads it.
+		err = ChangeSaved(ctx, n.State, func(*Saved) error { return files.ReplaceFile(n.MetricsFile, text, 0o644) })
 	}
 	return hint.With(err, "give --metrics-file a file of its own, in the folder of a textfile collector")
 }

@@ -14,7 +14,7 @@ import (
 // node with a daemon has it, because nothing else would keep it true.
 const MountsFresh corev1.NodeConditionType = "MountsFresh"
 
-func mountsCondition(record *pods.MountRecord) condition {
+func mountsCondition(record *pods.MountStatus) condition {
 	if len(record.Pods) == 0 && record.Error != "" {
 		return newCondition(MountsFresh, corev1.ConditionUnknown, "NotChecked", record.Error)
 	}
@@ -23,7 +23,7 @@ func mountsCondition(record *pods.MountRecord) condition {
 	}
 	reason := "StaleMount"
 	message := report.Count(len(record.Pods), "pod") + " with a stale mount: " + report.Some(record.Pods, 3, len(record.Pods))
-	if stopped := record.Stopped(); len(stopped) > 0 {
+	if stopped := record.Stopped; len(stopped) > 0 {
 		reason = "RestartsStopped"
 		message += "; no longer restarted after going " + pods.StaleTooOften + ": " + strings.Join(stopped, ", ")
 	}

@@ -28,8 +28,9 @@ type sentEvents struct {
 	ConflictCount   int      `json:"conflictCount"`
 	FailedHooks     []string `json:"failedHooks,omitempty"`
 	FailedHookCount int      `json:"failedHookCount,omitempty"`
-	// Activation is the round's. Restarted and Blocked are the UIDs of its pods.
-	Activation   string   `json:"epoch,omitempty"`
+	Upgraded        []string `json:"upgraded,omitempty"`
+	// Round is the round's key. Restarted and Blocked are the UIDs of its pods.
+	Round        string   `json:"epoch,omitempty"`
 	Restarted    []string `json:"restarted,omitempty"`
 	Blocked      []string `json:"blocked,omitempty"`
 	Replacements []string `json:"replacements,omitempty"`
@@ -51,19 +52,25 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 		events = append(events, event{corev1.EventTypeWarning, "HookFailed", "Failed, with the output in the node's hook-sync status: " + which})
 	}
 	a.FailedHooks, a.FailedHookCount = status.FailedHooks, status.FailedHookCount
-	if r.Round == nil {
+	for _, text := range r.Restart.Upgraded {
+		if !slices.Contains(a.Upgraded, text) {
+			events = append(events, event{corev1.EventTypeWarning, "PodUpgraded", text})
+		}
+	}
+	a.Upgraded = r.Restart.Upgraded
+	if r.Restart.Round == "" {
 		return a, events
 	}
-	if a.Activation != r.Round.Activation {
-		a.Activation, a.Restarted, a.Blocked = r.Round.Activation, nil, nil
+	if a.Round != r.Restart.Round {
+		a.Round, a.Restarted, a.Blocked = r.Restart.Round, nil, nil
 	}
 	var restarted, blocked []string
-	for _, t := range r.Round.Targets {
+	for _, t := range r.Restart.Targets {
 		switch uid, name := string(t.UID), t.Namespace+"/"+t.Name; {
 		case t.Action == pods.Skip:
 		case t.State == pods.Done && !slices.Contains(a.Restarted, uid):
 			a.Restarted, restarted = append(slices.Clip(a.Restarted), uid), append(restarted, name)
-		case t.Refused() && r.Summary.RestartPending && !slices.Contains(a.Blocked, uid):
+		case (t.Refused() || t.Spared) && r.Summary.RestartPending && !slices.Contains(a.Blocked, uid):
 			a.Blocked, blocked = append(slices.Clip(a.Blocked), uid), append(blocked, name+" ("+t.Reason+")")
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/edits"
-	"github.com/hook-sync/hook-sync/internal/pods"
+	"github.com/hook-sync/hook-sync/internal/rollout"
 	"github.com/hook-sync/hook-sync/internal/serving"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
@@ -19,7 +19,6 @@ import (
 // observation is the node at one moment.
 type observation struct {
 	Report
-	restart   Restart
 	badConfig bool
 	now       time.Time
 }
@@ -27,10 +26,8 @@ type observation struct {
 // observer looks at the node. Comparing the hooks means hashing them all, so it
 // keeps that result until a file that it depends on changes or it grows old.
 type observer struct {
-	hooks  Summary
-	round  *pods.Round
-	mounts *pods.MountRecord
-	// fingerprint and expires say whether these three can be used again.
+	hooks Summary
+	// fingerprint and expires say whether hooks can be used again.
 	fingerprint string
 	expires     time.Time
 }
@@ -38,18 +35,24 @@ type observer struct {
 // observe returns an error only if nothing can be said about the node. applied
 // is nil, or the plan of a sync that has just ended.
 func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now time.Time) (observation, error) {
+	snapshot, err := n.Snapshot(ctx)
+	if errors.Is(err, stored.ErrNewer) {
+		return observation{}, err
+	}
 	fingerprint := v.fingerprintOf(n, now)
 	if applied != nil || fingerprint == "" || fingerprint != v.fingerprint || now.After(v.expires) {
 		began := time.Now()
-		if err := v.reload(ctx, n, applied); err != nil {
+		hooks, err := summarizeHooks(ctx, n, applied, snapshot.Revision)
+		if err != nil {
 			return observation{}, err
 		}
+		v.hooks = hooks.Bounded()
 		// However many hooks there are, hashing them takes at most 1% of the time.
 		v.fingerprint, v.expires = fingerprint, now.Add(max(time.Minute, 100*time.Since(began)))
 	}
 	o := observation{
-		Report:  Report{Summary: v.hooks, Certificate: serving.Find(n.Cluster.Machine), Round: v.round, Mounts: v.mounts},
-		restart: ReadRestart(n, v.round), badConfig: n.BadConfig, now: now,
+		Report:    Report{Summary: v.hooks, Certificate: serving.Find(n.Cluster.Machine), Restart: snapshot.Restart, Mounts: snapshot.Mounts},
+		badConfig: n.BadConfig, now: now,
 	}
 	failures, _ := n.FailedHooks() // status and doctor say so if they cannot be read.
 	for _, f := range failures {
@@ -57,34 +60,23 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 		o.Summary.FailedSince = earliest(o.Summary.FailedSince, f.Since)
 	}
 	o.Summary = o.Summary.Bounded()
-	o.Summary.RestartPending, o.Summary.RestartSince, o.Summary.RestartBlocked = o.restart.Pending, o.restart.Since, o.restart.blocker()
-	if v.mounts != nil {
-		o.Summary.StaleMounts, o.Summary.StalePods = v.mounts.Mounts, len(v.mounts.Pods)
+	o.Summary.RestartPending, o.Summary.RestartSince, o.Summary.RestartBlocked = o.Restart.Pending, o.Restart.Since, o.Restart.blocker(now)
+	// This leaves out the nodes that hold the slots. Otherwise every waiting node would
+	// write to its Node each time that a slot changes hands.
+	o.Summary.RestartWaiting, o.Summary.PreviousRevision = rollout.WithoutHolders(o.Restart.Waiting(now)), snapshot.Previous
+	o.Summary.StopsRollout = o.Restart.stopsRollout(now, o.Summary.FailedHooks)
+	if o.Mounts != nil {
+		o.Summary.StaleMounts, o.Summary.StalePods = o.Mounts.Mounts, len(o.Mounts.Pods)
 	}
-	o.Summary.RestartWaiting, o.Replacements = o.restart.waiting(), pods.LastReplacements(n.Tracker.State, now)
+	o.Replacements = o.Restart.Replacements(now)
 	for _, replacement := range o.Replacements {
 		o.Summary.UnreadyReplacements = append(o.Summary.UnreadyReplacements, replacementName(replacement))
 	}
 	return o, nil
 }
 
-func (v *observer) reload(ctx context.Context, n Node, applied *sync.Plan) error {
-	hooks, err := summarizeHooks(ctx, n, applied)
-	if err != nil {
-		return err
-	}
-	v.hooks = hooks.Bounded()
-	v.round, _ = pods.ReadRound(n.Tracker.State)        // The restart reports a round that it cannot read.
-	v.mounts, _ = pods.ReadMountRecord(n.Tracker.State) // The daemon does so for this record.
-	return nil
-}
-
 // summarizeHooks fills in the part of a summary that is about the hooks.
-func summarizeHooks(ctx context.Context, n Node, applied *sync.Plan) (Summary, error) {
-	record, err := n.Tracker.Read()
-	if errors.Is(err, stored.ErrNewer) {
-		return Summary{}, err
-	}
+func summarizeHooks(ctx context.Context, n Node, applied *sync.Plan, revision string) (Summary, error) {
 	if applied != nil {
 		return summarizePlan(applied), nil
 	}
@@ -93,7 +85,7 @@ func summarizeHooks(ctx context.Context, n Node, applied *sync.Plan) (Summary, e
 	case errors.Is(err, stored.ErrNewer), errors.Is(err, stored.ErrBusy):
 		return Summary{}, err
 	case err != nil:
-		return Summary{Revision: record.Revision, Error: err.Error()}, nil //nolint:nilerr // The error is what there is to report.
+		return Summary{Revision: revision, Error: err.Error()}, nil //nolint:nilerr // The error is what there is to report.
 	}
 	summary := summarizePlan(plan)
 	summary.Changes = plan.Changes()
@@ -118,7 +110,7 @@ func summarizePlan(plan *sync.Plan) Summary {
 // replaced by a rename there. Just after a change, a second change could get the
 // same time, so the result is then empty and nothing is reused.
 func (v *observer) fingerprintOf(n Node, now time.Time) string {
-	paths := []string{n.Tracker.State, n.Hooks.Shipped, n.Hooks.Installed}
+	paths := []string{n.State, n.Hooks.Shipped, n.Hooks.Installed}
 	for _, hook := range v.hooks.Conflicts {
 		paths = append(paths, filepath.Join(n.Hooks.Installed, hook))
 	}

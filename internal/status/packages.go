@@ -110,14 +110,14 @@ func (r PackageReport) problems() []string {
 func sumUp(reports []PackageReport) (sum Summary) {
 	for i, r := range reports {
 		if i == 0 {
-			sum.Revision = r.Revision
+			sum.Revision, sum.PreviousRevision = r.Revision, r.PreviousRevision
 		}
 		sum = sum.plus(r.Summary)
 	}
 	return sum.Bounded()
 }
 
-// plus adds another package's summary. Each field of Summary but the revision belongs here.
+// plus adds another package's summary. Each field of Summary but the revisions belongs here.
 func (s Summary) plus(other Summary) Summary {
 	s.Conflicts = slices.Concat(s.Conflicts, other.Conflicts)
 	s.ConflictCount += other.ConflictCount
@@ -129,6 +129,7 @@ func (s Summary) plus(other Summary) Summary {
 	s.FailedHookCount += other.FailedHookCount
 	s.Error = cmp.Or(s.Error, other.Error)
 	s.RestartPending = s.RestartPending || other.RestartPending
+	s.StopsRollout = s.StopsRollout || other.StopsRollout
 	s.RestartBlocked = cmp.Or(s.RestartBlocked, other.RestartBlocked)
 	s.RestartWaiting = cmp.Or(s.RestartWaiting, other.RestartWaiting)
 	s.UnreadyReplacements = slices.Concat(s.UnreadyReplacements, other.UnreadyReplacements)

@@ -14,7 +14,7 @@ import (
 // A field that Summary.plus forgets would let one package hide another's trouble.
 func TestEveryFieldOfTheSummaryIsSummedUp(t *testing.T) {
 	for field := range reflect.TypeFor[Summary]().Fields() {
-		if field.Name == "Revision" {
+		if strings.HasSuffix(field.Name, "Revision") {
 			continue
 		}
 		var troubled Summary

@@ -1,12 +1,10 @@
 package status
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -17,7 +15,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/serving"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // publishTimeout is the longest that a refresh or a pass waits to publish.
@@ -37,10 +34,9 @@ const (
 type Report struct {
 	Summary     Summary
 	Certificate serving.Certificate
-	// Round is the last round, or nil.
-	Round *pods.Round
+	Restart     Restart
 	// Mounts is nil if no daemon has looked at them.
-	Mounts *pods.MountRecord
+	Mounts *pods.MountStatus
 	// Replacements are those that are not Ready.
 	Replacements []pods.Replacement
 }
@@ -58,7 +54,6 @@ type Publisher struct {
 
 // published is what was last published, so that an unchanged report needs no connection.
 type published struct {
-	stored.Header
 	Time time.Time `json:"time"`
 	// Credentials is the kubeconfig's path. Identity changes if that file does, as at a new join.
 	Credentials string               `json:"credentials"`
@@ -69,16 +64,6 @@ type published struct {
 	Events      sentEvents           `json:"announced"`
 	// Removed are the node's removed packages. One more is a reason to look at the Node.
 	Removed []string `json:"removed,omitempty"`
-}
-
-func publishedFile(state string) string { return filepath.Join(state, "published.json") }
-
-// readPublished counts a damaged file as none: the Node itself says what is published.
-func readPublished(state string) (m published, err error) {
-	if err = stored.ReadFile(publishedFile(state), &m); stored.Lost(err) {
-		return published{}, nil
-	}
-	return m, err
 }
 
 // with returns what the Node will hold once the report is published.
@@ -128,10 +113,11 @@ func (p *Publisher) Publish(ctx context.Context, n Node, r Report, now time.Time
 }
 
 func (p *Publisher) publish(ctx context.Context, n Node, r Report, now time.Time) error {
-	last, err := readPublished(n.Tracker.State)
+	saved, err := ReadSaved(n.State)
 	if err != nil {
 		return err
 	}
+	last := saved.Published
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	next, err := last.with(ctx, n, r, now)
@@ -144,25 +130,18 @@ func (p *Publisher) publish(ctx context.Context, n Node, r Report, now time.Time
 	if err != nil {
 		return err
 	}
-	if err := writeToNode(ctx, n, credentials, r, now); err != nil {
+	// Without the lock, a refresh and the daemon could both create the same Events.
+	err = ChangeSaved(ctx, n.State, func(saved *Saved) error { return writeToNode(ctx, n, credentials, r, now, &saved.Published) })
+	if err != nil {
 		return err
 	}
 	p.checked = now
 	return nil
 }
 
-// writeToNode holds a lock, because otherwise a refresh and the daemon could both
-// create the same Events.
-func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r Report, now time.Time) error {
-	release, err := stored.Lock{State: n.Tracker.State, Name: "publish", Wait: publishTimeout}.Take(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
-	last, err := readPublished(n.Tracker.State)
-	if err != nil {
-		return err
-	}
+// writeToNode publishes the report, and then brings memory up to date.
+func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r Report, now time.Time, memory *published) error {
+	last := *memory
 	node, err := openNode(ctx, n.Cluster, credentials)
 	if err != nil {
 		return err
@@ -189,5 +168,6 @@ func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r R
 		return refused
 	}
 	next.Time = now.UTC()
-	return cmp.Or(stored.WriteFile(publishedFile(n.Tracker.State), &next), refused)
+	*memory = next
+	return refused
 }

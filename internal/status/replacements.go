@@ -2,13 +2,11 @@ package status
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
@@ -19,21 +17,6 @@ const (
 	// slowReplacement is how long a replacement may take to become Ready before that is a warning.
 	slowReplacement = 2 * time.Minute
 )
-
-// lookTimeout is the longest that UnreadyReplacements waits for the API server.
-var lookTimeout = kube.FixedTimeout(3 * time.Second)
-
-// UnreadyReplacements asks the API server which replacements are not Ready. If it
-// cannot, the last look stands. It writes nothing, and opens no connection unless a
-// restart has left replacements to look at.
-func UnreadyReplacements(ctx context.Context, n Node) []pods.Replacement {
-	o := pods.Options{Concurrency: 1, Timeout: lookTimeout, DryRun: pods.ClientDryRun}
-	result, err := pods.FollowUp(ctx, pods.Node{Cluster: n.Cluster, Tracker: n.Tracker}, pods.RestartOptions{Options: o})
-	if err != nil {
-		return pods.LastReplacements(n.Tracker.State, time.Now())
-	}
-	return result.Replacements
-}
 
 func replacementName(r pods.Replacement) string {
 	return r.Namespace + "/" + cmp.Or(r.Name, r.Controller)

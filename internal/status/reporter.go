@@ -60,8 +60,3 @@ func (r *Reporter) canPublish(ctx context.Context, n Node) bool {
 	_, err := kube.FindCredentials(ctx, n.Cluster)
 	return !errors.Is(err, kube.ErrNoCredentials)
 }
-
-// lockReports guards the files that both a refresh and the daemon write.
-func lockReports(ctx context.Context, n Node) (release func(), err error) {
-	return stored.Lock{State: n.Tracker.State, Name: "health", Wait: waitTimeout}.Take(ctx)
-}

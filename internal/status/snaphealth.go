@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/program"
@@ -27,7 +26,7 @@ func blocked(code, what, command string) snapHealth {
 }
 
 func (o observation) snapHealth() snapHealth {
-	switch status, stuck := o.Summary, o.restart.stuck(o.now); {
+	switch status, stuck := o.Summary, o.Restart.stuck(o.now); {
 	case o.badConfig:
 		return blocked("bad-config", "the config is not valid", "status")
 	case status.Error != "":
@@ -83,7 +82,6 @@ func (r *Reporter) updateHealth(ctx context.Context, n Node, health snapHealth, 
 
 // savedHealth is the health that was last set, and by which revision.
 type savedHealth struct {
-	stored.Header
 	Revision string `json:"revision"`
 	snapHealth
 }
@@ -91,26 +89,21 @@ type savedHealth struct {
 // setAndSaveHealth tells snapd the health, and stores what it said. Unless always is
 // set, it does nothing if the same health is stored already.
 func setAndSaveHealth(ctx context.Context, n Node, health snapHealth, always bool) error {
-	file := filepath.Join(n.Tracker.State, "health.json")
-	next := savedHealth{stored.Header{Schema: stored.Schema}, n.Snapd.Revision, health}
-	var last savedHealth
-	err := stored.ReadFile(file, &last)
-	unchanged := err == nil && last == next
+	next := savedHealth{n.Snapd.Revision, health}
+	saved, err := ReadSaved(n.State)
 	switch {
-	case !always && unchanged:
+	case !always && saved.Health == next:
 		return nil
-	case unchanged || errors.Is(err, stored.ErrNewer):
+	case saved.Health == next || errors.Is(err, stored.ErrNewer):
 		return setHealth(ctx, n, health)
 	}
-	release, err := lockReports(ctx, n)
-	if err != nil {
+	return ChangeSaved(ctx, n.State, func(saved *Saved) error {
+		err := setHealth(ctx, n, health)
+		if err == nil {
+			saved.Health = next
+		}
 		return err
-	}
-	defer release()
-	if err := setHealth(ctx, n, health); err != nil {
-		return err
-	}
-	return stored.WriteFile(file, &next)
+	})
 }
 
 func setHealth(ctx context.Context, n Node, health snapHealth) error {

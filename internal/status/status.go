@@ -8,7 +8,6 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/revision"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -21,12 +20,12 @@ type Node struct {
 	// Package is set for a host package other than hook-sync. It labels metrics and Events.
 	Package string
 	Cluster kube.Options
-	// Tracker has the marker, and names the state folder.
-	Tracker revision.Tracker
-	Hooks   Hooks
-	// RestartOff says why a pending restart is switched off, or "" if it is on.
-	RestartOff func() string
-	BadConfig  bool
+	// State is the state folder.
+	State string
+	Hooks Hooks
+	// Snapshot returns how the node stands. It writes nothing, and opens no connection.
+	Snapshot  func(context.Context) (Snapshot, error)
+	BadConfig bool
 
 	// Publish asks for the report on the Node object.
 	Publish bool
@@ -38,7 +37,7 @@ type Node struct {
 
 // FailedHooks lists the hooks whose last run failed.
 func (n Node) FailedHooks() ([]events.Failure, error) {
-	return events.Failures(n.Hooks.Installed, n.Tracker.State)
+	return events.Failures(n.Hooks.Installed, n.State)
 }
 
 // Hooks are the hooks that a report is about.

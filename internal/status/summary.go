@@ -23,6 +23,8 @@ const (
 // Summary is what a node says about itself.
 type Summary struct {
 	Revision string `json:"revision"`
+	// PreviousRevision is the one to go back to, if it is known.
+	PreviousRevision string `json:"previousRevision,omitempty"`
 	// Conflicts are the first of ConflictCount hooks.
 	Conflicts     []string `json:"conflicts"`
 	ConflictCount int      `json:"conflictCount"`
@@ -47,6 +49,8 @@ type Summary struct {
 	RestartBlocked string `json:"restartBlocked,omitempty"`
 	// RestartWaiting is set while the restart only waits for a rollout slot. That is no trouble.
 	RestartWaiting string `json:"restartWaiting,omitempty"`
+	// StopsRollout is set while a replacement in trouble keeps the node's slot, or a failed hook keeps it from taking one.
+	StopsRollout bool `json:"stopsRollout,omitempty"`
 	// UnreadyReplacements are the first of UnreadyReplacementCount pods.
 	UnreadyReplacements     []string `json:"unreadyReplacements,omitempty"`
 	UnreadyReplacementCount int      `json:"unreadyReplacementCount,omitempty"`
@@ -77,7 +81,7 @@ func (s Summary) Bounded() Summary {
 	for i, name := range s.UnreadyReplacements {
 		s.UnreadyReplacements[i] = report.Clip(name, maxText)
 	}
-	for _, text := range []*string{&s.Revision, &s.Edits, &s.Error, &s.RestartBlocked, &s.RestartWaiting} {
+	for _, text := range []*string{&s.Revision, &s.PreviousRevision, &s.Edits, &s.Error, &s.RestartBlocked, &s.RestartWaiting} {
 		*text = report.Clip(*text, maxText)
 	}
 	s.RestartSince, s.FailedSince = boundedTime(s.RestartSince), boundedTime(s.FailedSince)

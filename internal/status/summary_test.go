@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 func TestTheAnnotationKeepsItsFormat(t *testing.T) {
@@ -57,9 +56,9 @@ func TestTheAnnotationStaysSmall(t *testing.T) {
 }
 
 func TestOnlyNewsMakesAnEvent(t *testing.T) {
-	round := func(activation string, action pods.Action, state pods.State) Report {
-		target := pods.Target{Outcome: pods.Outcome{Namespace: "a", Name: "b", UID: "1", Action: action, State: state}}
-		return Report{Summary: Summary{RestartPending: true}, Round: &pods.Round{Activation: activation, Targets: []pods.Target{target}}}
+	round := func(key string, action pods.Action, state pods.State) Report {
+		target := pods.TargetStatus{Outcome: pods.Outcome{Namespace: "a", Name: "b", UID: "1", Action: action, State: state}}
+		return Report{Summary: Summary{RestartPending: true}, Restart: Restart{Status: pods.Status{Round: key, Targets: []pods.TargetStatus{target}}}}
 	}
 	inConflict := func(from, to int) Report { return Report{Summary: Summary{Conflicts: conflicts(from, to)}} }
 	var told sentEvents
@@ -98,8 +97,8 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 // testdata/published.json is never regenerated: every later release has to open
 // it, or would send its Events again.
 func TestPublishedOfSchema1Opens(t *testing.T) {
-	m, err := readPublished("testdata")
-	if err != nil || len(m.Conditions) != 1 || m.Events.ConflictCount != 1 || len(m.Events.Restarted) != 1 {
+	saved, err := ReadSaved("testdata")
+	if m := saved.Published; err != nil || len(m.Conditions) != 1 || m.Events.ConflictCount != 1 || len(m.Events.Restarted) != 1 {
 		t.Errorf("%+v, %v", m, err)
 	}
 }
@@ -143,9 +142,8 @@ func rowOf(annotation string) Row {
 
 // testdata/health.json is never regenerated: every later release has to open it.
 func TestHealthOfSchema1Opens(t *testing.T) {
-	var told savedHealth
-	err := stored.ReadFile("testdata/health.json", &told)
-	if err != nil || told.Revision != "8205" || told.snapHealth != blocked("hook-conflict", "1 hook conflict", "status") {
+	saved, err := ReadSaved("testdata")
+	if told := saved.Health; err != nil || told.Revision != "8205" || told.snapHealth != blocked("hook-conflict", "1 hook conflict", "status") {
 		t.Errorf("%+v, %v", told, err)
 	}
 }

@@ -3,6 +3,8 @@ package stored
 import (
 	"bytes"
 	"errors"
+	"io/fs"
+	"os"
 
 	"github.com/spf13/afero"
 
@@ -57,6 +59,25 @@ func WriteWithCopy[T any, P pointer[T]](file string, value *T) error {
 		}
 		if err := WriteFile(name, P(value)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// Retire removes files whose content is now stored elsewhere, and their copies. It sets
+// aside one that is not JSON, since nothing of it has been taken over. Callers hold a lock.
+func Retire(names ...string) error {
+	for _, file := range names {
+		for _, name := range []string{file, file + copySuffix} {
+			err := ReadFile(name, &Header{})
+			if errors.Is(err, ErrDamaged) {
+				_, err = SetAside(afero.NewOsFs(), name)
+			} else if err == nil {
+				err = os.Remove(name)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 		}
 	}
 	return nil

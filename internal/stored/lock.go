@@ -68,6 +68,18 @@ func (l Lock) Share(ctx context.Context) (release func(), err error) {
 	return release, err
 }
 
+// Join is Share for a process that wants InUse to show it. It creates the lock's file.
+func (l Lock) Join(ctx context.Context) (leave func(), err error) {
+	if !files.Present(l.file()) {
+		release, err := l.Take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		release()
+	}
+	return l.Share(ctx)
+}
+
 // InUse reports whether any process has taken or shares the lock. It creates nothing.
 func (l Lock) InUse() bool {
 	f := l.open(0)

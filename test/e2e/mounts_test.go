@@ -33,6 +33,7 @@ func TestStaleMounts(t *testing.T) {
 		"a node with no hooks":        aNodeWithNoHooksListsAndRestarts,
 		"a snap with a wrong clock":   theMountsDecideAfterASnapRefresh,
 		"a host's revision":           startTimesDecideForListedPaths,
+		"a restart would not help":    podsWaitWhereARestartWouldNotHelp,
 		"our own sync":                aSyncMakesAMountedHookStale,
 		"fresh again before its turn": aPodThatIsFreshByItsTurnStays,
 		"--stale again":               aSecondTryWaitsForTheReplacement,

@@ -66,7 +66,7 @@ func TestNoLostStateFileRestartsAPodAgain(t *testing.T) {
 	if len(names) < 4 {
 		t.Fatalf("the state has only %q", names)
 	}
-	for _, pattern := range append(names, state+"/revision.json*", state+"/*.json") {
+	for _, pattern := range append(names, state+"/node.json*", state+"/*.json") {
 		for _, lose := range []func(string) error{os.Remove, func(file string) error { return os.Truncate(file, 0) }} {
 			t.Log(pattern)
 			files, _ := filepath.Glob(pattern)
@@ -183,18 +183,26 @@ func TestDoctorDoesNotTakeAnOperatorsCordonForARestarts(t *testing.T) {
 	}
 }
 
-func TestTheDryRunOfARefreshFollowsTheRestartHook(t *testing.T) {
+func TestTheDryRunOfARefreshSaysWhenAHookDecides(t *testing.T) {
 	w := newWorld(t)
 	w.pod("usual")
 	w.pod("agent", mounting("/opt/agent"))
 	shipped := w.upgrade()
-	w.run(0, "sync")
-	edit := func(flags string) {
-		w.write(w.data("common/hooks", restartHook), strings.Replace(shipped, "restart --if-pending", "restart --if-pending "+flags, 1))
+	usual, installed := map[string]string{"usual": "evict planned"}, w.data("common/hooks", restartHook)
+	const decides = "that hook decides"
+	wantCertain := func() {
+		t.Helper()
+		if dry := w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(usual); dry.lacks(decides) == nil {
+			dry.fatalf("the hook is a copy of ours")
+		}
 	}
-	edit(`--host-path "$(echo /opt/agent)"`)
-	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(nil).wantSaid("cannot tell which pods", restartHook)
-	edit("--host-path /opt/agent")
-	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(map[string]string{"agent": "evict planned"}).wantSaid("is not the shipped copy")
+	wantCertain() // The installed hook is not, but the sync would replace it.
+	w.run(0, "sync")
+	w.check(os.Rename(installed, installed+"-renamed"))
+	wantCertain()
+	w.check(os.Remove(installed + "-renamed"))
+	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(nil).wantSaid("no pod is listed")
+	w.write(installed, strings.Replace(shipped, "restart --if-pending", "restart --if-pending --host-path /opt/agent", 1))
+	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(usual).wantSaid(decides, restartHook)
 	w.run(0, "refresh", "-o", "json").wantPods(map[string]string{"agent": "evict done"})
 }

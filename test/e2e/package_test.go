@@ -230,7 +230,7 @@ func TestASnapReportsOnlyOnWhatItLooksAfter(t *testing.T) {
 	w.wantReports("snap.hook-sync snap.k8s")
 	refresh("k8s")
 	w.wantReports("snap.k8s")
-	w.check(os.Remove(data + "/common/hook-sync/published.json")) // As after ten minutes.
+	w.check(os.Remove(data + "/common/hook-sync/status.json")) // As after ten minutes.
 	refresh("")
 	w.wantReports("snap.hook-sync")
 }

@@ -109,7 +109,7 @@ func TestRefreshPublishesOnlyWhatChanged(t *testing.T) {
 	}
 
 	version := w.nodeObject().ResourceVersion
-	w.write(w.data("common/hook-sync/published.json"), "damaged")
+	w.write(w.data("common/hook-sync/status.json"), "damaged")
 	w.proxy.Reset(nil)
 	if w.run(0, "refresh"); w.writes() > 0 || w.nodeObject().ResourceVersion != version {
 		t.Errorf("the Node was up to date, yet got %v", w.proxy.Requests())
@@ -241,8 +241,8 @@ func TestANodeThatJoinsAgainIsToldAgain(t *testing.T) {
 
 	// With the same credentials, only time tells.
 	again()
-	memory := w.data("common/hook-sync/published.json")
-	w.write(memory, strings.Replace(w.read(memory), `"time": "2`, `"time": "1`, 1))
+	memory := w.data("common/hook-sync/status.json")
+	w.write(memory, strings.ReplaceAll(w.read(memory), `"time": "2`, `"time": "1`))
 	w.refresh()
 	w.check(w.published(`"revision":"1"`))
 	w.wantCondition("HooksInSync", "True InSync")

@@ -255,19 +255,19 @@ func TestConcurrencyAndGracePeriodAreKept(t *testing.T) {
 	}
 }
 
-func TestADamagedRoundIsSetAsideAndANewerOneRefused(t *testing.T) {
+func TestADamagedRecordIsSetAsideAndANewerOneRefused(t *testing.T) {
 	w := newWorld(t)
 	w.pod("stale")
 	w.pod("fresh", startedAgo(0))
 	w.setMarker()
-	w.write(w.roundFile(), `{"schema": 2}`)
+	w.write(w.recordFile(), `{"schema": 2}`)
 	w.restart(2).wantSaid("newer schema")
 	w.wantLeft(w.name, "stale", "fresh")
 
-	w.write(w.roundFile(), `{"schema": 1, "epo`)
+	w.write(w.recordFile(), `{"schema": 1, "rou`)
 	w.restart(0).wantSaid("damaged")
 	w.wantLeft(w.name, "fresh")
-	if aside, _ := filepath.Glob(w.roundFile() + ".damaged-*"); len(aside) != 1 {
+	if aside, _ := filepath.Glob(w.recordFile() + ".damaged-*"); len(aside) != 1 {
 		t.Errorf("set aside: %q", aside)
 	}
 }

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -38,7 +37,16 @@ func TestRollout(t *testing.T) {
 		"another namespace":       rolloutKeepsItsSlotForAnotherNamespace,
 		"bad policy for a holder": rolloutLooksAfterItsSlotUnderABadPolicy,
 		"dry run with no slot":    rolloutDryRunSaysThatNothingWouldChange,
-		"expiry":                  rolloutFreesOnlyDeadSlots,
+		"deleted node":            rolloutFreesOnlyTheSlotOfADeletedNode,
+		"control plane":           rolloutHoldsOnAControlPlane,
+		"a later crash":           rolloutWaitsForPodsToStayUp,
+		"a later round":           rolloutNeedsANewSlotForALaterRound,
+		"failed hook":             rolloutStopsForAFailedHook,
+		"real request":            rolloutSendsOneRealRequest,
+		"window":                  rolloutKeepsToItsWindow,
+		"service account":         rolloutLimitsAServiceAccount,
+		"starting server":         rolloutWaitsForAServerThatStarts,
+		"the release's policy":    rolloutWorksWithTheReleasesPolicy,
 		"least rights":            rolloutGrantsTheLeast,
 		"faults at any request":   rolloutOutlastsFaults,
 		"a wait is no warning":    refreshWaitsForASlotWithoutAWarning,
@@ -135,6 +143,8 @@ func rolloutTakesNoIdleSlot(t *testing.T, l *lab.Lab) {
 	f := newFleet(t, l, 2, 1)
 	blocked, idle := f.nodes[0], f.nodes[1]
 	blocked.budget("strict", "cni")
+	blocked.restart(75).wantSaid("budget strict", `"slot": "released"`) // It gets one real request.
+	f.watch(blocked, nil)
 	blocked.restart(75).wantSaid("budget strict")
 	idle.restart(0, "--host-path", "/elsewhere")
 	for _, w := range f.nodes {
@@ -259,43 +269,6 @@ func rolloutNoticesAReleaseBeforeTheNextEviction(t *testing.T, l *lab.Lab) {
 	f.restart(75, "-l", "app in (web-a,web-b)").wantPods(map[string]string{"web-a": "evict done", "web-b": "evict waiting: paused"})
 }
 
-func rolloutFreesOnlyDeadSlots(t *testing.T, l *lab.Lab) {
-	f := newFleet(t, l, 2, 1, "--expire", "6h")
-	holder, waiter := f.nodes[0], f.nodes[1]
-	dateAhead := func(w *world) {
-		f.watch(w, func(_ int, x exchange) bool {
-			x.reply = wrongDate{x.reply}
-			x.server.ServeHTTP(x.reply, x.Request)
-			return true
-		})
-	}
-	holder.breakReplacements()
-	holder.restart(75)
-	dateAhead(waiter)
-	for range 2 {
-		waiter.restart(75).wantSaid("waiting for a slot")
-	}
-
-	dateAhead(holder)
-	holder.restart(75) // It dates its slot a year ahead, and is then deleted.
-	f.admin(0, "rollout", "status", "-o", "json").wantSaid(fmt.Sprintf(`"renewed": "%d-`, time.Now().UTC().Year()+1))
-	f.do(http.MethodDelete, "/api/v1/nodes/"+holder.name, nil, nil)
-	f.setLimit(1, "--expire", "2s")
-	waiter.proxy.Reset(nil)
-	f.check(waiter.finish())
-	f.wantHolders()
-}
-
-// wrongDate is the reply of an API server whose clock is a year ahead.
-type wrongDate struct{ http.ResponseWriter }
-
-func (w wrongDate) WriteHeader(code int) {
-	w.Header().Set("Date", time.Now().UTC().AddDate(1, 0, 0).Format(http.TimeFormat))
-	w.ResponseWriter.WriteHeader(code)
-}
-
-func (w wrongDate) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
 func rolloutGrantsTheLeast(t *testing.T, l *lab.Lab) {
 	f := newFleet(t, l, 1, 1)
 	node, all := l.ClientFor(l.CA.Node(f.name)), filepath.Dir(policyPath)
@@ -306,6 +279,7 @@ func rolloutGrantsTheLeast(t *testing.T, l *lab.Lab) {
 		"patch the policy":  node.Do(t.Context(), http.MethodPatch, policyPath, `{"data":{"maxNodes":"9"}}`, nil),
 		"delete the policy": node.Do(t.Context(), http.MethodDelete, policyPath, nil, nil),
 		"delete the slots":  node.Do(t.Context(), http.MethodDelete, slotsPath, nil, nil),
+		"list Leases":       node.Do(t.Context(), http.MethodGet, leasesPath, nil, nil),
 		"list ConfigMaps":   node.Do(t.Context(), http.MethodGet, all, nil, nil),
 	} {
 		if !apierrors.IsForbidden(err) {

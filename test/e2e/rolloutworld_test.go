@@ -61,7 +61,7 @@ func newFleet(t *testing.T, l *lab.Lab, size, limit int, flags ...string) *fleet
 func (f *fleetOf) setLimit(limit int, flags ...string) {
 	f.Helper()
 	f.limit = limit
-	f.apply(f.run(0, append([]string{"rollout", "init", "--max-nodes", fmt.Sprint(limit)}, flags...)...).stdout.String())
+	f.apply(f.run(0, append([]string{"rollout", "init", "--max-nodes", fmt.Sprint(limit), "--min-ready", "0s"}, flags...)...).stdout.String())
 }
 
 // watch fails the test if the node evicts a pod while the limit is used up. fault, if it
@@ -103,8 +103,14 @@ func (f *fleetOf) wantHolders(want ...*world) {
 // breakReplacements makes the DaemonSet's next pods stay Pending.
 func (w *world) breakReplacements() {
 	w.Helper()
-	w.do(http.MethodPatch, "/apis/apps/v1/namespaces/"+w.name+"/daemonsets/cni", fmt.Sprintf(
-		`{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null},"template":{"metadata":{"annotations":{%q:"true"}}}}}`, lab.OwnStatus), nil)
+	w.changeTemplate(fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}}}`, lab.OwnStatus))
+}
+
+// changeTemplate changes the DaemonSet's next pods, and leaves the one that runs alone.
+func (w *world) changeTemplate(patch string) {
+	w.Helper()
+	w.do(http.MethodPatch, "/apis/apps/v1/namespaces/"+w.name+"/daemonsets/cni",
+		`{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null},"template":`+patch+`}}`, nil)
 	w.eventually(func() error {
 		var set struct {
 			Metadata struct{ Generation int }

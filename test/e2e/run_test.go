@@ -47,7 +47,7 @@ func (o *output) Len() int      { return len(o.String()) }
 func (w *world) command(args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(w.Context(), binary, args...), w: w}
 	c.Env = append([]string{
-		"PATH=/usr/bin:/bin", "HOOK_SYNC_ROOT=" + w.root, "HOOK_SYNC_SNAP=k8s",
+		"PATH=/usr/bin:/bin", "HOOK_SYNC_ROOT=" + w.root, "HOOK_SYNC_SNAP=" + w.snap,
 		fmt.Sprintf("%s=%d", lab.SlowdownVariable, w.slowdown),
 	}, w.env...)
 	c.Stdout, c.Stderr = &c.stdout, &c.stderr

@@ -26,6 +26,7 @@ type world struct {
 	node  *lab.Node
 	proxy *lab.Proxy
 	root  string
+	snap  string
 	// env is added to the binary's environment.
 	env []string
 	// slowdown multiplies the binary's fixed time limits.
@@ -50,7 +51,7 @@ func newWorld(t *testing.T) *world {
 func worldIn(t *testing.T, l *lab.Lab, name string) *world {
 	t.Helper()
 	noteSources()
-	w := &world{T: t, lab: l, name: name, root: t.TempDir(), slowdown: neverGivesUp, proxy: l.NewProxy(l.CA.Node(name))}
+	w := &world{T: t, lab: l, name: name, root: t.TempDir(), snap: "k8s", slowdown: neverGivesUp, proxy: l.NewProxy(l.CA.Node(name))}
 	w.node = w.addNode(name)
 	w.addNamespace(name)
 	w.switchTo("1", time.Now().Add(-time.Minute))
@@ -94,16 +95,16 @@ func (w *world) do(method, path string, in, out any) {
 }
 
 func (w *world) mount(parts ...string) string {
-	return filepath.Join(w.root, "snap/k8s", filepath.Join(parts...))
+	return filepath.Join(w.root, "snap", w.snap, filepath.Join(parts...))
 }
 
 func (w *world) data(parts ...string) string {
-	return filepath.Join(w.root, "var/snap/k8s", filepath.Join(parts...))
+	return filepath.Join(w.root, "var/snap", w.snap, filepath.Join(parts...))
 }
 
 func (w *world) marker() string     { return w.data("current/var/lock/snapdata-mounts-need-reload") }
 func (w *world) kubeconfig() string { return w.data("current/credentials/kubelet.config") }
-func (w *world) roundFile() string  { return w.data("common/hook-sync/round.json") }
+func (w *world) recordFile() string { return w.data("common/hook-sync/node.json") }
 
 func (w *world) write(file, text string) {
 	w.Helper()
