@@ -93,6 +93,11 @@ func callAPI(ts *testscript.TestScript, _ bool, args []string) {
 	fmt.Fprintf(ts.Stdout(), "%s\n", reply)
 }
 
+// apply FILE applies the objects in a file.
+func apply(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(cluster.Apply(background, ts.ReadFile(args[0])))
+}
+
 // annotation KEY prints an annotation of the Node. With "!" there must be none.
 func annotation(ts *testscript.TestScript, absent bool, args []string) {
 	var object corev1.Node

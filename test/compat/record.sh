@@ -1,16 +1,24 @@
 #!/bin/sh
-# Makes the expected results in testdata again, from the released commit, and
-# checks that the release passes the tests. Run it after changing what a script
-# records. It needs a clone with that commit, and strace to kill a sync halfway.
+# Makes the expected results in testdata again, from the released commits, and checks
+# that each release passes its tests. Run it after changing what a script records. It
+# needs a clone with those commits, and strace to kill a sync halfway.
 set -eu
-release=23ef595
 cd "$(dirname "$0")"
+export CGO_ENABLED=0 GOFLAGS=-trimpath
 
-tree=$(mktemp -d)
-trap 'rm -rf "$tree"' EXIT
-git -C ../.. archive "$release" | tar -x -C "$tree"
+trees=$(mktemp -d)
+trap 'rm -rf "$trees"' EXIT
+
+# record COMMIT TEST_FLAG...
+record() {
+	tree=$trees/$1
+	mkdir "$tree"
+	git -C ../.. archive "$1" | tar -x -C "$tree"
+	shift
+	go test -count=1 . "$@" -source "$tree" -record
+	go test -count=1 . "$@" -source "$tree"
+}
 
 rm -f testdata/reports/* testdata/state/*
-export CGO_ENABLED=0 GOFLAGS=-trimpath
-go test -count=1 . -source "$tree" -record
-go test -count=1 . -source "$tree"
+record 23ef595 -skip SecondRelease
+record 5fbc6b3 -run SecondRelease

@@ -2,6 +2,7 @@ package compat_test
 
 import (
 	"errors"
+	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -14,11 +15,24 @@ import (
 // A line that starts with [record] runs only when testdata is made, with the released code.
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	runScripts(t, "testdata/script")
+}
+
+// These are recorded from the second release. They set a rollout policy, which holds
+// for the whole cluster, so they end before the others begin.
+func TestScriptsOfTheSecondRelease(t *testing.T) {
+	t.Cleanup(func() {
+		must(t, cluster.Do(background, http.MethodDelete, "/api/v1/namespaces/kube-system/configmaps/hook-sync-rollout", nil, nil))
+	})
+	runScripts(t, "testdata/second-release")
+}
+
+func runScripts(t *testing.T, dir string) {
 	noteSources()
 	tree, err := filepath.Abs(*source)
 	must(t, err)
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", filepath.Dir(binary)+":"+env.Getenv("PATH"))
 			env.Setenv(lab.SlowdownVariable, "60")
@@ -36,7 +50,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": script.Exits, "ship": script.Ship, "await": await,
 			"report": report, "save": save, "restore": restore,
-			"node": addNode, "pod": addPod, "api": callAPI, "annotation": annotation,
+			"node": addNode, "pod": addPod, "api": callAPI, "apply": apply, "annotation": annotation,
 			"removed": removed, "kill-at-eviction": killAtEviction,
 		},
 		RequireExplicitExec: true,
