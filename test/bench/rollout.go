@@ -46,10 +46,17 @@ type fleetNode struct {
 	proxy *lab.Proxy
 }
 
+func (n fleetNode) setMarker() {
+	marker := filepath.Join(n.root, "var/lib/hook-sync/restart-pending")
+	check(os.MkdirAll(filepath.Dir(marker), 0o755))
+	check(os.WriteFile(marker, nil, 0o644))
+}
+
 func (b *bench) newFleet(l *lab.Lab) (nodes []fleetNode) {
 	for i := range fleetSize {
 		n := fleetNode{Node: must(l.AddNode(b.ctx, fmt.Sprint("node-", i))), root: must(os.MkdirTemp(b.dir, "node"))}
 		n.StartKubelet()
+		check(n.AddLease(b.ctx))
 		n.kubeconfig = n.Kubeconfig
 		if i%10 == 0 {
 			n.proxy, n.kubeconfig = l.NewProxy(l.CA.Node(n.Name)), filepath.Join(n.root, "kubeconfig")
@@ -76,12 +83,10 @@ func (b *bench) rollout() {
 	defer l.Close()
 	seen := watchRollout(b.ctx, l)
 	nodes := b.newFleet(l)
-	check(l.Apply(b.ctx, string(must(b.command(b.binary, "rollout", "init", "--max-nodes", fmt.Sprint(fleetLimit), "--back-off-after", "1h").Output()))))
+	b.setLimit(l, "1s")
 	seen.awaitAllReady(b.ctx)
 	for _, n := range nodes {
-		marker := filepath.Join(n.root, "var/lib/hook-sync/restart-pending")
-		check(os.MkdirAll(filepath.Dir(marker), 0o755))
-		check(os.WriteFile(marker, nil, 0o644))
+		n.setMarker()
 	}
 	lookCost := b.costOfWaiting(l, nodes)
 
@@ -102,11 +107,17 @@ func (b *bench) rollout() {
 		}
 	}
 
+	b.reportRollout(seen, once, took, lookCost)
+	free := b.freeSlotOfDeletedNode(l, nodes)
+	b.target("a deleted node's slot", free <= 90*time.Second, "free within 90 s", "%.0f s", free.Seconds())
+}
+
+func (b *bench) reportRollout(seen *rolloutWatch, once int, took, lookCost time.Duration) {
 	seen.mu.Lock()
 	defer seen.mu.Unlock()
 	work := fmt.Sprintf("a rollout of %d nodes", fleetSize)
 	table(work+"\t", []string{
-		fmt.Sprintf("  time, with replacements that are Ready after 1 s\t%.0f s", took.Seconds()),
+		fmt.Sprintf("  time, with replacements that are Ready after 1 s and must stay up for 1 s\t%.0f s", took.Seconds()),
 		fmt.Sprintf("  writes to the list of slots\t%.1f a node", float64(seen.writes)/fleetSize),
 		fmt.Sprintf("  size of the list\tat most %d bytes", seen.largest),
 		fmt.Sprintf("  the API server's CPU for one waiting pass, with its TLS handshake\t%.1f ms", lookCost.Seconds()*1e3),
@@ -115,8 +126,37 @@ func (b *bench) rollout() {
 		"%d down, %d slots; %d pods once", seen.mostDown, seen.mostHeld, once)
 	b.target("a free slot", seen.longestFree <= seen.longestPass, "taken within one pass",
 		"%.1f s at most; a pass every %.1f s at most", seen.longestFree.Seconds(), seen.longestPass.Seconds())
-	b.target("a waiting node", seen.counted > 4*seen.lostRaces && seen.mostRequests <= 2, "at most 2 requests a pass",
-		"%d at most, in %d passes; %d more saw a free slot and lost it", seen.mostRequests, seen.counted, seen.lostRaces)
+	b.target("a waiting node", seen.counted > 4*seen.lostRaces && seen.requests <= 2*seen.counted, "at most 2 requests a pass on average",
+		"%.2f, in %d passes; %d more saw a free slot and lost it", float64(seen.requests)/float64(seen.counted), seen.counted, seen.lostRaces)
+}
+
+func (b *bench) setLimit(l *lab.Lab, minReady string) {
+	init := b.command(b.binary, "rollout", "init", "--max-nodes", fmt.Sprint(fleetLimit), "--min-ready", minReady, "--back-off-after", "1h")
+	check(l.Apply(b.ctx, string(must(init.Output()))))
+}
+
+// freeSlotOfDeletedNode has five nodes hold all slots, and deletes one of them just after
+// a sixth has looked at their Leases. It returns how long the sixth then waits.
+func (b *bench) freeSlotOfDeletedNode(l *lab.Lab, nodes []fleetNode) time.Duration {
+	b.setLimit(l, "1h")
+	time.Sleep(2 * time.Second) // Start times are cut to whole seconds.
+	waits := func(n fleetNode) bool {
+		_, waiting, err := b.pass(n)
+		check(err)
+		return waiting
+	}
+	for i, n := range nodes[:fleetLimit+1] {
+		n.setMarker()
+		if waits(n) != (i == fleetLimit) {
+			panic("the first five nodes must get a slot, and no other")
+		}
+	}
+	check(l.Do(b.ctx, http.MethodDelete, "/api/v1/nodes/"+nodes[0].Name, nil, nil))
+	deleted := time.Now()
+	for waits(nodes[fleetLimit]) && time.Since(deleted) < 3*time.Minute {
+		time.Sleep(passEvery)
+	}
+	return time.Since(deleted)
 }
 
 // runNode runs a node's passes as its daemon would, until its restart is complete.

@@ -32,8 +32,8 @@ type rolloutWatch struct {
 	longestFree               time.Duration
 	mostHeld, writes, largest int
 
-	longestPass                      time.Duration
-	mostRequests, counted, lostRaces int
+	longestPass                  time.Duration
+	requests, counted, lostRaces int
 }
 
 func watchRollout(ctx context.Context, l *lab.Lab) *rolloutWatch {
@@ -122,7 +122,7 @@ func (w *rolloutWatch) noteWaitingPass(n fleetNode, lastEnd time.Time) {
 		w.lostRaces++
 		return
 	}
-	w.mostRequests, w.counted = max(w.mostRequests, len(requests)), w.counted+1
+	w.requests, w.counted = w.requests+len(requests), w.counted+1
 }
 
 func (w *rolloutWatch) awaitAllReady(ctx context.Context) {

@@ -19,13 +19,6 @@ import (
 
 const leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
-// addLease does what a kubelet does when it registers.
-func (w *world) addLease() {
-	w.Helper()
-	w.apply(fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: NAME, namespace: kube-node-lease,
-		ownerReferences: [{apiVersion: v1, kind: Node, name: NAME, uid: %s}]}}`, w.nodeObject().UID))
-}
-
 // deleteNode also waits for the garbage collector.
 func (w *world) deleteNode() {
 	w.Helper()
@@ -71,7 +64,7 @@ func (w wrongDate) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func rolloutFreesOnlyTheSlotOfADeletedNode(t *testing.T, l *lab.Lab) {
 	f := newFleet(t, l, 3, 1)
 	withLease, withoutLease, waiter := f.nodes[0], f.nodes[1], f.nodes[2]
-	withLease.addLease()
+	withLease.check(withLease.node.AddLease(t.Context()))
 	withLease.breakReplacements()
 	withLease.restart(75)
 	f.withDate(waiter, time.Now().AddDate(1, 0, 0)) // However long a holder is cut off, it keeps its slot.
@@ -271,7 +264,7 @@ func rolloutWorksWithTheReleasesPolicy(t *testing.T, l *lab.Lab) {
 		f.do(http.MethodDelete, "/apis/rbac.authorization.k8s.io/v1/namespaces/"+path, nil, nil)
 	}
 	f.do(http.MethodPatch, policyPath, `{"data":{"minReady":null,"expire":"1s"}}`, nil)
-	f.addLease()
+	f.check(f.node.AddLease(t.Context()))
 	f.restart(75).wantSaid(`"slot": "held"`)
 	f.eventually(func() error { return f.restart(75).lacks("have to stay up for 30s") })
 	f.deleteNode()

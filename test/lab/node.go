@@ -60,6 +60,16 @@ func (l *Lab) AddNode(ctx context.Context, name string) (*Node, error) {
 	return n, l.CA.WriteKubeconfig(n.Kubeconfig, l.API.URL, l.CA.Node(name).AuthInfo())
 }
 
+// AddLease gives the Node its Lease, as a kubelet does when it registers.
+func (n *Node) AddLease(ctx context.Context) error {
+	var node corev1.Node
+	if err := n.lab.Do(ctx, http.MethodGet, "/api/v1/nodes/"+n.Name, nil, &node); err != nil {
+		return err
+	}
+	return n.lab.Apply(ctx, fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %[1]s, namespace: kube-node-lease,
+		ownerReferences: [{apiVersion: v1, kind: Node, name: %[1]s, uid: %[2]s}]}}`, n.Name, node.UID))
+}
+
 // StartKubelet plays the kubelet's part until stop is called or the lab
 // closes: it marks the node's new pods running and completes their deletion.
 func (n *Node) StartKubelet() (stop func()) {
