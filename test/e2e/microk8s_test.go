@@ -214,3 +214,33 @@ func TestOnAWorkerAnEditedHookLeavesTheRestartToTheOperator(t *testing.T) {
 	w.wantNoneRemoved()
 	w.restart(0).wantPods(map[string]string{"calico": "evict done"})
 }
+
+func TestAnOverwriteUnderABadConfigDoesNotSwitchTheRestartOn(t *testing.T) {
+	w := newWorld(t).asMicroK8s()
+	hook, config := w.data("common/hooks", restartHook), w.data("common/hook-sync.yaml")
+	w.write(w.data("1/var/lock/clustered.lock"), "")
+	w.pod("calico")
+	w.check(os.Chmod(hook, 0o660))
+	w.refresh()
+
+	w.write(config, "restart: {cordn: true}")
+	w.addRevision("2", time.Now())
+	w.check(exec.Command("cp", "--preserve=mode", w.mount("2/default-hooks", restartHook), hook).Run())
+	w.run(0, "refresh").wantSaid("overwrote your edit")
+	w.write(config, "")
+	w.restart(0).wantSaid("disabled or deleted")
+	w.run(0, "refresh").wantSaid("restored", "disabled or deleted")
+	w.wantNoneRemoved()
+}
+
+func TestOnAWorkerTheDryRunGoesByTheHookThatTheSyncInstalls(t *testing.T) {
+	w := newWorld(t).asMicroK8s()
+	w.write(w.data("1/var/lock/clustered.lock"), "")
+	w.check(os.Remove(w.data("common/hooks", restartHook)))
+	w.pod("calico")
+	w.addRevision("2", time.Now())
+	w.setMarker()
+	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(map[string]string{"calico": "evict planned"})
+	w.wantNoneRemoved()
+	w.run(0, "refresh", "-o", "json").wantPods(map[string]string{"calico": "evict done"})
+}
