@@ -45,6 +45,8 @@ type daemon struct {
 	leave func()
 	// handedBack is set once no other snap is left with our opt-out file and no daemon.
 	handedBack bool
+	// arranged is the arrangementKey under which the restart was last arranged.
+	arranged string
 }
 
 // RunDaemon returns nil once ctx ends. Only bad settings or a broken package at the
@@ -126,7 +128,13 @@ func (d *daemon) arrange(ctx context.Context, s *Node) {
 		d.leave()
 		d.leave = leave
 	}
-	notes, err := s.arrangeRestart(ctx)
+	var notes []string
+	var err error
+	if key := s.arrangementKey(); key != d.arranged || s.isPending() {
+		if notes, err = s.arrangeRestart(ctx); err == nil {
+			d.arranged = key
+		}
+	}
 	// A host package's daemon runs beside the one that looks after a snap, and may start first.
 	if !d.handedBack && s.Package == "" && lockErr == nil {
 		more, otherErr := s.handBackAbandoned(ctx)

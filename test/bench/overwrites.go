@@ -182,8 +182,11 @@ func (s standIn) overlap(runs int) {
 	s.target(fmt.Sprintf("%d runs of configure beside the daemon", runs), failed == 0, "none fails", "%d failed", failed)
 }
 
-// idleShare measures a daemon that guards the hooks and reports on them, over two minutes.
+// idleShare measures a daemon that guards the hooks, reports on them, and has taken
+// the snap's restart over, for two minutes.
 func (s standIn) idleShare() {
+	check(os.MkdirAll(s.mount+"/scripts", 0o755))
+	check(os.WriteFile(s.mount+"/scripts/run-lifecycle-hooks.py", nil, 0o755))
 	daemon, stop := s.startDaemon("--metrics-file", s.root+"/metrics.prom")
 	defer stop()
 	s.edit("#!/bin/sh\necho edit\n")
