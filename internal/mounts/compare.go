@@ -3,12 +3,19 @@ package mounts
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
 // result is a status with its reason.
@@ -111,4 +118,108 @@ func doubtAboutNames(m Mount, held, now object) error {
 		return errors.New("its subPathExpr uses a value that may have changed since the container started")
 	}
 	return nil
+}
+
+// whyStale says what happened on the host. heldAt is where the held object is
+// now, or was until it was deleted. It is empty if no path leads there.
+func whyStale(heldAt string, held object, now target) string {
+	kind := kindOf(now.info.Mode())
+	if old, current := revisions(heldAt, now.resolved); old != "" && len(now.links) > 0 {
+		return fmt.Sprintf("holds revision %s; current is %s", old, current)
+	}
+	switch {
+	case held.deleted && heldAt == now.resolved && kind == "file":
+		return "the file was replaced"
+	case held.deleted && heldAt == now.resolved:
+		return fmt.Sprintf("the %s was created again", kind)
+	case held.deleted:
+		return fmt.Sprintf("holds a deleted %s; the path leads to %s", kind, now.resolved)
+	case heldAt == "" && len(now.links) == 0:
+		return "another filesystem is mounted there"
+	case heldAt == "":
+		return fmt.Sprintf("holds a %s that the host no longer shows; the path leads to %s", kind, now.resolved)
+	case len(now.links) == 0:
+		return fmt.Sprintf("the %s was replaced; the old one is at %s", kind, heldAt)
+	}
+	return fmt.Sprintf("holds %s; the path leads to %s", heldAt, now.resolved)
+}
+
+func kindOf(mode fs.FileMode) string {
+	switch {
+	case mode.IsDir():
+		return "folder"
+	case mode&fs.ModeSocket != 0:
+		return "socket"
+	case mode&fs.ModeDevice != 0:
+		return "device"
+	}
+	return "file"
+}
+
+// revisions returns the snap revisions in which two paths first differ, or nothing.
+func revisions(a, b string) (inA, inB string) {
+	partsA, partsB := strings.Split(a, "/"), strings.Split(b, "/")
+	for i := range min(len(partsA), len(partsB)) {
+		if partsA[i] == partsB[i] {
+			continue
+		}
+		// A revision follows the snap's name, as in /var/snap/NAME/REVISION.
+		if i >= 2 && partsA[i-2] == "snap" && snap.IsRevision(partsA[i]) && snap.IsRevision(partsB[i]) {
+			return partsA[i], partsB[i]
+		}
+		break
+	}
+	return "", ""
+}
+
+// mayBeHardLink reports whether two names could be those of one file. A file that
+// is replaced by a hard link to itself even shows as deleted.
+func mayBeHardLink(held object, now target) bool {
+	return held.sameDevice(now.object) && !now.info.IsDir() && (held.deleted || now.info.Sys().(*syscall.Stat_t).Nlink > 1)
+}
+
+// compareInodes returns stale only if the container's file is not the host's.
+func compareInodes(in *inside, mountPoint string, now target, stale result) result {
+	// This needs CAP_SYS_PTRACE, which a user at a terminal has and the daemon has
+	// not. A mount point has no links, so the path cannot lead out of the container.
+	if held, err := os.Lstat(procFile(in.PID, "root"+mountPoint)); err == nil {
+		if os.SameFile(held, now.info) {
+			return holdsCurrent
+		}
+		return stale
+	}
+	// The container cannot hold a file that was made after it started.
+	if identify(now.resolved).born.After(wallTime(in.Started + clockTick)) {
+		return stale
+	}
+	return result{status: Unknown, reason: "the path has a new name for a file that is older than the container, and may be the one that it holds"}
+}
+
+// wallTime converts a time since boot, by the clock as it is set now.
+func wallTime(sinceBoot time.Duration) time.Time {
+	return time.Now().Add(sinceBoot - uptime())
+}
+
+// identity tells a file from any other, also from a later one with its inode
+// number. It is zero for a path that leads nowhere.
+type identity struct {
+	major, minor uint32
+	inode        uint64
+	born         time.Time
+}
+
+func identify(name string) identity {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, name, unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil {
+		return identity{}
+	}
+	id := identity{major: stat.Dev_major, minor: stat.Dev_minor, inode: stat.Ino}
+	switch {
+	case stat.Mask&unix.STATX_BTIME != 0:
+		id.born = time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec))
+	case stat.Mode&unix.S_IFMT != unix.S_IFDIR:
+		// Before Linux 5.18, tmpfs keeps no birth time. A socket is never modified.
+		id.born = time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec))
+	}
+	return id
 }

@@ -10,12 +10,11 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/hook-sync/hook-sync/internal/files"
-	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // inside is the mounts of a container, as its oldest process sees them.
 type inside struct {
-	program.Process
+	process
 	mounts []*mountinfo.Info
 }
 
@@ -39,7 +38,7 @@ func (p *Processes) lookInto(c Container) (*inside, error) {
 	}
 	// A process may call chroot or pivot_root, or enter the host's namespace. Its
 	// view is the container's only if the kubelet's file is still in its place.
-	in := &inside{Process: process, mounts: mounts}
+	in := &inside{process: process, mounts: mounts}
 	for _, m := range slices.Concat(in.at(c.terminationPath), in.at(withUsualLinks(c.terminationPath))) {
 		if strings.Contains(m.Root, "/"+c.kubeletUID+"/containers/"+c.Name+"/") {
 			return in, nil

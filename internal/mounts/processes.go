@@ -6,11 +6,11 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
-
-	"github.com/hook-sync/hook-sync/internal/program"
 )
 
 // idLength is the number of hexadecimal digits in a container's ID.
@@ -36,7 +36,7 @@ type cgroups struct {
 // Scan brings the list up to date. It reads only the processes that are new, so
 // a scan after the second costs little more than listing /proc.
 func (p *Processes) Scan() error {
-	pids, err := program.PIDs()
+	pids, err := listPIDs()
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (p *Processes) Scan() error {
 	for _, pid := range pids {
 		process, seen := last[pid]
 		if !process.readTwice {
-			text, _ := readInto(buffer, program.ProcFile(pid, "cgroup")) // A process that has ended is in no container.
+			text, _ := readInto(buffer, procFile(pid, "cgroup")) // A process that has ended is in no container.
 			process = cgroups{containerIDs: containerIDs(text), readTwice: seen}
 			for _, id := range process.containerIDs {
 				p.justRead[id] = true
@@ -91,17 +91,17 @@ func containerIDs(cgroupFile []byte) []string {
 
 // oldest returns the process that the runtime started. A later one may have
 // made a mount namespace of its own.
-func (p *Processes) oldest(containerID string) (oldest program.Process, found bool) {
-	var alive []program.Process
+func (p *Processes) oldest(containerID string) (oldest process, found bool) {
+	var alive []process
 	for _, pid := range p.byContainer[containerID] {
-		if process, found := program.Find(pid); found {
-			alive = append(alive, process)
+		if one, found := findProcess(pid); found {
+			alive = append(alive, one)
 		}
 	}
 	if len(alive) == 0 {
-		return program.Process{}, false
+		return process{}, false
 	}
-	return slices.MinFunc(alive, func(a, b program.Process) int { return cmp.Compare(a.Started, b.Started) }), true
+	return slices.MinFunc(alive, func(a, b process) int { return cmp.Compare(a.Started, b.Started) }), true
 }
 
 // readMounts takes a process ID, or "self".
@@ -133,4 +133,43 @@ func (p *Processes) AnyPod() bool {
 		}
 	}
 	return false
+}
+
+// clockTick is the unit of the times in /proc/PID/stat, on every architecture.
+const clockTick = 10 * time.Millisecond
+
+// process is a running process.
+type process struct {
+	PID, Parent int
+	// Started counts from the machine's boot.
+	Started time.Duration
+}
+
+// listPIDs lists the machine's processes.
+func listPIDs() (pids []int, err error) {
+	all, err := procfs.AllProcs()
+	for _, p := range all {
+		pids = append(pids, p.PID)
+	}
+	return pids, err
+}
+
+// procFile returns the path of one of a process's files.
+func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// findProcess returns false for a process that is gone.
+func findProcess(pid int) (process, bool) {
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return process{}, false
+	}
+	stat, err := p.Stat()
+	return process{pid, stat.PPID, time.Duration(stat.Starttime) * clockTick}, err == nil
+}
+
+// uptime is a clock that all processes share, and that nobody can set.
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // Every kernel that runs Go has this clock.
+	return time.Duration(now.Nano())
 }

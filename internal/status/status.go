@@ -5,9 +5,12 @@ package status
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/kube"
+	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -56,4 +59,55 @@ type Snapd struct {
 	// Revision is that of the snap in which hook-sync runs.
 	Revision string
 	Environ  []string
+}
+
+// waitTimeout bounds each wait for another process.
+var waitTimeout = kube.FixedTimeout(3 * time.Second)
+
+// Reporter reports this node's state. The zero value is ready, and a daemon
+// keeps one for its lifetime.
+type Reporter struct {
+	observer  observer
+	publisher Publisher
+	// healthSet is when the snap's health was last set although it had not changed.
+	healthSet time.Time
+}
+
+// Report brings the metrics file, the snap's health and the Node up to date, and
+// returns an error for each that it could not. If nothing has changed, or with state of a
+// newer schema, it writes nothing. applied, if not nil, is the plan of a sync
+// that has just ended, so that the hooks need not be hashed again.
+func (r *Reporter) Report(ctx context.Context, n Node, applied *sync.Plan) []error {
+	return r.reportAt(ctx, n, applied, time.Now())
+}
+
+func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now time.Time) (failures []error) {
+	if n.MetricsFile == "" && n.Snapd == nil && !r.canPublish(ctx, n) {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, waitTimeout)
+	o, err := r.observer.observe(waiting, n, applied, now)
+	cancel()
+	if errors.Is(err, stored.ErrNewer) {
+		return nil // The refresh has said so.
+	} else if err != nil {
+		return []error{err}
+	}
+	for _, err := range []error{writeMetrics(ctx, n, o), r.updateHealth(ctx, n, o.snapHealth(), now), r.publisher.Publish(ctx, n, o.Report, now)} {
+		if err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return failures
+}
+
+// canPublish reports whether there may be a Node to write to. A machine without
+// credentials has none, and then the hooks need not be hashed at all. Once they
+// have been, it does not look for credentials again: Publish does that.
+func (r *Reporter) canPublish(ctx context.Context, n Node) bool {
+	if !n.Publish || !r.observer.expires.IsZero() {
+		return n.Publish
+	}
+	_, err := kube.FindCredentials(ctx, n.Cluster)
+	return !errors.Is(err, kube.ErrNoCredentials)
 }

@@ -10,8 +10,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/afero"
 
@@ -122,4 +125,26 @@ func SetAside(fsys afero.Fs, name string) (string, error) {
 		return "", fmt.Errorf("cannot set %q aside: %w", filepath.Base(name), files.Cause(err))
 	}
 	return aside, nil
+}
+
+// Text is a string that survives JSON even if it is not UTF-8, as a file's name
+// need not be. Such a string is stored in Go's quoted form.
+type Text string
+
+// MarshalText quotes the string if it has to.
+func (t Text) MarshalText() ([]byte, error) {
+	if !utf8.ValidString(string(t)) || strings.HasPrefix(string(t), `"`) {
+		return strconv.AppendQuote(nil, string(t)), nil
+	}
+	return []byte(t), nil
+}
+
+// UnmarshalText reverses MarshalText.
+func (t *Text) UnmarshalText(data []byte) (err error) {
+	s := string(data)
+	if strings.HasPrefix(s, `"`) {
+		s, err = strconv.Unquote(s)
+	}
+	*t = Text(s)
+	return err
 }
