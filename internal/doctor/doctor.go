@@ -1,6 +1,6 @@
 // Package doctor checks a node, and says what is wrong with it. It changes
 // nothing: its only POSTs are reviews, which the API server does not store.
-// docs/reference/checks.md explains each message.
+// docs/reference/checks.md lists the checks.
 package doctor
 
 import (

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,19 +41,20 @@ func (w *world) doctor(exit int, args ...string) diagnosis {
 	w.check(json.Unmarshal(d.stdout.Bytes(), &report))
 	d.checks = report.Checks
 
-	keys := regexp.MustCompile("(?m)^(?:\\||###) `([^`]+)`").FindAllStringSubmatch(w.read("../../docs/reference/checks.md"), -1)
+	manual := w.read("../../docs/reference/checks.md")
 	var ids []string
 	for _, c := range d.checks {
 		ids = append(ids, c.ID)
+		if !strings.Contains(manual, "\n| `"+c.ID+"` |") {
+			d.fatalf("checks.md has no row for %s", c.ID)
+		}
 		for _, f := range c.Findings {
-			switch documented := slices.ContainsFunc(keys, func(key []string) bool { return strings.Contains(f.Message, key[1]) }); {
+			switch {
 			case f.Message == "" || !strings.Contains(c.Message, f.Hint):
 				d.fatalf("%s gives no reason, or its message lacks the hint", c.ID)
 			case f.Status == "ok" || f.Status == "skip":
 			case f.Hint == "" || strings.Contains(f.Hint, "system:nodes"):
 				d.fatalf("%s gives no way forward, or speaks of rights for all nodes", c.ID)
-			case !documented:
-				d.fatalf("checks.md has no entry for %q", f.Message)
 			}
 		}
 	}
