@@ -20,7 +20,8 @@ func TestTutorial(t *testing.T) {
 func TestTranscripts(t *testing.T) {
 	m := newMachine(t)
 	l := m.startCluster(t)
-	check(t, l.CreatePod(t.Context(), stalePod())) // Only the README's refresh restarts it.
+	check(t, l.CreatePod(t.Context(), stalePod("agent", "/opt/agent"))) // Only the README's refresh restarts it.
+	check(t, l.CreatePod(t.Context(), stalePod("calico-node", "/var/snap/microk8s/current/opt/cni/bin")))
 	setUps := map[string]string{
 		"../README.md":                 upgradable,
 		"how-to/microk8s.md":           upgradable + microK8s,

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/test/lab"
 )
@@ -41,7 +42,7 @@ const microK8s = `
 	touch snap/microk8s/2/scripts/run-lifecycle-hooks.py
 	cp -R $old $data/common/hooks
 	echo '# An edit.' >>$data/common/hooks/reconcile.d/90-calico-apply
-	cp etc/hook-sync/config.yaml $data/common/hook-sync.yaml
+	sed s,/opt/agent,/$data/current, etc/hook-sync/config.yaml >$data/common/hook-sync.yaml
 	ln -s 2 snap/microk8s/current
 	ln -s 2 $data/current`
 
@@ -108,18 +109,18 @@ func (m machine) run(t *testing.T, setUp, script string) (output string, status 
 	return shell(script)
 }
 
-// stalePod mounts the package's folder, and started before the upgrade.
-func stalePod() *corev1.Pod {
+// stalePod belongs to a DaemonSet, mounts a package's folder, and started before the upgrade.
+func stalePod(daemonSet, hostPath string) *corev1.Pod {
 	controller := true
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "kube-system", Name: "agent-x7k2p", Annotations: map[string]string{lab.OwnStatus: "true"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "agent", Controller: &controller}},
+			Namespace: "kube-system", Name: daemonSet + "-x7k2p", Annotations: map[string]string{lab.OwnStatus: "true"},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: daemonSet, UID: types.UID(daemonSet), Controller: &controller}},
 		},
 		Spec: corev1.PodSpec{
 			NodeName:   "worker-1",
 			Containers: []corev1.Container{{Name: "agent", Image: "agent", VolumeMounts: []corev1.VolumeMount{{Name: "agent", MountPath: "/agent"}}}},
-			Volumes:    []corev1.Volume{{Name: "agent", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/opt/agent"}}}},
+			Volumes:    []corev1.Volume{{Name: "agent", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: hostPath}}}},
 		},
 	}
 	pod.Status = lab.RunningStatus(pod, time.Now().Add(-time.Hour))
