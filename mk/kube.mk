@@ -2,7 +2,7 @@
 
 .PHONY: demo test-1.31 test-automation
 
-demo: build ## Tell hook-sync's story in three parts, in a scratch folder
+demo: build ## Tell hook-sync's story in five parts, in a scratch folder
 	@go run ./test/demo bin/hook-sync
 
 test-automation: ## Test the alert rules and the playbook, with promtool and Ansible

@@ -64,6 +64,10 @@ func readyForAnHour(pod *corev1.Pod) (corev1.PodStatus, error) {
 	return lab.RunningStatus(pod, time.Now().Add(-time.Hour)), nil
 }
 
+func ready(pod *corev1.Pod) (corev1.PodStatus, error) {
+	return lab.RunningStatus(pod, time.Now()), nil
+}
+
 func crashing(pod *corev1.Pod) (corev1.PodStatus, error) {
 	status := lab.RunningStatus(pod, time.Now())
 	status.Conditions[0].Status = corev1.ConditionFalse

@@ -1,4 +1,4 @@
-// Command demo tells hook-sync's story in three parts, against a real API server
+// Command demo tells hook-sync's story in five parts, against a real API server
 // in a scratch folder. It checks each step, and fails if hook-sync does not do as
 // the story says.
 //
@@ -55,6 +55,7 @@ func run() error {
 	d := &demo{ctx: ctx, binary: binary, lab: cluster}
 
 	d.part("An edit survives an overwrite", d.editSurvives)
+	d.part("A conflict is resolved once for three nodes", d.conflictIsResolvedOnce)
 	d.part("A stale mount is found and fixed", func() {
 		if noContainers != nil {
 			d.say("This part is skipped: %v.", noContainers)
@@ -62,6 +63,7 @@ func run() error {
 		}
 		d.staleMountIsFixed()
 	})
+	d.part("A control-plane node obeys a pause", d.controlPlaneObeysAPause)
 	d.part("A bad upgrade stops at one node", d.badUpgradeStops)
 	return d.err
 }

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/hook-sync/hook-sync/test/lab"
 )
@@ -71,19 +74,60 @@ func (d *demo) node(name string) *machine {
 	return m
 }
 
+// admin is where kubectl works.
+func (d *demo) admin() *machine {
+	m := d.machine("admin")
+	m.env = []string{"KUBECONFIG=" + d.lab.AdminKubeconfig}
+	return m
+}
+
 // write puts an executable file on the machine.
 func (m *machine) write(path, text string) {
 	m.do(func() error { return os.MkdirAll(filepath.Dir(m.root+path), 0o755) })
 	m.do(func() error { return os.WriteFile(m.root+path, []byte(text), 0o755) })
 }
 
+func (m *machine) shell(command string) *exec.Cmd {
+	cmd := exec.CommandContext(m.ctx, "sh", "-c", command)
+	cmd.Dir = m.root
+	cmd.Env = append([]string{"PATH=" + filepath.Dir(m.binary) + ":/usr/bin:/bin", "HOOK_SYNC_ROOT=" + m.root}, m.env...)
+	return cmd
+}
+
+// startDaemon runs the daemon until stop is called. Its log is shown only if the story has failed.
+func (m *machine) startDaemon() (stop func()) {
+	var log strings.Builder
+	cmd := m.shell("exec hook-sync daemon --every 200ms")
+	cmd.Stdout, cmd.Stderr = &log, &log
+	m.do(cmd.Start)
+	return func() {
+		if cmd.Process == nil {
+			return
+		}
+		err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
+		if err = cmp.Or(m.err, err); err != nil {
+			m.err = fmt.Errorf("%w\nthe daemon's log:\n%s", err, &log)
+		}
+	}
+}
+
+// await repeats a command that changes nothing, until its output has the text in it.
+func (m *machine) await(command, text string) {
+	m.do(func() error {
+		return lab.Eventually(m.ctx, func() error {
+			if out, _ := m.shell(command).CombinedOutput(); !strings.Contains(string(out), text) {
+				return fmt.Errorf("%s: the output lacks %q:\n%s", command, text, out)
+			}
+			return nil
+		})
+	})
+}
+
 // quietly runs a shell command in the machine's folder, and returns its output.
 // The command must end with the given exit status.
 func (m *machine) quietly(status int, command string) (output string) {
 	m.do(func() error {
-		cmd := exec.CommandContext(m.ctx, "sh", "-c", command)
-		cmd.Dir = m.root
-		cmd.Env = append([]string{"PATH=" + filepath.Dir(m.binary) + ":/usr/bin:/bin", "HOOK_SYNC_ROOT=" + m.root}, m.env...)
+		cmd := m.shell(command)
 		out, err := cmd.CombinedOutput()
 		output = string(out)
 		if cmd.ProcessState.ExitCode() != status {
