@@ -15,7 +15,8 @@ import (
 
 // Most nodes of a large cluster are waiting, so a waiting node must cost little.
 const (
-	// leasesEvery is how often it looks whether a holder's Node has been deleted.
+	// leasesEvery is how often it looks whether a holder's Node has been deleted. It does not
+	// look at all while every slot is younger than that, as in a rollout that goes well.
 	leasesEvery = time.Minute
 	// To pay for those looks, a node that has found all slots held for this long reads
 	// the policy only at one pass in four. It always does once a slot is free.
@@ -109,7 +110,8 @@ func (m *Member) readSlots(ctx context.Context, s State) State {
 		return s
 	}
 	s = m.withSlots(s, object.Data)
-	if s.Limited && s.isFull() && time.Since(m.Polling.LeasesRead).Abs() >= leasesEvery {
+	isOld := func(node string) bool { return s.Now.Sub(parseSlot(object.Data[node]).Since).Abs() >= leasesEvery }
+	if s.Limited && s.isFull() && slices.ContainsFunc(s.Others, isOld) && time.Since(m.Polling.LeasesRead).Abs() >= leasesEvery {
 		m.Polling.LeasesRead = time.Now()
 		for _, node := range s.Others {
 			if parseSlot(object.Data[node]).isOfDeletedNode(ctx, m.Client, node) {

@@ -21,7 +21,7 @@ import (
 // slot is one node's entry in the list. Its key is the node's name.
 type slot struct {
 	stored.Header
-	// Since is by the API server's clock. It is only shown.
+	// Since is by the API server's clock. It never frees the slot.
 	Since time.Time `json:"since"`
 	// Users says what each restart on the node waits for, by its state folder. Each
 	// package on a node has its own, and the slot is free once all have left it.

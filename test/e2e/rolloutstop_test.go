@@ -65,6 +65,7 @@ func rolloutFreesOnlyTheSlotOfADeletedNode(t *testing.T, l *lab.Lab) {
 	f := newFleet(t, l, 3, 1)
 	withLease, withoutLease, waiter := f.nodes[0], f.nodes[1], f.nodes[2]
 	withLease.check(withLease.node.AddLease(t.Context()))
+	f.withDate(withLease, time.Now().Add(-4*time.Minute)) // Leases are read only once a slot is old.
 	withLease.breakReplacements()
 	withLease.restart(75)
 	f.withDate(waiter, time.Now().AddDate(1, 0, 0)) // However long a holder is cut off, it keeps its slot.
@@ -81,7 +82,10 @@ func rolloutFreesOnlyTheSlotOfADeletedNode(t *testing.T, l *lab.Lab) {
 	waiter.forgetWait()
 	waiter.restart(75).wantSaid("held by " + withLease.name)
 
-	withoutLease.proxy.Reset(nil)
+	// The deleted node's pod is still down, so this node's requests are not checked against the limit.
+	withoutLease.proxy.Reset(func(_ int, out http.ResponseWriter, in *http.Request, server http.Handler) {
+		server.ServeHTTP(wrongDate{out, time.Now().Add(-2 * time.Minute)}, in)
+	})
 	withoutLease.breakReplacements()
 	withoutLease.restart(75)
 	f.wantHolders(withoutLease)
