@@ -19,7 +19,7 @@ func (a *app) metricsFileFlag(c *cobra.Command) {
 }
 
 func hookTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
-	c.Flags().Var((*positiveDuration)(timeout), "timeout", "kill a hook after this `TIME`")
+	c.Flags().Var((*positiveDuration)(timeout), "timeout", "kill any one hook that runs for `TIME`")
 	c.Flags().Lookup("timeout").DefValue = report.Duration(hooks.DefaultTimeout) // The value stays 0, which means the default.
 }
 

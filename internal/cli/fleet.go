@@ -56,6 +56,9 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 	}
 	c.Flags().BoolVar(&strict, "check", false, "exit 1 if a node needs attention")
 	c.Flags().StringVar(&editsFolder, "edits", "", "compare each node with the edits in `DIR`")
+	// These two take the place of the global flags, which mean something else on a node.
+	c.Flags().StringVar(&a.flags.Revision, "revision", "", "the `VERSION` that every node should be on")
+	c.Flags().StringVar(&a.flags.Package, "package", "", "show only the package `NAME`")
 	c.Flags().BoolVar(&all, "all", false, "give each node a row of its own")
 	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
 	c.Flags().StringVarP(&q.Selector, "selector", "l", "", "only nodes whose labels match `SELECTOR`")

@@ -31,8 +31,8 @@ Exit status: 0 done; 1 with --check, if a mount is stale or none can be seen;
 		Args:    arguments(0, 0),
 	}
 	f := c.Flags()
-	f.BoolVar(&check, "check", false, "exit 1 if a mount is stale")
-	f.DurationVar(&o.Timeout, "timeout", 0, "give up after this `TIME` (default 90s)")
+	f.BoolVar(&check, "check", false, "exit 1 if a mount is stale, or none is seen")
+	f.DurationVar(&o.Timeout, "timeout", 0, "`TIME` for the whole command (default 90s)")
 	addSelectorFlags(c, &o)
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		s, err := a.podSettings(c, &o)

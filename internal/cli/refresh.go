@@ -15,12 +15,13 @@ func (a *app) refreshCommand() *cobra.Command {
 	var o agent.Options
 	c := &cobra.Command{
 		Use:   "refresh",
-		Short: "Sync the hooks, then restart this node's stale pods",
+		Short: "Sync the hooks, then restart the pods that use the old files",
 		Long: `Use this after each upgrade of the package. Its scripts usually run it for you.
 
 Sync the hooks. If the revision has changed, set the restart marker and run
-post-refresh.d. Then run reconcile.d, whose shipped hook restarts the stale
-pods. It is safe to repeat, and ends within 4 minutes.
+post-refresh.d. Then run reconcile.d, whose shipped hook restarts this node's
+pods that still use the old revision's files. It is safe to repeat, and ends
+within 4 minutes.
 
 With --dry-run --from, show what installing a .deb, .rpm or .snap would do: which
 hooks would conflict, and which pods would restart. Nothing in the file is run.
@@ -30,7 +31,7 @@ post-refresh hooks, which run while the snap's services are stopped.
 
 --strict is for automation such as Ansible, and never for a package's own
 scripts. It waits until the restarted pods are back and Ready, for as long as
---timeout or else restart.timeout says.
+restart.timeout says. --timeout then limits that wait, as well as each hook.
 
 Exit status: 0 once the files are synced, whatever hooks or the API server then
 do; 2 if they are not. A bad config or state from a later release is reported
