@@ -51,10 +51,15 @@ func (m Machine) OptOuts() (paths []string) {
 // PlaceOptOuts creates the file in each revision that has none. Each appears whole, and
 // replaces nothing. Its temporary name is outside the revisions' folders, because a file
 // that vanished there would fail snapd's copy or the snap's "chmod -R".
+//
+// An earlier revision gets no new folder. snapd may be removing its data, which would then fail.
 func (m Machine) PlaceOptOuts() error {
 	temporary := filepath.Join(m.Snap.Common, ".hook-sync-opt-out")
 	for _, file := range m.OptOuts() {
 		if _, err := os.Lstat(file); err == nil {
+			continue
+		}
+		if file != m.SnapProfile().Hooks.RestartOptOut && !files.Present(filepath.Dir(file)) {
 			continue
 		}
 		err := errors.Join(files.ReplaceFile(temporary, []byte(optOutText), 0o644), os.Chtimes(temporary, time.Time{}, optOutTime), os.MkdirAll(filepath.Dir(file), 0o755))

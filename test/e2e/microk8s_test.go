@@ -20,6 +20,7 @@ func (w *world) asMicroK8s() *world {
 	w.snap = "microk8s"
 	w.addRevision("1", time.Now().Add(-2*time.Hour))
 	w.write(w.data("common/hooks", restartHook), snapsHook)
+	w.check(os.MkdirAll(w.data("1/var/lock"), 0o755))
 	return w
 }
 
