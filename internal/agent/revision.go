@@ -193,9 +193,9 @@ func (j *job) readRevision(ctx context.Context) (revisionState, error) {
 	s.now.Unnamed = given == "" && s.last.Step != "" && s.now.Revision == s.last.Revision
 	stamped := j.Settings.isStamped(s.last)
 	switch {
-	case s.last.Unnamed && given != "" && s.last.Digest == j.digest && s.last.Step != syncing:
+	case s.last.Unnamed && !s.now.Unnamed && s.last.Digest == j.digest && s.last.Step != syncing:
 		// The daemon met a package's new files before the package's script could name them.
-		s.last.Key, s.last.Revision, s.last.Unnamed = s.last.change(s.last.Since).Key, given, false
+		s.last.Key, s.last.Revision, s.last.Unnamed = s.last.change(s.last.Since).Key, s.now.Revision, false
 	case s.last.Step == "" && !synced.Never:
 		if unchanged, err := j.isUnchangedSinceLostRecord(ctx, l, s.now, synced); err != nil {
 			return s, err
