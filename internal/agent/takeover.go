@@ -102,6 +102,9 @@ func (s *Node) handBack(ctx context.Context) (notes []string, err error) {
 		if len(left) > 0 {
 			notes = append(notes, "the restart had begun, and the snap would repeat it, so it ends here; restart these pods yourself: "+report.Some(left, 100, len(left)))
 		}
+		if slices.ContainsFunc(local.Record.Round.Targets, func(t pods.Target) bool { return t.Action == pods.Skip }) {
+			notes = append(notes, `the snap would repeat a restart that was done by hand, so its own is called off; "hook-sync pods stale" lists any pod that still needs one`)
+		}
 	}
 	if local.Record.Slot != nil {
 		notes = append(notes, `this node may still hold a rollout slot; if "hook-sync rollout status" keeps showing it, release it`)
@@ -131,7 +134,8 @@ func roundProgress(local pods.Local, last pods.Status) (begun bool, left []strin
 		}
 		// After a kill, only the record tells that a request may have been sent.
 		asked := slices.ContainsFunc(local.Record.Workloads, func(w pods.Workload) bool { return slices.Contains(w.Chosen, t.UID) })
-		begun = begun || outcome.Removed() || asked && !outcome.Refused()
+		// A target with no outcome is one of a restart by hand, or the status has been lost.
+		begun = begun || outcome.UID == "" || outcome.Removed() || asked && !outcome.Refused()
 		if t.Action != pods.Skip && (outcome.UID == "" || outcome.Remains() && !outcome.Removed()) {
 			left = append(left, t.Namespace+"/"+t.Name)
 		}
