@@ -17,6 +17,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -68,6 +69,24 @@ func (s *Node) duty(ctx context.Context, plan *sync.Plan) (d duty) {
 		d.by = status.BySnap
 	}
 	return d
+}
+
+// unaskedPodNode is for a restart that hook-sync begins by itself. Such a restart stops as
+// soon as the operator edits the snap's restart hook. One that they ask for does not.
+func (s *Node) unaskedPodNode() pods.Node {
+	n := s.PodNode()
+	n.Store = unaskedStore{store{s}}
+	return n
+}
+
+type unaskedStore struct{ store }
+
+func (s unaskedStore) Obstacles(ctx context.Context) pods.Obstacles {
+	obstacles := s.store.Obstacles(ctx)
+	if d := s.duty(ctx, nil); obstacles.Off == "" && d.hookState == sync.Edited {
+		obstacles.Off = d.hook + " has been edited"
+	}
+	return obstacles
 }
 
 // switchedOff says why the settings rule a restart out, or is empty.

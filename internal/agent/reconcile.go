@@ -44,13 +44,21 @@ func reconcile(ctx context.Context, o Options) (r passResult, err error) {
 		err = errors.Join(err, r.restart(ctx, o))
 	}
 	// This gives back the slot and the cordon of a restart that has no further pass.
-	if r.continues = r.continues && s.isPending(); !r.continues && s.ConfigErr == nil {
-		restart := s.RestartOptions()
-		restart.Timeout = lookTimeout
-		result, _, _ := pods.FollowUp(ctx, s.PodNode(), restart) // The node's report tells what it found, and the next pass tries again.
-		r.Notes = append(r.Notes, result.Warnings...)
+	if r.continues = r.continues && s.isPending(); !r.continues {
+		r.Notes = append(r.Notes, s.followUp(ctx)...)
 	}
 	return r, err
+}
+
+// followUp looks after what earlier restarts have left.
+func (s *Node) followUp(ctx context.Context) (warnings []string) {
+	if s.ConfigErr != nil {
+		return nil
+	}
+	restart := s.RestartOptions()
+	restart.Timeout = lookTimeout
+	result, _, _ := pods.FollowUp(ctx, s.PodNode(), restart) // The node's report tells what it found, and the next pass tries again.
+	return result.Warnings
 }
 
 // restart does a pending restart, if that is hook-sync's own duty.
@@ -63,7 +71,8 @@ func (r *passResult) restart(ctx context.Context, o Options) error {
 	s := &Node{again}
 	switch d := s.duty(ctx, nil); {
 	case d.by == status.BySnap || d.by == status.ByEditedHook:
-		r.continues = true
+		// That hook knows nothing of our slot or our cordon, and may never remove the marker.
+		r.continues, r.Notes = true, append(r.Notes, s.followUp(ctx)...)
 		return nil
 	case d.off != "" || d.by != status.ByHookSync:
 		r.continues = r.continues && d.off == ""
@@ -74,7 +83,7 @@ func (r *passResult) restart(ctx context.Context, o Options) error {
 	}
 	restart := s.RestartOptions()
 	restart.IfPending, restart.Progress = true, o.Progress
-	result, err := pods.Restart(ctx, s.PodNode(), restart)
+	result, err := pods.Restart(ctx, s.unaskedPodNode(), restart)
 	r.Notes, r.continues = append(r.Notes, result.Warnings...), err == nil || errors.Is(err, pods.ErrTryAgain)
 	if err == nil || r.continues && result.Slot.Unfinished() && s.RolloutWait(ctx) != "" {
 		return nil

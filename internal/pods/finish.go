@@ -54,9 +54,9 @@ func slotWait(state rollout.State, obstacles Obstacles) error {
 func (pl *planner) mustWaitForSlot() bool {
 	pl.noSlot = slotWait(pl.rollout, pl.obstacles)
 	// A later round may use the slot only to mend what the earlier one has broken.
-	if pl.noSlot == nil && pl.rollout.Limited && pl.rollout.Holds && pl.record.Slot.Round != pl.roundKey() && pl.DryRun == RealRun {
+	if pl.noSlot == nil && pl.rollout.Limited && pl.rollout.Holds && pl.record.Slot.Round != pl.roundKey() {
 		if u := pl.uptime(); u.down == "" && !u.restarted || pl.hasStayedUp(u) {
-			pl.noSlot = errEarlierSlot
+			pl.noSlot = pl.waitAfterEarlierSlot()
 		}
 	}
 	if pl.noSlot == nil {
@@ -69,6 +69,17 @@ func (pl *planner) mustWaitForSlot() bool {
 	}
 	pl.worthWaiting = pl.worthWaiting || rollout.IsNormalWait(pl.noSlot) && !pl.hasNextPass() && pl.DryRun == RealRun && !pl.ending
 	return true
+}
+
+// waitAfterEarlierSlot is for a node that has to give its slot back before it takes another.
+// A dry run does not wait for what passes by itself, so it asks about that other slot.
+func (pl *planner) waitAfterEarlierSlot() error {
+	if pl.DryRun == RealRun {
+		return errEarlierSlot
+	}
+	released := pl.rollout
+	released.Holds = false
+	return released.Wait()
 }
 
 // owesRealRequest reports whether a pod has not yet had the one real request that it gets
@@ -220,7 +231,8 @@ func (pl *planner) noteTargets() {
 		if !found {
 			next = Outcome{Namespace: t.Namespace, Name: t.Name, UID: t.UID, Action: t.Action, State: Waiting, Reason: reasonNotYet}
 		}
-		if o, found := now[t.UID]; found && o.Reason != reasonNotYet {
+		// A pod that is passed over because the restart is switched off has still to go.
+		if o, found := now[t.UID]; found && o.Reason != reasonNotYet && o.Reason != pl.obstacles.Off {
 			next = o
 		} else if pl.pods[t.UID] == nil && next.Remains() {
 			next.State, next.Reason, next.Spared = Done, "gone since the last pass", false

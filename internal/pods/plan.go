@@ -248,8 +248,10 @@ func (pl *planner) addTask(t *task, now choice) {
 	switch {
 	case !now.remove:
 		*t.outcome = t.skipped(cmp.Or(now.reason, "no longer needs a restart"))
-	case pl.endsRound && !pl.ending && (!pl.pending || pl.obstacles.Off != ""):
-		*t.outcome = t.skipped(cmp.Or(pl.obstacles.Off, "no restart is pending any more"))
+	case (pl.endsRound || pl.scope == duePods) && !pl.ending && pl.obstacles.Off != "":
+		*t.outcome = t.skipped(pl.obstacles.Off)
+	case pl.endsRound && !pl.ending && !pl.pending:
+		*t.outcome = t.skipped("no restart is pending any more")
 	case now.waits != "":
 		t.outcome.State, t.outcome.Reason, t.outcome.Spared = Waiting, now.waits, true
 	default:

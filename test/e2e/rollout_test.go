@@ -41,6 +41,8 @@ func TestRollout(t *testing.T) {
 		"control plane":           rolloutHoldsOnAControlPlane,
 		"a later crash":           rolloutWaitsForPodsToStayUp,
 		"a later round":           rolloutNeedsANewSlotForALaterRound,
+		"a later round's dry run": rolloutDryRunKnowsThatALaterRoundNeedsANewSlot,
+		"edited restart hook":     rolloutReleasesWhenTheRestartBecomesTheOperators,
 		"failed hook":             rolloutStopsForAFailedHook,
 		"real request":            rolloutSendsOneRealRequest,
 		"window":                  rolloutKeepsToItsWindow,
