@@ -115,6 +115,9 @@ func describeMounts(check pods.MountCheck, installing string) string {
 	for _, f := range check.Stale {
 		fmt.Fprintf(&text, "pod %s holds a stale mount of %q: %s\n", f.Pod(), f.HostPath, f.Reason)
 	}
+	for _, o := range check.LeftToHost {
+		fmt.Fprintf(&text, "pod %s/%s is not restarted: %s\n", o.Namespace, o.Name, o.Reason)
+	}
 	if len(check.Stale) > 0 && installing != "" {
 		fmt.Fprintf(&text, "stale pods are not restarted until %s has finished\n", installing)
 	}

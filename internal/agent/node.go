@@ -23,7 +23,7 @@ func (s *Node) Cluster() kube.Options {
 
 // PodNode describes this node to the pod commands.
 func (s *Node) PodNode() pods.Node {
-	n := pods.Node{Cluster: s.Cluster(), Store: store{s}, User: s.State, Snap: s.Snap, HostPaths: s.Restart.HostPaths}
+	n := pods.Node{Cluster: s.Cluster(), Store: store{s}, User: s.State, Snap: s.Snap, HostPaths: s.Restart.HostPaths, LeftToHost: s.pathsLeftToHost()}
 	if s.Snap != nil {
 		n.User = s.Snap.OnHost(s.State)
 	}
@@ -66,6 +66,9 @@ func (s *Node) StatusNode() status.Node {
 			Shipped: s.Defaults, Installed: s.Hooks, Revision: s.Revision, Merge: s.Sync.Merge,
 			Plan: func(ctx context.Context) (*sync.Plan, error) { return s.PlanSync(ctx, nil) },
 		},
+	}
+	if s.IsDaemonSet() {
+		n.Hooks = status.Hooks{}
 	}
 	if s.runsInSnap() && s.Package == "" {
 		n.Snapd = &status.Snapd{Revision: s.Process.Getenv("SNAP_REVISION"), Environ: s.Process.Environ}

@@ -39,7 +39,11 @@ func (s *Node) stateFile(name string) string { return filepath.Join(s.State, nam
 
 // lock is never held while hooks run.
 func (s *Node) lock(ctx context.Context, waiting func(holder string)) (release func(), err error) {
-	return stored.Lock{State: s.State, Name: "node", Wait: stored.LockTimeout, Waiting: waiting}.Take(ctx)
+	return s.nodeLock(waiting).Take(ctx)
+}
+
+func (s *Node) nodeLock(waiting func(holder string)) stored.Lock {
+	return stored.Lock{State: s.State, Name: "node", Wait: stored.LockTimeout, Waiting: waiting}
 }
 
 // readRecord writes nothing, and needs no lock. A record that is lost is empty.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 type store struct{ *Node }
 
 func (s store) Lock(ctx context.Context, waiting func(holder string)) (release func(), err error) {
-	return s.lock(ctx, waiting)
+	return s.lockWithHost(ctx, waiting)
 }
 
 func (s store) Read() (pods.Local, error) {
@@ -50,7 +51,8 @@ func (s store) SaveStatus(ctx context.Context, restart pods.Status) error {
 }
 
 func (s store) Obstacles(ctx context.Context) pods.Obstacles {
-	return pods.Obstacles{Off: s.duty(ctx, nil).off, Elsewhere: s.SnapAboutToRestart(), Hooks: s.postRefreshObstacle()}
+	_, hostErr := s.onHost()
+	return pods.Obstacles{Off: s.duty(ctx, nil).off, Elsewhere: cmp.Or(s.SnapAboutToRestart(), hostErr), Hooks: s.postRefreshObstacle()}
 }
 
 // CordonLock has a short wait, which outlasts another process that only looks whether it is in use.

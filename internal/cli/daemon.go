@@ -10,6 +10,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/config"
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
 )
@@ -31,12 +32,20 @@ puts edits back after the snap has overwritten them. On MicroK8s it also takes
 over the restart of pods, so that budgets and the rollout limit apply.
 
 It also reports stale mounts, and with "restart.stale" restarts their pods.
+With --host-root it does only that, and syncs and runs no hooks.
 
-Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
+Exit status: 0 when stopped by a signal; 2 for a broken package at the start,
+or with --host-root for a lack of credentials.`,
 		Example: "  hook-sync daemon --every 10s\n  hook-sync daemon --snap microk8s",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
-			if dryRun {
+			switch inPod := a.flags.HostRoot != ""; {
+			case inPod && dryRun:
+				return hint.With(errors.New("with --host-root, the daemon has no refresh to preview"),
+					"see what it would restart with: %s", a.command("pods", "restart", "--stale", "--dry-run"))
+			case inPod:
+				return agent.RunDaemonSet(c.Context(), o)
+			case dryRun:
 				return a.refresh(c.Context(), agent.Options{DryRun: true, Daemon: true, HookTimeout: o.HookTimeout})
 			}
 			return agent.RunDaemon(c.Context(), o)
@@ -45,6 +54,7 @@ Exit status: 0 when stopped by a signal; 2 for a broken package at the start.`,
 	c.Flags().Var((*positiveDuration)(&o.Every), "every", "pause this `TIME` between passes")
 	hookTimeoutFlag(c, &o.HookTimeout)
 	a.metricsFileFlag(c)
+	a.hostRootFlag(c.Flags())
 	dryRunFlag(c, &dryRun)
 	return c
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	c := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this node, and say what is wrong and how to fix it",
 		Long: `Use this first when something does not work, and before an upgrade.
@@ -54,6 +54,8 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			return a.print(r)
 		},
 	}
+	a.hostRootFlag(c.Flags())
+	return c
 }
 
 type doctorReport struct {

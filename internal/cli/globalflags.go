@@ -59,6 +59,8 @@ func globalFlagsOf(command string) []string {
 		names = folderFlags + "revision"
 	case "doctor", "pods restart", killHostPods:
 		names = folderFlags + clusterFlags + "host-path output"
+	case "check-ready":
+		names = "root state config"
 	case "pods stale":
 		names = folderFlags + clusterFlags + "output"
 	case "pods prune", "node drain", "node uncordon":

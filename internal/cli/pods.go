@@ -12,7 +12,9 @@ import (
 )
 
 func (a *app) podsCommand() *cobra.Command {
-	return parent("pods", "Find and restart this node's stale pods, or prune finished ones", a.staleCommand(), a.restartCommand(), a.pruneCommand())
+	c := parent("pods", "Find and restart this node's stale pods, or prune finished ones", a.staleCommand(), a.restartCommand(), a.pruneCommand())
+	a.hostRootFlag(c.PersistentFlags())
+	return c
 }
 
 func (a *app) restartCommand() *cobra.Command {

@@ -21,9 +21,13 @@ not edited, and restarts the pods on this node that still use the old files.`
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(flagError)
-	root.PersistentPreRun = func(c *cobra.Command, args []string) {
+	root.PersistentPreRunE = func(c *cobra.Command, args []string) error {
+		if err := a.enterHostRoot(c); err != nil {
+			return err
+		}
 		a.warnOfIgnoredFlags(c, args)
 		a.notePreview(c)
+		return nil
 	}
 	a.addGlobalFlags(root)
 	a.addVersionFlag(root)
@@ -34,7 +38,7 @@ not edited, and restarts the pods on this node that still use the old files.`
 	addGroup(root, "Upgrade many nodes:", a.rolloutCommand(), a.fleetCommand())
 	addGroup(root, "Find out what is wrong:", a.doctorCommand())
 	addGroup(root, "Ship hooks in your own package:", a.manifestCommand())
-	root.AddCommand(a.versionCommand(), a.docsCommand(), a.checkHealthCommand())
+	root.AddCommand(a.versionCommand(), a.docsCommand(), a.checkHealthCommand(), a.checkReadyCommand())
 
 	// cobra would add these two later, and they would show every global flag.
 	root.InitDefaultHelpCmd()

@@ -26,6 +26,9 @@ func (a *app) command(args ...string) string {
 		flags = append(flags, "--host-path", path)
 	}
 	words := []string{a.process.Command()}
+	if a.flags.HostRoot != "" && slices.Contains([]string{"daemon", "pods", "doctor"}, args[0]) {
+		words = append(words, "--host-root", report.ShellWord(a.flags.HostRoot))
+	}
 	for pair := range slices.Chunk(flags, 2) {
 		flag, value := pair[0], pair[1]
 		isGiven := value != "" || flag == "--host-path" // --host-path "" asks for the empty list.

@@ -15,6 +15,9 @@ import (
 // HostDefaults is where a host package ships its hooks, below the root.
 const HostDefaults = "/usr/share/hook-sync/default-hooks"
 
+// daemonSetState is the one folder that the Helm chart mounts for writing.
+const daemonSetState = "/var/lib/hook-sync-daemonset"
+
 // findPaths chooses the snap or the host layout, and fills in its paths.
 func (s *Settings) findPaths() (err error) {
 	switch {
@@ -39,6 +42,9 @@ func (s *Settings) findPaths() (err error) {
 		s.Package = s.Given.Package
 	}
 	folders := foldersOf(s.Package)
+	if s.IsDaemonSet() {
+		folders.state = daemonSetState
+	}
 	s.Defaults = cmp.Or(s.Given.Defaults, filepath.Join(s.Root, folders.defaults))
 	s.MayEmbed = s.Given.Defaults == "" && s.Package == ""
 	s.Hooks = cmp.Or(s.Given.Hooks, filepath.Join(s.Root, folders.hooks))

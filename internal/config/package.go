@@ -36,6 +36,9 @@ func (f Flags) checkPackage() error {
 // ReportName tells this node's packages apart in the report on the Node. Each
 // state folder has its own name.
 func (s *Settings) ReportName() string {
+	if s.IsDaemonSet() {
+		return "daemonset"
+	}
 	if s.Snap != nil && s.State == filepath.Join(s.Snap.Common, "hook-sync") {
 		return SnapPrefix + s.Snap.Instance
 	}
@@ -79,4 +82,18 @@ func HostPackages(root string) (packages []HostPackage) {
 		}
 	}
 	return packages
+}
+
+// Layouts returns the flags that choose each package and snap with a state folder below root.
+func Layouts(root string) (layouts []Flags) {
+	for _, p := range HostPackages(root) {
+		layouts = append(layouts, Flags{Root: root, Package: p.Name})
+	}
+	snaps, _ := os.ReadDir(filepath.Join(root, "var/snap")) // A folder that cannot be read shows no snap.
+	for _, entry := range snaps {
+		if files.Present(filepath.Join(root, "var/snap", entry.Name(), "common/hook-sync")) {
+			layouts = append(layouts, Flags{Root: root, Snap: entry.Name()})
+		}
+	}
+	return layouts
 }

@@ -21,6 +21,8 @@ type Flags struct {
 	Kubeconfig, Node               string
 	MetricsFile                    string
 	HostPaths                      []string // non-nil replaces the default
+	// HostRoot is the folder that the process has changed root into.
+	HostRoot string
 	// From is the file of a package that is previewed. Defaults is then where its
 	// hooks are unpacked, and its revision counts as becoming current now.
 	From string
@@ -141,6 +143,9 @@ func Resolve(flags Flags, p Process) (*Settings, error) {
 	s.Sync, s.Restart, s.Publish = config.Sync, config.Restart, config.Publish
 	s.ManifestPaths, s.ManifestErr = manifestHostPaths(s.Defaults)
 	s.Restart.HostPaths = s.hostPaths(slices.Concat(s.ManifestPaths, config.Restart.HostPaths))
+	if s.IsDaemonSet() {
+		config.MetricsFile = "" // That file is the host's daemon's.
+	}
 	s.MetricsFile = cmp.Or(given.MetricsFile, config.MetricsFile)
 	s.Kubeconfig = first(
 		Choice{Value: files.Absolute(flags.Kubeconfig), Source: "--kubeconfig"},
@@ -186,3 +191,9 @@ func (s *Settings) Machine() distro.Machine {
 
 // IsOutsideSnap reports whether the layout is that of a snap which --snap names.
 func (s *Settings) IsOutsideSnap() bool { return s.Snap != nil && s.Snap.Outside }
+
+// IsDaemonSet reports whether the layout is that of a pod on this node. It has the
+// host's config file, a state folder of its own, and no hooks.
+func (s *Settings) IsDaemonSet() bool {
+	return s.Given.HostRoot != "" && s.Snap == nil && s.Package == ""
+}

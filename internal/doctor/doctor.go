@@ -108,10 +108,11 @@ func Run(ctx context.Context, o Options) []Check {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
-	parts := []func(){
-		func() { d.record(Hooks, d.hooks(ctx)...) },
-		func() { d.record(HookRuns, d.hookRuns()...) },
-		func() { d.node(ctx) },
+	parts := []func(){func() { d.node(ctx) }}
+	if o.Node.Hooks.None() {
+		d.skip("the DaemonSet has no hooks", Hooks, HookRuns)
+	} else {
+		parts = append(parts, func() { d.record(Hooks, d.hooks(ctx)...) }, func() { d.record(HookRuns, d.hookRuns()...) })
 	}
 	ended := make(chan struct{}, len(parts))
 	for _, part := range parts {

@@ -31,7 +31,7 @@ var holdsCurrent = result{status: Fresh, reason: "the mount matches the path on 
 func unknownBecause(err error) result {
 	r := result{status: Unknown, reason: err.Error()}
 	switch {
-	case errors.Is(err, errNotRunning):
+	case errors.Is(err, errNotRunning), errors.Is(err, errOtherView):
 		r.unseen = nothingToSee
 	case errors.Is(err, errNoProcess):
 		r.unseen = processUnseen

@@ -21,6 +21,7 @@ type inside struct {
 var (
 	errNotRunning = errors.New("no running container holds it")
 	errNoProcess  = errors.New("the container has no process here")
+	errOtherView  = errors.New("the container's process does not see the mounts that the kubelet gave it")
 )
 
 // lookInto returns a container's mounts, or why they cannot be trusted.
@@ -44,7 +45,7 @@ func (p *Processes) lookInto(c Container) (*inside, error) {
 			return in, nil
 		}
 	}
-	return nil, errors.New("the container's process does not see the mounts that the kubelet gave it")
+	return nil, errOtherView
 }
 
 // at returns the mounts at a path. There are two if a later mount on the host propagated.

@@ -130,6 +130,8 @@ func (r restartRule) whyNever(p *pod) string {
 		return "it has no owner"
 	case p.optedOut:
 		return reasonOptedOut
+	case p.pathLeftToHost() != "":
+		return "it mounts " + p.pathLeftToHost() + ", so it is left to the hook-sync that is installed on the host"
 	case p.startedAt.IsZero():
 		return "has not started a container"
 	}

@@ -17,6 +17,8 @@ type hostPath struct {
 	isDefault, isListed bool
 	// inOldRevision means that it names another revision of the snap by its number.
 	inOldRevision bool
+	// isLeftToHost means that it lies in one of Node.LeftToHost.
+	isLeftToHost bool
 }
 
 func (h hostPath) isWatched() bool { return h.isDefault || h.isListed }
@@ -30,6 +32,10 @@ func (p *pod) firstPath(wanted func(hostPath) bool) string {
 }
 
 func (p *pod) watchedPath() string { return p.firstPath(hostPath.isWatched) }
+func (p *pod) pathLeftToHost() string {
+	return p.firstPath(func(h hostPath) bool { return h.isLeftToHost })
+}
+
 func (p *pod) oldRevisionPath() string {
 	return p.firstPath(func(h hostPath) bool { return h.inOldRevision })
 }
@@ -39,6 +45,7 @@ func (p *pod) oldRevisionPath() string {
 type pathMatcher struct {
 	// defaults are the layout's own watched folders, and listed are the others.
 	defaults, listed []string
+	leftToHost       []string
 	// revisions are the current revision's numbered folders.
 	revisions []string
 	// nextRevision is set if another revision is about to become current.
@@ -91,6 +98,7 @@ func (m *pathMatcher) match(name string) hostPath {
 		holdsIt := func(folder string) bool { return files.Within(form, folder) && !m.staysBehind(name) }
 		found.isDefault = found.isDefault || slices.ContainsFunc(m.defaults, holdsIt)
 		found.isListed = found.isListed || slices.ContainsFunc(m.listed, holdsIt)
+		found.isLeftToHost = found.isLeftToHost || slices.ContainsFunc(m.leftToHost, holdsIt)
 		found.inOldRevision = found.inOldRevision || slices.ContainsFunc(m.revisions, func(current string) bool {
 			below, ok := strings.CutPrefix(form, path.Dir(current)+"/")
 			revision, _, _ := strings.Cut(below, "/")

@@ -25,6 +25,8 @@ var listTimeout = kube.FixedTimeout(5 * time.Second)
 type MountWatch struct {
 	watcher mounts.Watcher
 	listed  nodePods
+	// leftToHost is what the pods were listed with.
+	leftToHost []string
 }
 
 // MountStatus is what the daemon last found.
@@ -42,6 +44,8 @@ type MountStatus struct {
 type MountCheck struct {
 	Stale  []mounts.Finding
 	Status MountStatus
+	// LeftToHost are the stale pods that the DaemonSet does not restart, with the reason.
+	LeftToHost []Outcome
 	// Due are the pods to restart now.
 	Due []types.UID
 }
@@ -49,6 +53,10 @@ type MountCheck struct {
 // Check looks at the mounts. It sends a request only if a container has started. With
 // restarts, it also chooses the pods that are due, and counts that in the record.
 func (w *MountWatch) Check(ctx context.Context, local Node, restarts bool, now time.Time) (MountCheck, error) {
+	if !slices.Equal(w.leftToHost, local.LeftToHost) {
+		w.leftToHost = local.LeftToHost
+		w.watcher.ListAgain()
+	}
 	findings, checkErr := w.watcher.Check(now, func() ([]mounts.Container, error) {
 		listed, err := listPods(ctx, local, Options{Concurrency: 1, Timeout: listTimeout})
 		if err == nil {
@@ -67,6 +75,11 @@ func (w *MountWatch) Check(ctx context.Context, local Node, restarts bool, now t
 		checkErr = errors.New(check.Status.Error)
 	}
 	stalePods := w.listed.withStaleMount(findings)
+	for _, p := range stalePods {
+		if restarts && p.pathLeftToHost() != "" {
+			check.LeftToHost = append(check.LeftToHost, p.skipped(restartRule{}.whyNever(p)))
+		}
+	}
 	due := slices.DeleteFunc(slices.Clone(stalePods), func(p *pod) bool { return !restarts || !w.isDue(p, now) })
 	counts, err := changeCounts(ctx, local.Store, func(counts staleCounts) staleCounts {
 		if checkErr == nil {

@@ -64,6 +64,8 @@ type Node struct {
 	HostPaths []string
 	// DefaultPaths are the layout's own among them. The others are listed by the operator or the package.
 	DefaultPaths []string
+	// LeftToHost is for the DaemonSet. It has the paths whose pods a hook-sync on the host restarts.
+	LeftToHost []string
 	// NextRevision is for the preview of a snap's file: "current" is about to move to a new revision.
 	NextRevision bool
 	// AfterSync is for a dry run of a refresh. It has the files that the sync would

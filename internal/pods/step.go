@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"time"
 
@@ -77,6 +78,9 @@ func run(ctx context.Context, local Node, o Options, work func(context.Context, 
 	}
 	c.paths = newPathMatcher(local.HostPaths, local.Snap, local.DefaultPaths...)
 	c.paths.nextRevision = local.NextRevision
+	for _, folder := range local.LeftToHost {
+		c.paths.leftToHost = append(c.paths.leftToHost, bothForms(path.Clean(folder))...)
+	}
 	if err := o.check(); err != nil {
 		return c.result, err
 	}

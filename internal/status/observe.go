@@ -79,6 +79,8 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 func summarizeHooks(ctx context.Context, n Node, applied *sync.Plan, revision string) (Summary, error) {
 	if applied != nil {
 		return summarizePlan(applied), nil
+	} else if n.Hooks.None() {
+		return Summary{}, nil
 	}
 	plan, err := n.Hooks.Plan(ctx)
 	switch {

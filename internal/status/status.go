@@ -43,7 +43,7 @@ func (n Node) FailedHooks() ([]events.Failure, error) {
 	return events.Failures(n.Hooks.Installed, n.State)
 }
 
-// Hooks are the hooks that a report is about.
+// Hooks are the hooks that a report is about. The DaemonSet has the zero value.
 type Hooks struct {
 	// Shipped and Installed are the two folders.
 	Shipped, Installed string
@@ -53,6 +53,9 @@ type Hooks struct {
 	Revision string
 	Merge    bool
 }
+
+// None reports whether there are no hooks to report on.
+func (h Hooks) None() bool { return h.Plan == nil }
 
 // Snapd is what a call to snapctl needs.
 type Snapd struct {
