@@ -21,9 +21,9 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Use this first when something does not work, and before an upgrade.
 
 Check the hooks, the credential, the API server, the node's name, permissions,
-version skew, the kubelet's serving certificate, a pending restart, and stale
-mounts. It only reads, and ends within 10 s. A check that cannot be made is
-skipped.
+version skew, the kubelet's serving certificate, a pending restart, failed hooks,
+stale mounts and the rollout limit. It only reads, and ends within 10 s. A check
+that cannot be made is skipped.
 
 Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 		Example: "  hook-sync doctor\n  hook-sync doctor --snap microk8s -o json",

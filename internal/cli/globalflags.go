@@ -23,7 +23,7 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	f.StringVar(&a.flags.Hooks, "hooks", "", "`DIR` of the installed hooks")
 	f.StringVar(&a.flags.State, "state", "", "`DIR` of the record and the history")
 	f.StringVar(&a.flags.Config, "config", "", "the config `FILE`")
-	f.StringVar(&a.flags.Revision, "revision", "", "the package's revision or `VERSION`")
+	f.StringVar(&a.flags.Revision, "revision", "", "the `VERSION` of the package that is now installed")
 	f.StringVar(&a.flags.Kubeconfig, "kubeconfig", "", "credentials `FILE` for the API server")
 	f.StringVar(&a.flags.Node, "node", "", "this node's `NAME`")
 	f.StringArrayVar(&a.flags.HostPaths, "host-path", nil, "restart pods that mount `PATH` (repeatable)")

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) podsCommand() *cobra.Command {
-	c := parent("pods", "Find and restart this node's stale pods, or prune finished ones", a.staleCommand(), a.restartCommand(), a.pruneCommand())
+	c := parent("pods", "Find stale mounts, restart this node's pods, or prune finished ones", a.staleCommand(), a.restartCommand(), a.pruneCommand())
 	a.hostRootFlag(c.PersistentFlags())
 	return c
 }
@@ -27,9 +27,10 @@ func (a *app) restartCommand() *cobra.Command {
 Evict this node's pods that mount a --host-path, so that their controllers
 bring them back with fresh mounts. One controller's pods go one at a time.
 
-With --if-pending, restart only the pods that the last refresh made stale,
-each of them once, and then remove the marker. With --stale, restart the pods
-that "pods stale" shows, whatever their paths.
+With --if-pending, finish the restart that the last refresh asked for: restart
+the pods that still use the old revision's files, each once, and then remove the
+marker. With --stale, restart the pods in which "pods stale" finds a stale
+mount, whatever its path, and whether or not there was a refresh.
 
 A pod waits if its replacement could not start, or would be worse off. If the
 cluster has a rollout limit, the node needs a slot first, and keeps it until its
@@ -43,7 +44,7 @@ a replacement, MicroK8s is about to restart pods, or the API server is down.`,
 		Args: arguments(0, 0),
 	}
 	f := c.Flags()
-	f.BoolVar(&o.IfPending, "if-pending", false, "only stale pods, only if the marker is set")
+	f.BoolVar(&o.IfPending, "if-pending", false, "only what the last refresh left to restart")
 	f.BoolVar(&o.Stale, "stale", false, "the pods that hold a stale mount of any path")
 	f.BoolVar(&o.Wait, "wait", false, "wait until the replacements are Ready")
 	f.BoolVar(&o.Cordon, "cordon", false, "keep new pods off the node meanwhile")
@@ -109,7 +110,7 @@ func addPodFlags(c *cobra.Command, o *pods.Options) {
 // has it report what work did. verb completes "No pod to …".
 func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(context.Context, *agent.Node) (*pods.Result, error)) {
 	f := c.Flags()
-	f.DurationVar(&o.Timeout, "timeout", 0, "give up after this `TIME` (default 90s)")
+	f.DurationVar(&o.Timeout, "timeout", 0, "`TIME` for the whole command (default 90s)")
 	f.VarPF(&o.DryRun, "dry-run", "", "change nothing: client or server").NoOptDefVal = string(pods.ClientDryRun)
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		s, err := a.podSettings(c, o)

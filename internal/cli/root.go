@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) rootCommand() *cobra.Command {
-	root := parent("hook-sync", "Update the hooks that no one edited, then restart this node's stale pods")
+	root := parent("hook-sync", "Update the hooks that no one edited, then restart pods that use old files")
 	root.Long = `After a snap or a package is upgraded, hook-sync updates the hooks that you have
 not edited, and restarts the pods on this node that still use the old files.`
 	root.Example = `  hook-sync status                  # see which hooks differ from the package's
