@@ -139,7 +139,7 @@ func (w *mountWatch) restartOnRequest(ctx context.Context) {
 		}
 		o := request.settings.RestartOptions()
 		o.Stale, o.Only = true, request.due
-		result, err := pods.Restart(ctx, request.settings.PodNode(), o)
+		result, err := pods.Restart(ctx, request.settings.unaskedPodNode(), o)
 		w.restartEnded.Store(true)
 		for _, outcome := range result.Pods {
 			if outcome.Removed() {

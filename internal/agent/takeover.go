@@ -44,7 +44,7 @@ func (s *Node) takesOver(d duty) bool {
 // If either cannot be read, it leaves the file as it is.
 func (s *Node) arrangeRestart(ctx context.Context) (notes []string, err error) {
 	if !s.Machine().RunsOwnHooks() || s.ConfigErr != nil {
-		return nil, nil //nolint:nilerr // The pass logs a bad config.
+		return nil, nil // The pass logs a bad config.
 	}
 	d := s.duty(ctx, nil)
 	if d.by == status.ByUnknown {
