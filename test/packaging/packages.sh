@@ -2,7 +2,7 @@
 # Tests each way to install but the snap, as a new user would, in a scratch
 # folder. It needs no root where user namespaces are allowed.
 #
-#   packages.sh [dist] [deb] [rpm] [example] [go] [install] [completion]
+#   packages.sh [dist] [image] [deb] [rpm] [example] [go] [install] [completion]
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=test/packaging/lib.sh
@@ -51,6 +51,31 @@ test_dist() {
 	has "default-hooks/manifest.yaml" unsquashfs -l "$dist"/*.snap
 	passed "the snap packs"
 }
+
+test_image() (
+	export DOCKER_CONFIG=$work/docker HELM_CONFIG_HOME=$work/helm HELM_CACHE_HOME=$work/helm HELM_DATA_HOME=$work/helm
+	"$CRANE" registry serve --address 127.0.0.1:0 2>"$work/registry.log" &
+	trap 'kill $!' EXIT
+	until port=$(grep -oP 'serving on port \K\d+' "$work/registry.log"); do
+		kill -0 $! || fail "the registry has ended: $(<"$work/registry.log")"
+		sleep 0.1
+	done
+	image=127.0.0.1:$port/team/hook-sync
+	release=(VERSION=1.2.3~rc1+5.gabc SOURCE_DATE_EPOCH=1767225600 IMAGE="$image")
+	quietly make image chart push DIST="$work/image" HELM_PUSH_FLAGS=--plain-http "${release[@]}"
+	for arch in amd64:x86-64 arm64:aarch64; do
+		platform=(--platform "linux/${arch%:*}" "$image:1.2.3-rc1_5.gabc")
+		has '"Entrypoint":["/usr/bin/hook-sync"]' "$CRANE" config "${platform[@]}"
+		"$CRANE" export "${platform[@]}" - | tar -xO usr/bin/hook-sync >"$work/from-image"
+		has "${arch#*:}, version 1 (SYSV), statically linked" file "$work/from-image"
+	done
+	has "image: \"$image:1.2.3-rc1_5.gabc\"" "$HELM" template --plain-http "oci://${image%/*}/charts/hook-sync" --version 1.2.3-rc1+5.gabc
+	passed "the image for amd64 and arm64 is pushed, with a chart that names it"
+
+	(umask 077 && quietly env TZ=Asia/Tokyo make image DIST="$work/image-again" "${release[@]}")
+	quietly cmp "$work"/image{,-again}/*.tar
+	passed "the same image with another umask and time zone"
+)
 
 # does_the_job BINARY ROOT, with the hooks that are embedded in it.
 does_the_job() (
@@ -143,4 +168,4 @@ test_completion() (
 	done
 )
 
-run_parts "dist deb rpm example go install completion" "$@"
+run_parts "dist image deb rpm example go install completion" "$@"
