@@ -83,6 +83,8 @@ func RunDaemon(ctx context.Context, o DaemonOptions) error {
 		case <-ctx.Done():
 		case <-time.After(o.Every):
 			s = d.pass(ctx)
+		case <-d.watcher.optOutGone:
+			s = d.pass(ctx)
 		}
 	}
 	return nil

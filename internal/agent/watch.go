@@ -37,6 +37,8 @@ type watcher struct {
 	passed chan struct{}
 	// changed receives the events, as one for any number of them.
 	changed chan struct{}
+	// optOutGone asks for a pass at once, before the snap's own hook finds the way clear.
+	optOutGone chan struct{}
 
 	settings *Node
 	// nextLook is when to look even if the settings are the same, and no event has come.
@@ -49,7 +51,10 @@ type watcher struct {
 }
 
 func newWatcher(o DaemonOptions) *watcher {
-	return &watcher{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), passed: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+	return &watcher{
+		DaemonOptions: o, log: newQuietLog(o.Log, time.Now),
+		passed: make(chan struct{}, 1), changed: make(chan struct{}, 1), optOutGone: make(chan struct{}, 1),
+	}
 }
 
 // afterPass has the watcher look at the hooks if that is due. It never blocks.
@@ -75,6 +80,9 @@ func (w *watcher) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-w.changed:
+			if w.settings.Machine().RunsOwnHooks() && !files.Present(w.settings.OptOut) {
+				signal(w.optOutGone)
+			}
 			if deadline.IsZero() && w.settings.IsOutsideSnap() && w.settings.Snap.Hooks().Running() != "" {
 				// The hook may fail and be gone before we look, and leave no other trace.
 				w.releaseWatchLock()
@@ -188,6 +196,11 @@ func (w *watcher) watchFolders() error {
 		configure := watchFor(unix.IN_ACCESS, filepath.Join(snap.Mount, "meta/hooks/configure"))
 		stamp := w.settings.Machine().SnapProfile().Hooks.ConfigureStamp
 		if err := errors.Join(configure, watch(filepath.Dir(snap.Mount)), watch(stamp)); err != nil {
+			return err
+		}
+	}
+	if w.settings.Machine().RunsOwnHooks() {
+		if err := watchFor(unix.IN_DELETE|unix.IN_MOVED_FROM, filepath.Dir(w.settings.OptOut)); err != nil {
 			return err
 		}
 	}

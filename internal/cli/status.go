@@ -160,7 +160,7 @@ func (r statusReport) layoutText(page *report.Page) {
 		page.Line("A restart is pending: %s", r.app.command("pods", "restart", "--if-pending"))
 	}
 	for _, o := range r.restart.Remaining() {
-		if o.Spared {
+		if o.Spared || o.Refused() {
 			page.Line("Pod %s/%s waits: %s.", o.Namespace, o.Name, o.Reason)
 		}
 	}

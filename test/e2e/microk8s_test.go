@@ -175,6 +175,21 @@ func TestTheOperatorsTouchSwitchesOurRestartOff(t *testing.T) {
 	w.wantNoneRemoved()
 }
 
+// Until our file is back, the snap's own hook would restart every pod.
+func TestOurOptOutFileIsBackBeforeTheNextPass(t *testing.T) {
+	w := newWorld(t).asMicroK8s()
+	daemon := w.command("daemon", "--every", "1h").start()
+	daemon.awaitSaid("The snap runs its hooks itself")
+	w.awaitFile(w.data("common/hook-sync/locks/watch"), true)
+	for range 2 { // The first time, the daemon may still be starting.
+		w.check(exec.Command("touch", w.optOut("1")).Run())
+		w.check(os.Remove(w.optOut("1")))
+		w.awaitFile(w.optOut("1"), true)
+	}
+	w.check(daemon.Process.Signal(syscall.SIGTERM))
+	daemon.wantExit(0)
+}
+
 func TestHandingBackInMidRoundTakesTheMarkerFirst(t *testing.T) {
 	for name, free := range map[string]bool{"a pod has been restarted": true, "none has": false} {
 		t.Run(name, func(t *testing.T) {
@@ -190,6 +205,7 @@ func TestHandingBackInMidRoundTakesTheMarkerFirst(t *testing.T) {
 			w.run(0, "hand-back", "-o", "json").wantChanged(false) // The daemon still runs.
 			stop()
 			w.restart(75)
+			w.run(0, "status").wantSaid("Pod "+w.name+"/db waits", "budget strict")
 			w.run(0, "hand-back", "--dry-run", "-o", "json").wantChanged(true)
 			w.awaitFile(w.optOut("2"), true)
 			if c := w.run(0, "hand-back"); (c.lacks("restart these pods yourself: "+w.name+"/db\n") == nil) != free {
