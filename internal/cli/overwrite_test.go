@@ -303,8 +303,8 @@ func TestConfigureNeverFailsBesideTheDaemon(t *testing.T) {
 		t.Fatalf("the edits are not back: %s", stop())
 	}
 	t.Logf("%d runs began during a transaction", overlaps)
-	// The restart fails, since this machine has no cluster.
-	log := regexp.MustCompile(`.*the reconcile pass .*`).ReplaceAllString(stop(), "")
+	// The restart fails, since there is no cluster. So does the check of mounts, if this machine runs pods.
+	log := regexp.MustCompile(`.*(the reconcile pass|the check of mounts) .*`).ReplaceAllString(stop(), "")
 	if strings.Contains(log, "history entry") || strings.Contains(log, "failed") || overlaps == 0 {
 		t.Errorf("%d overlaps; the log: %s", overlaps, log)
 	}

@@ -39,6 +39,13 @@ func HostCommand(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// HideProcesses changes a command so that its /proc shows none of this machine's processes.
+func HideProcesses(cmd *exec.Cmd) (err error) {
+	cmd.Args = slices.Concat([]string{"unshare"}, namespaces, []string{cmd.Path}, cmd.Args[1:])
+	cmd.Path, err = exec.LookPath("unshare")
+	return err
+}
+
 // RunOnOwnHost runs a test again through HostCommand, and then returns true. In
 // that second run it returns false, and the test goes on.
 func RunOnOwnHost(t *testing.T) bool {

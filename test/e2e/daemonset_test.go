@@ -107,11 +107,11 @@ func theDaemonSetReports(w *world) {
 	h := w.mountHostRoot()
 	h.run(2, "check-ready").wantSaid("the daemon is not running")
 	daemon, stop := h.startDaemon(false)
-	w.awaitCondition("MountsFresh", "True Fresh")
+	w.awaitMountsFresh("True Fresh")
 	h.run(0, "check-ready")
 
 	w.replace("socket")
-	w.awaitCondition("MountsFresh", "False StaleMount")
+	w.awaitMountsFresh("False StaleMount")
 	h.run(0, "check-ready")
 	w.run(1, "fleet", "--check", "--kubeconfig", w.lab.AdminKubeconfig, "-l", corev1.LabelHostname+"="+w.name, "-o", "json").
 		wantSaid("1 stale mount in 1 pod", `"daemonset"`)
@@ -161,7 +161,7 @@ func theDaemonSetSaysWhatItLacks(w *world) {
 	daemon, stop := h.startDaemon(true)
 	defer stop()
 	daemon.awaitSaid("cannot see the pods' host paths")
-	w.awaitCondition("MountsFresh", "Unknown NotChecked")
+	w.awaitMountsFresh("Unknown NotChecked")
 	h.run(2, "check-ready").wantSaid("cannot see the pods' host paths")
 }
 
@@ -194,7 +194,7 @@ func theDaemonSetTakesTurnsWithTheHost(w *world) {
 	w.env = append(w.env, "HOOK_SYNC_RESTART_STALE=true")
 	_, stopHost := w.startDaemon()
 	defer stopHost()
-	w.awaitCondition("MountsFresh", "True Fresh")
+	w.awaitMountsFresh("True Fresh")
 	h := w.mountHostRoot()
 	_, stop := h.startDaemon(true)
 	defer stop()

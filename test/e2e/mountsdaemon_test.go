@@ -12,11 +12,11 @@ import (
 	"github.com/hook-sync/hook-sync/test/lab"
 )
 
-func (w *world) awaitCondition(kind corev1.NodeConditionType, want string) {
+func (w *world) awaitMountsFresh(want string) {
 	w.Helper()
 	w.eventually(func() error {
-		if c := w.condition(kind); string(c.Status)+" "+c.Reason != want {
-			return fmt.Errorf("%s is %+v, want %s", kind, c, want)
+		if c := w.condition("MountsFresh"); string(c.Status)+" "+c.Reason != want {
+			return fmt.Errorf("MountsFresh is %+v, want %s", c, want)
 		}
 		return nil
 	})
@@ -61,11 +61,11 @@ func theDaemonReports(w *world) {
 	w.withContainer("second", holding(w.replace("other")))
 	daemon, stop := w.startDaemon("--metrics-file", metrics)
 	defer stop()
-	w.awaitCondition("MountsFresh", "True Fresh")
+	w.awaitMountsFresh("True Fresh")
 	w.proxy.Reset(nil)
 
 	w.replace("socket")
-	w.awaitCondition("MountsFresh", "False StaleMount")
+	w.awaitMountsFresh("False StaleMount")
 	w.awaitFileHolds(metrics, "\nhook_sync_stale_mounts 1\n", "\nhook_sync_stale_pods 1\n")
 	daemon.awaitSaid("pod " + w.name + "/agent holds a stale mount")
 	w.run(1, "fleet", "--check", "--kubeconfig", w.lab.AdminKubeconfig, "-l", corev1.LabelHostname+"="+w.name).wantSaid("1 stale mount in 1 pod")
@@ -107,7 +107,7 @@ func theDaemonRestartsUntilItSuspectsThePod(w *world) {
 	daemon, stop := w.startDaemon()
 	w.withContainer("agent-3", agent, holding(socket))
 	w.replace("socket")
-	w.awaitCondition("MountsFresh", "False RestartsStopped")
+	w.awaitMountsFresh("False RestartsStopped")
 	daemon.awaitSaid("DaemonSet/agent went stale three times in an hour")
 
 	// Another controller's pod is still restarted. By then agent-3 would have been too.

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hook-sync/hook-sync/test/container"
 )
 
 const statusAnnotation = "hook-sync/status"
@@ -64,12 +66,15 @@ func (w *world) wantEvents(want ...string) {
 	}
 }
 
-// wantQuiet runs a command that must neither write nor send anything.
+// wantQuiet runs a command that must neither write nor send anything. It sees no other
+// process, because a pod that runs on this machine would make a refresh ask about it.
 func (w *world) wantQuiet(args ...string) {
 	w.Helper()
 	before := w.files()
 	w.proxy.Reset(nil)
-	if c := w.run(0, args...); len(w.proxy.Requests()) > 0 || w.files() != before {
+	c := w.command(args...)
+	w.check(container.HideProcesses(c.Cmd))
+	if c.start().wantExit(0); len(w.proxy.Requests()) > 0 || w.files() != before {
 		c.fatalf("it sent %v, and the files went from\n%sto\n%s", w.proxy.Requests(), before, w.files())
 	}
 }

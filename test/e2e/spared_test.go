@@ -59,14 +59,14 @@ func TestWithNoViewOfTheContainersNothingIsCalledFresh(t *testing.T) {
 	w.pod("agent", holding(w.root))
 	w.run(1, "pods", "stale", "--check").wantSaid("cannot see the containers' processes")
 	daemon, stop := w.startDaemon()
-	w.awaitCondition("MountsFresh", "Unknown NotChecked")
+	w.awaitMountsFresh("Unknown NotChecked")
 	daemon.awaitSaid("cannot see the containers' processes")
 	stop()
 
 	// What a daemon has found counts only while it runs.
 	w.do(http.MethodDelete, lab.PodPath(w.newPod("agent"))+"?gracePeriodSeconds=0", nil, nil)
 	_, stop = w.startDaemon()
-	w.awaitCondition("MountsFresh", "True Fresh")
+	w.awaitMountsFresh("True Fresh")
 	stop()
 	w.refresh()
 	w.wantCondition("MountsFresh", "Unknown NotChecked")
