@@ -64,11 +64,12 @@ func describable(r pods.Replacement) string {
 // blockers gives at least one finding.
 func (d *doctor) blockers(r status.Restart, c cluster, noHook bool) (findings []report.Finding) {
 	finish := d.Command("pods", "restart", "--if-pending")
-	if r.By.IsOther() {
+	switch {
+	case r.By.IsOther():
 		return []report.Finding{othersRestart(r)}
-	} else if d.RestartElsewhere != nil {
+	case d.RestartElsewhere != nil:
 		return []report.Finding{report.Warn.Of(d.RestartElsewhere, "")}
-	} else if r.Off != "" {
+	case r.Off != "":
 		return []report.Finding{report.Warn.Because("it is switched off, because %s", r.Off).
 			Then("switch it on, or restart the pods yourself and remove %s", r.Marker)}
 	}

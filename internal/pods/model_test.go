@@ -197,7 +197,11 @@ func (m *model) lastUpgrade(revision int) {
 		n.budget, n.tainted, n.gone, n.commands, n.offset = false, false, false, [2]*modelCommand{}, 0
 		m.pass(20 * time.Second)
 		m.refresh(n, revision)
-		for _, o := range m.decide(n, m.newCommand(n, ClientDryRun)).outcomes {
+		dry := m.decide(n, m.newCommand(n, ClientDryRun))
+		if len(dry.actions) > 0 {
+			m.fail("%s: a dry run would act: %+v", n.name, dry.actions)
+		}
+		for _, o := range dry.outcomes {
 			planned[n.pods[slices.IndexFunc(n.pods, func(p *modelPod) bool { return p.pod != nil && p.pod.uid == o.UID })]] = o
 		}
 	}
