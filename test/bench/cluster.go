@@ -125,14 +125,18 @@ func (c cluster) watchDaemon(first, second int64) (early, late usage) {
 	around := func(pass int64) usage {
 		least := usage{1e9, 1e9}
 		for passes := int64(0); passes < pass+1000; <-time.After(20 * time.Millisecond) {
-			_, resident, _ := strings.Cut(string(must(os.ReadFile(proc+"/status"))), "VmRSS:")
-			var kib float64
-			must(fmt.Sscan(resident, &kib))
 			if passes = must(os.Stat(counter)).Size(); passes >= pass {
-				least = usage{min(least.mib, kib/1024), min(least.files, len(must(os.ReadDir(proc+"/fd"))))}
+				least = usage{min(least.mib, residentMiB(daemon.Process.Pid)), min(least.files, len(must(os.ReadDir(proc+"/fd"))))}
 			}
 		}
 		return least
 	}
 	return around(first), around(second)
+}
+
+func residentMiB(pid int) float64 {
+	_, resident, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "VmRSS:")
+	var kib float64
+	must(fmt.Sscan(resident, &kib))
+	return kib / 1024
 }

@@ -47,6 +47,7 @@ func (b *bench) mountsOnOwnHost() {
 	few := c.raceCat("pods stale: 110 pods, 2,000 processes", 41)
 	b.target("pods stale among 2,000 processes", few[0].times(few[1]) <= 2 && few[0].mib <= 32,
 		"at most twice cat of each cgroup file; 32 MiB", "%.2f times; %.1f MiB", few[0].times(few[1]), few[0].mib)
+	c.watchMountsFromPod()
 	c.watchMounts()
 
 	addProcesses(20_000)
@@ -129,6 +130,37 @@ func (c cluster) watchMounts() {
 		longest = max(longest, time.Since(changed))
 	}
 	c.target("a replaced path shows on the Node", longest <= 15*time.Second, "within 15 s", "%.1f s", longest.Seconds())
+}
+
+// watchMountsFromPod measures the daemon as the chart runs it, with its readiness probe.
+func (c cluster) watchMountsFromPod() {
+	const probes, probeEvery = 2, 30 * time.Second
+	host := filepath.Join(c.dir, "host")
+	for _, bind := range [][2]string{{host, host}, {"/proc", host + "/proc"}, {c.root, host + c.root}} {
+		check(os.MkdirAll(bind[1], 0o755))
+		check(syscall.Mount(bind[0], bind[1], "", syscall.MS_BIND|syscall.MS_REC, ""))
+	}
+	defer func() { check(syscall.Unmount(host, syscall.MNT_DETACH)) }()
+	check(c.lab.CA.WriteKubeconfig(host+"/etc/kubernetes/kubelet.conf", c.lab.API.URL, c.lab.CA.Node(c.node.Name).AuthInfo()))
+	daemon := c.command(c.binary, "daemon", "--host-root", host)
+	check(daemon.Start())
+	defer func() {
+		check(daemon.Process.Signal(syscall.SIGTERM))
+		check(daemon.Wait())
+	}()
+	c.awaitMountsFresh("no container is known")
+	<-time.After(10 * time.Second) // Each process is read at the first two checks.
+
+	used := -cpuTime(daemon.Process.Pid)
+	for range probes {
+		probe := c.command(c.binary, "check-ready", "--host-root", host)
+		check(probe.Run())
+		used += probe.ProcessState.UserTime() + probe.ProcessState.SystemTime()
+		<-time.After(probeEvery)
+	}
+	used += cpuTime(daemon.Process.Pid)
+	share, mib := 100*float64(used)/float64(probes*probeEvery), residentMiB(daemon.Process.Pid)
+	c.target("the idle DaemonSet, with those pods", share <= 0.5 && mib <= 32, "at most 0.5% of a core; 32 MiB", "%.2f%%; %.1f MiB", share, mib)
 }
 
 func (c cluster) awaitMountsFresh(message string) {
