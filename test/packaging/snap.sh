@@ -86,7 +86,12 @@ add_kubernetes() {
 	local bin=${KUBEBUILDER_ASSETS:-$cache/lab/1.34.3/bin}
 	[[ -x $bin/kubelet ]] || go test -count=1 ./test/lab >/dev/null
 	[[ -x $bin/kubelet ]] || fail "no kubelet in $bin: install micromamba, or set KUBEBUILDER_ASSETS"
-	cp "$bin"/{etcd,kube-apiserver,kube-controller-manager,kubelet} "$job"
+	cp "$bin"/{etcd,kube-apiserver,kube-controller-manager,kube-scheduler,kubelet} "$job"
+}
+
+add_chart() {
+	make --silent image chart DIST="$job" ARCHES=amd64 VERSION=1.0.0 >/dev/null
+	cp "$HELM" "$job/helm"
 }
 
 if [[ ! -e $guest/disk ]]; then
@@ -101,7 +106,8 @@ echo "$*" >"$job/parts.txt"
 make_releases
 make_examples "$job"
 make_stand_ins
-[[ $# != 0 && ! " $* " =~ \ (controlplane|pod|mounts)\  ]] || add_kubernetes
+[[ $# != 0 && ! " $* " =~ \ (controlplane|pod|mounts|helm)\  ]] || add_kubernetes
+[[ $# != 0 && " $* " != *" helm "* ]] || add_chart
 pack "$job" "$work/job.disk"
 
 echo "Testing $(packaging/version.sh); the guest's console goes to $cache/console.log"

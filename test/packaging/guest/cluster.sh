@@ -1,6 +1,7 @@
 #!/bin/bash
 # A one-node cluster inside the guest: containerd, etcd, an API server, the
-# controllers of ReplicaSets and budgets, and a kubelet. hook-sync gets the node's credentials.
+# controllers of ReplicaSets, DaemonSets and budgets, and a kubelet.
+# hook-sync gets the node's credentials.
 
 k8s=/etc/kubernetes
 server=https://127.0.0.1:16443
@@ -84,7 +85,7 @@ YAML
 		--disable-admission-plugins ServiceAccount --enable-priority-and-fairness=false \
 		--audit-policy-file $k8s/audit.yaml --audit-log-path /run/audit.log
 	eventually api /readyz
-	service kube-controller-manager --kubeconfig $k8s/admin.conf --controllers replicaset,disruption \
+	service kube-controller-manager --kubeconfig $k8s/admin.conf --controllers replicaset,daemonset,disruption \
 		--leader-elect=false --secure-port 0
 	service kubelet --kubeconfig $k8s/kubelet.conf --node-ip 192.0.2.1 --address 127.0.0.1 \
 		--container-runtime-endpoint unix:///run/containerd/containerd.sock

@@ -11,6 +11,8 @@ export PATH=$PATH:/snap/bin
 . ./cluster.sh
 # shellcheck source=test/packaging/guest/controlplane.sh
 . ./controlplane.sh
+# shellcheck source=test/packaging/guest/helm.sh
+. ./helm.sh
 # shellcheck source=test/packaging/guest/mounts.sh
 . ./mounts.sh
 # shellcheck source=test/packaging/guest/snaps.sh
@@ -24,6 +26,7 @@ finish() {
 	else
 		journalctl --no-pager -n 40 -u snap.hook-sync.daemon -u hook-sync
 		journalctl --no-pager -n 40 -u containerd -u kubelet
+		tail -n 20 /var/log/pods/*_hook-sync-*/*/*.log 2>/dev/null || true
 		journalctl --no-pager -n 20 -p warning
 	fi
 	stty -F /dev/ttyS1 onlcr # returns once the port has sent everything
@@ -40,4 +43,4 @@ eventually() {
 }
 
 read -ra parts <parts.txt
-run_parts "refresh settings outside systemd controlplane pod mounts" "${parts[@]}"
+run_parts "refresh settings outside systemd controlplane pod mounts helm" "${parts[@]}"
