@@ -51,7 +51,7 @@ test_controlplane() {
 	passed "refresh to x2 under a paused rollout: the pod stays"
 
 	quietly hook-sync rollout resume "${as_admin[@]}"
-	eventually has budget hook-sync status
+	eventually has "disruption budget agent" journalctl --no-pager -u snap.hook-sync.daemon
 	left_alone "$pod"
 	passed "resumed: the budget keeps the pod"
 
