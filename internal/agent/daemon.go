@@ -133,7 +133,9 @@ func (d *daemon) arrange(ctx context.Context, s *Node) {
 	var notes []string
 	var err error
 	if key := s.arrangementKey(); key != d.arranged || s.isPending() {
-		if notes, err = s.arrangeRestart(ctx); err == nil {
+		d.arranged = ""
+		// A key from before our own change would match again once that change is undone.
+		if notes, err = s.arrangeRestart(ctx); err == nil && key == s.arrangementKey() {
 			d.arranged = key
 		}
 	}

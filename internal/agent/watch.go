@@ -37,14 +37,15 @@ type watcher struct {
 	passed chan struct{}
 	// changed receives the events, as one for any number of them.
 	changed chan struct{}
-	// optOutGone asks for a pass at once, before the snap's own hook finds the way clear.
+	// optOutGone receives each deletion in the opt-out file's folder. It asks for a pass at
+	// once, which puts our file back before the snap's own hook finds the way clear.
 	optOutGone chan struct{}
 
 	settings *Node
 	// nextLook is when to look even if the settings are the same, and no event has come.
 	nextLook time.Time
-	// inotify is nil until there is something to watch.
-	inotify *os.File
+	// Each inotify is nil until there is something to watch.
+	inotify, optOutInotify *os.File
 	// release is set while we tell other commands that none of the snap's hooks has run
 	// unnoticed. See sync.Watching.
 	release func()
@@ -71,7 +72,7 @@ func signal(c chan<- struct{}) {
 func (w *watcher) run(ctx context.Context) {
 	defer w.log.close()
 	defer w.releaseWatchLock()
-	defer func() { _ = w.inotify.Close() }()
+	defer func() { _, _ = w.inotify.Close(), w.optOutInotify.Close() }()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var deadline time.Time
@@ -80,9 +81,6 @@ func (w *watcher) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-w.changed:
-			if w.settings.Machine().RunsOwnHooks() && !files.Present(w.settings.OptOut) {
-				signal(w.optOutGone)
-			}
 			if deadline.IsZero() && w.settings.IsOutsideSnap() && w.settings.Snap.Hooks().Running() != "" {
 				// The hook may fail and be gone before we look, and leave no other trace.
 				w.releaseWatchLock()
@@ -122,7 +120,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 		return false
 	}
 	// This comes first, so that no change falls between the look and the watch.
-	notifyErr := w.watchFolders()
+	notifyErr := errors.Join(w.watchFolders(), w.watchOptOut())
 	w.log.outcome("the notice of changed hooks", notifyErr)
 	plan, err := w.record(ctx)
 	if ctx.Err() == nil {
@@ -173,34 +171,20 @@ func (w *watcher) releaseWatchLock() {
 // watchFolders asks for the events of the hooks folder and all below it, and of the
 // files that links lead to. It calls inotify itself, because fsnotify does not tell
 // when a file is closed, and until then an edit does not count.
-func (w *watcher) watchFolders() error {
+func (w *watcher) watchFolders() (err error) {
 	if w.inotify == nil {
-		fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-		if err != nil {
+		if w.inotify, err = newInotify(w.changed); err != nil {
 			return err
 		}
-		w.inotify = os.NewFile(uintptr(fd), "inotify")
-		go forwardEvents(w.inotify, w.changed)
 	}
 	const changes = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MOVE_SELF
-	watchFor := func(events uint32, file string) error {
-		if _, err := unix.InotifyAddWatch(int(w.inotify.Fd()), file, events); !files.Absent(err) {
-			return err
-		}
-		return nil
-	}
-	watch := func(file string) error { return watchFor(changes, file) }
+	watch := func(file string) error { return addWatch(w.inotify, changes, file) }
 	if snap := w.settings.Snap; w.settings.IsOutsideSnap() {
 		// A configure hook whose cp fails is gone a moment later, so it is noticed when
 		// its script is read. Each revision has a script of its own.
-		configure := watchFor(unix.IN_ACCESS, filepath.Join(snap.Mount, "meta/hooks/configure"))
+		configure := addWatch(w.inotify, unix.IN_ACCESS, filepath.Join(snap.Mount, "meta/hooks/configure"))
 		stamp := w.settings.Machine().SnapProfile().Hooks.ConfigureStamp
 		if err := errors.Join(configure, watch(filepath.Dir(snap.Mount)), watch(stamp)); err != nil {
-			return err
-		}
-	}
-	if w.settings.Machine().RunsOwnHooks() {
-		if err := watchFor(unix.IN_DELETE|unix.IN_MOVED_FROM, filepath.Dir(w.settings.OptOut)); err != nil {
 			return err
 		}
 	}
@@ -224,6 +208,36 @@ func (w *watcher) watchFolders() error {
 		}
 		return nil
 	})
+}
+
+func (w *watcher) watchOptOut() (err error) {
+	if !w.settings.Machine().RunsOwnHooks() {
+		return nil
+	}
+	if w.optOutInotify == nil {
+		if w.optOutInotify, err = newInotify(w.optOutGone); err != nil {
+			return err
+		}
+	}
+	return addWatch(w.optOutInotify, unix.IN_DELETE|unix.IN_MOVED_FROM, filepath.Dir(w.settings.OptOut))
+}
+
+func newInotify(events chan<- struct{}) (*os.File, error) {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	inotify := os.NewFile(uintptr(fd), "inotify")
+	go forwardEvents(inotify, events)
+	return inotify, nil
+}
+
+// addWatch ignores a file that does not exist.
+func addWatch(inotify *os.File, events uint32, file string) error {
+	if _, err := unix.InotifyAddWatch(int(inotify.Fd()), file, events); !files.Absent(err) {
+		return err
+	}
+	return nil
 }
 
 // forwardEvents returns when inotify is closed. It does not matter which file an event
