@@ -118,13 +118,14 @@ func TestDaemonRestoresEditsThroughASetARefreshAndARevert(t *testing.T) {
 	m := newMicroK8s(t)
 	stop := m.daemon("1h")
 	if !eventually(func() bool {
-		_, err := os.Stat(m.path("var/snap/microk8s/common/hook-sync/node.json"))
-		return err == nil
+		record, _ := os.ReadFile(m.path("var/snap/microk8s/common/hook-sync/node.json"))
+		return strings.Contains(string(record), `"done"`)
 	}) {
-		t.Fatal("the daemon did not start")
+		t.Fatal("the daemon did not finish its first refresh")
 	}
 	m.operate()
-	if !eventually(m.stateHas("reconcile.d/added")) {
+	// A file that was still open when the daemon saw it is only a draft.
+	if !eventually(func() bool { return m.stateHas("reconcile.d/added")() && !m.stateHas(`"draft"`)() }) {
 		t.Fatalf("the edits were not recorded: %s", stop())
 	}
 	for _, revision := range []string{"1", "2", "1"} {
