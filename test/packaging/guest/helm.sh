@@ -17,8 +17,8 @@ daemonset_says_why() { daemonset_pods | jq -r '.items[].status.containerStatuses
 
 no_slot_is_held() { same "the slots" null "$(api /api/v1/namespaces/kube-system/configmaps/hook-sync-rollout-slots | jq -c .data)"; }
 
-# restarted_once UID: the client has been replaced by one eviction, and works again.
-restarted_once() {
+# client_restarted_once UID: the client has been replaced by one eviction, and works again.
+client_restarted_once() {
 	eventually has Server: client_asks_containerd
 	eventually condition_is True
 	eventually no_slot_is_held
@@ -73,7 +73,7 @@ test_helm() {
 	passed "containerd restarts: the Node's condition and fleet show it, and nothing is restarted"
 
 	quietly helm upgrade "${chart[@]}" --set restart.stale=true --take-ownership
-	restarted_once "$client"
+	client_restarted_once "$client"
 	eventually daemonset_is_ready true
 	passed "restart.stale: the client is evicted once under a slot, and the new one reaches containerd"
 
@@ -82,7 +82,7 @@ test_helm() {
 	eventually has '"name": "hook-sync"' "${admin[@]}" fleet -o json
 	client=$(uid_of client)
 	systemctl restart containerd
-	restarted_once "$client"
+	client_restarted_once "$client"
 	passed "beside the host's daemon, with restart.stale in both: again one eviction"
 
 	quietly helm uninstall hook-sync
