@@ -47,7 +47,6 @@ func TestRollout(t *testing.T) {
 		"real request":            rolloutSendsOneRealRequest,
 		"window":                  rolloutKeepsToItsWindow,
 		"service account":         rolloutLimitsAServiceAccount,
-		"starting server":         rolloutWaitsForAServerThatStarts,
 		"the release's policy":    rolloutWorksWithTheReleasesPolicy,
 		"least rights":            rolloutGrantsTheLeast,
 		"faults at any request":   rolloutOutlastsFaults,
@@ -55,6 +54,9 @@ func TestRollout(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test(t, l) })
 	}
+	// This comes last. While its watches recover, the DaemonSet controller can miss the whole
+	// life of a pod that it has made, and then makes no other for five minutes.
+	t.Run("starting server", func(t *testing.T) { rolloutWaitsForAServerThatStarts(t, l) })
 }
 
 func rolloutKeepsTheLimit(t *testing.T, l *lab.Lab) {
