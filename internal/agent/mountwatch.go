@@ -53,10 +53,8 @@ func watchMounts(ctx context.Context, o DaemonOptions) {
 	defer restarts.Wait()
 	for {
 		w.check(ctx)
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, checkMountsEvery) {
 			return
-		case <-time.After(checkMountsEvery):
 		}
 	}
 }
