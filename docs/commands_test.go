@@ -23,9 +23,8 @@ func TestTranscripts(t *testing.T) {
 	check(t, l.CreatePod(t.Context(), stalePod("agent", "/opt/agent"))) // Only the README's refresh restarts it.
 	check(t, l.CreatePod(t.Context(), stalePod("calico-node", "/var/snap/microk8s/current/opt/cni/bin")))
 	setUps := map[string]string{
-		"../README.md":                 upgradable,
-		"how-to/microk8s.md":           upgradable + microK8s,
-		"how-to/resolve-a-conflict.md": upgradable + synced,
+		"../README.md":       upgradable,
+		"how-to/microk8s.md": upgradable + microK8s,
 	}
 	for name, page := range pages(t) {
 		transcripts := slices.DeleteFunc(blocks(page), func(b block) bool { return !b.transcript })

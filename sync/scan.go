@@ -49,7 +49,8 @@ type seenHook struct {
 	// The other fields are set only for a file that has changed.
 
 	data []byte
-	// open is set if a program has not finished writing the file.
+	// open is set if a program has not finished writing the file. Such a file is
+	// saved, but is no edit until it is closed.
 	open bool
 	// rest is what is missing, if the file has only the start of the shipped copy.
 	rest []byte

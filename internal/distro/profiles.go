@@ -4,7 +4,7 @@ import _ "embed"
 
 // profiles lists every distribution. If a machine has the files of several, the
 // first counts. To add one, add its profile here, its files to
-// TestEachDistributionIsFound, and a row to docs/reference/distributions.md.
+// TestEachDistributionIsFound, and its name to docs/reference/credentials.md.
 var profiles = []Profile{
 	{
 		Name:             "Canonical k8s",

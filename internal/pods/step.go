@@ -1,9 +1,13 @@
 // Package pods restarts, drains and prunes the pods of one node. docs/explanation/restarts.md
-// gives the rules, and docs/architecture.md shows the loop.
+// gives the rules.
 //
 // It is a level-triggered reconciler. A step observes the node (observe.go), lets a pure
 // function decide (plan.go), saves the record, and acts (act.go). A command repeats that
 // until there is nothing left to do or to wait for. A dry run prints the first decision.
+//
+// A step never asks what the last one did. It asks what is true now, so a kill, a lost reply
+// and a second process need no code of their own. model_test.go runs the plan against a
+// simulated cluster with all of those faults.
 package pods
 
 import (

@@ -13,7 +13,9 @@ import (
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
 
-// Most nodes of a large cluster are waiting, so a waiting node must cost little.
+// Most nodes of a large cluster are waiting, so a waiting node must cost little. It lists
+// no pods, and sends about two small requests at each pass. For 5,000 nodes even that
+// would be 2,000 requests a second, which is why it backs off.
 const (
 	// leasesEvery is how often it looks whether a holder's Node has been deleted. It does not
 	// look at all while every slot is younger than that, as in a rollout that goes well.

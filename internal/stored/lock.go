@@ -31,6 +31,17 @@ const (
 // Lock describes a lock and how to wait for it. A lock is flock(2) on an empty
 // file in the state folder, so a process that dies holds nothing, and taking a
 // lock that was taken before writes nothing.
+//
+// These locks are taken in this order:
+//
+//	EVENT.d  while that event's hooks run
+//	node     while the record or the marker changes, and for one step of a pod command
+//	sync     while the hooks and the state change; readers share it
+//	status   while status.json changes, and a report is sent
+//
+// Only the first is held while a hook runs, which is why a hook can call hook-sync.
+// The locks daemon, watch and cordon guard no file. They show that a daemon runs,
+// that the hooks are being watched, and that a restart still needs its cordon.
 type Lock struct {
 	State string        // the state folder
 	Name  string        // one path component

@@ -9,6 +9,10 @@
 //  3. The steps are carried out, and the files that they replaced are checked.
 //  4. The next state is renamed over the present one. This is the commit.
 //  5. The journal and the replaced files move into the history.
+//
+// An error and a kill lead to the same recovery. Before the commit, it reverses each
+// step, and uses checksums to tell how far that step got. After the commit, it finishes
+// stage 5. It does not need the shipped hooks, so any revision may be current by then.
 package transaction
 
 import (
