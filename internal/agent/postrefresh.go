@@ -100,22 +100,21 @@ func (p postRefreshProgress) update(change func(*revisionRecord)) error {
 }
 
 // postRefreshObstacle says why the post-refresh hooks keep this node out of a rollout: a
-// failure there is the first sign of a bad release. A hook that asks for the restart
-// itself does not wait for its own result, or for the hooks after it.
-func (s *Node) postRefreshObstacle() error {
+// failure there is the first sign of a bad release. With onlyFinished, the hooks that
+// have yet to finish in this refresh are taken to succeed.
+func (s *Node) postRefreshObstacle(onlyFinished bool) error {
 	l, recordErr := s.readRecord()
 	failures, err := events.Failures(s.Hooks, s.State)
 	if err := errors.Join(recordErr, err); err != nil {
 		return fmt.Errorf("cannot tell whether a post-refresh hook has failed: %w", err)
 	}
-	inHook := s.Event == events.PostRefresh
 	for _, f := range failures {
-		if events.Of(string(f.Path)) == events.PostRefresh && (!inHook || slices.Contains(s.finishedHooks(l.Revision), f.Path)) {
+		if events.Of(string(f.Path)) == events.PostRefresh && (!onlyFinished || slices.Contains(s.finishedHooks(l.Revision), f.Path)) {
 			return hint.With(fmt.Errorf("%s has failed, so this node takes no rollout slot", f.Path),
 				`fix the cause and run "hook-sync run post-refresh", or remove that hook`)
 		}
 	}
-	if !inHook && (l.Revision.Step == marking || l.Revision.Step == running) {
+	if !onlyFinished && (l.Revision.Step == marking || l.Revision.Step == running) {
 		return rollout.WaitError("waiting for a slot: the post-refresh hooks have to finish first")
 	}
 	return nil

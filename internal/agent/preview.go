@@ -77,8 +77,8 @@ func (j *job) previewRestart(ctx context.Context, s revisionState, d duty) {
 	preview.change, _ = j.Settings.currentChange(s.last)
 	if j.report.RevisionChanged {
 		preview.change, _ = j.Settings.currentChange(j.changed(s))
-	} else if s.now.Step == done { // Any post-refresh hook that would run is taken to succeed.
-		preview.obstacles.Hooks = j.Settings.postRefreshObstacle()
+	} else {
+		preview.obstacles.Hooks = j.Settings.postRefreshObstacle(s.now.Step != done)
 	}
 	if j.Settings.Snap != nil && j.Settings.Given.From != "" {
 		// "current" has not moved yet, so neither its time nor the pods' mounts show the upgrade.

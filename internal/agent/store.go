@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/internal/stored"
@@ -52,7 +53,9 @@ func (s store) SaveStatus(ctx context.Context, restart pods.Status) error {
 
 func (s store) Obstacles(ctx context.Context) pods.Obstacles {
 	_, hostErr := s.onHost()
-	return pods.Obstacles{Off: s.duty(ctx, nil).off, Elsewhere: cmp.Or(s.SnapAboutToRestart(), hostErr), Hooks: s.postRefreshObstacle()}
+	// A hook that asks for the restart itself does not wait for its own result, or for the hooks after it.
+	hookErr := s.postRefreshObstacle(s.Event == events.PostRefresh)
+	return pods.Obstacles{Off: s.duty(ctx, nil).off, Elsewhere: cmp.Or(s.SnapAboutToRestart(), hostErr), Hooks: hookErr}
 }
 
 // CordonLock has a short wait, which outlasts another process that only looks whether it is in use.

@@ -14,24 +14,8 @@ import (
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
 
-// runHook runs one hook, if it is due, and fills in run. A hook's own failure is no error.
-func (p Pass) runHook(ctx context.Context, run *Run) error {
-	if run.Outcome != WouldRun {
-		return nil
-	}
-	if p.Progress != nil {
-		due, err := p.Progress.Due(run.Path)
-		if err != nil {
-			return err
-		}
-		if !due {
-			run.Outcome, run.Reason = Skipped, "it has already run for this refresh"
-			return nil
-		}
-		if err := p.Progress.Begin(run.Path); err != nil {
-			return err
-		}
-	}
+// runHook runs one hook, and fills in run.
+func (p Pass) runHook(ctx context.Context, run *Run) {
 	var output tail
 	runner := hooks.Runner{
 		Dir: p.Folders.Hooks, Timeout: p.hookTimeout(), Env: p.Env,
@@ -41,10 +25,6 @@ func (p Pass) runHook(ctx context.Context, run *Run) error {
 	run.Outcome, run.Reason = outcome(ctx, err)
 	run.Output, run.runAgain = output.String(), asksToRunAgain(err)
 	run.WaitsForRestart = run.runAgain && p.Event != PostRefresh && files.Present(p.Marker)
-	if p.Progress != nil && !run.Due() {
-		return p.Progress.Done(run.Path)
-	}
-	return nil
 }
 
 // restartMargin is what a restart needs beyond its own timeout, to lift its cordon and save its status.

@@ -120,9 +120,40 @@ func (p Pass) runHooks(ctx context.Context, result *Result) error {
 	endLeftovers := p.watchLeftovers()
 	defer func() { result.Notes = append(result.Notes, endLeftovers()...) }()
 	for i := range result.Runs {
-		if err := p.runHook(ctx, &result.Runs[i]); err != nil {
-			return err
+		switch run := &result.Runs[i]; {
+		case run.Outcome != WouldRun:
+		case p.Progress == nil:
+			p.runHook(ctx, run)
+		default:
+			if err := p.runHookOnce(ctx, run, result.Runs); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// runHookOnce runs one of all the hooks, unless an earlier try at this pass has run it.
+func (p Pass) runHookOnce(ctx context.Context, run *Run, all []Run) error {
+	due, err := p.Progress.Due(run.Path)
+	if err != nil {
+		return err
+	}
+	if !due {
+		run.Outcome, run.Reason = Skipped, "it has already run for this refresh"
+		return nil
+	}
+	if err := p.Progress.Begin(run.Path); err != nil {
+		return err
+	}
+	p.runHook(ctx, run)
+	if run.Due() {
+		return nil
+	}
+	// The hook will not run again, so its result is stored at once, in case we are killed
+	// during a later one. If a failure cannot be stored, the hook stays due.
+	if err := p.recordFailures(all); err != nil && run.isFailure() {
+		return err
+	}
+	return p.Progress.Done(run.Path)
 }

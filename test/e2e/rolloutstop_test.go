@@ -135,7 +135,11 @@ func rolloutStopsForAFailedHook(t *testing.T, l *lab.Lab) {
 	agent.refreshTo("1")
 	f.pod("agent", mounting(agent.mounted()))
 	f.write(agent.shipped()+"/post-refresh.d/10-migrate", "#!/bin/sh\ntest -e \"$HOOK_SYNC_ROOT/fixed\"\n")
+	// The next hook kills the first refresh, and the failure must outlast that.
+	f.write(agent.shipped()+"/post-refresh.d/20-kill", "#!/bin/sh\n! mkdir \"$HOOK_SYNC_ROOT/killed\" || kill -KILL $PPID\n")
 	agent.unpack("2")
+	f.run(-1, "--package", "agent", "refresh", "--revision", "2")
+	agent.refreshTo("2", "--dry-run").wantSaid("10-migrate has failed, so this node takes no rollout slot")
 	agent.refreshTo("2").wantSaid("10-migrate has failed, so this node takes no rollout slot")
 	agent.refreshTo("2", "--dry-run", "-o", "json").wantChanged(false)
 	f.run(75, "--package", "agent", "pods", "restart").wantSaid("10-migrate has failed")
