@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -109,7 +110,7 @@ func (m *microK8s) daemon(every string) (stop func() string) {
 func (m *microK8s) stateHas(text string) func() bool {
 	return func() bool {
 		state, _ := os.ReadFile(m.path("var/snap/microk8s/common/hook-sync/state.json"))
-		return strings.Contains(string(state), text)
+		return strings.Contains(strings.Join(strings.Fields(string(state)), ""), text)
 	}
 }
 
@@ -117,17 +118,18 @@ func (m *microK8s) stateHas(text string) func() bool {
 func TestDaemonRestoresEditsThroughASetARefreshAndARevert(t *testing.T) {
 	m := newMicroK8s(t)
 	stop := m.daemon("1h")
-	if !eventually(func() bool {
+	m.operate()
+	// A scan that runs beside the operator may see the last change and miss the first, which
+	// the next scan then finds. So each change is waited for.
+	for _, text := range []string{myEdit, "added"} {
+		m.await("an edit was not recorded", m.stateHas(fmt.Sprintf(`"edit":{"kind":"file","sha256":"%x"`, sha256.Sum256([]byte(text)))), stop)
+	}
+	m.await("the chmod was not recorded", m.stateHas(fmt.Sprintf(`"mode":%d`, 0o660)), stop)
+	m.await("the deletion was not recorded", m.stateHas(`"modified":-1`), stop)
+	m.await("the daemon did not finish its first refresh", func() bool {
 		record, _ := os.ReadFile(m.path("var/snap/microk8s/common/hook-sync/node.json"))
 		return strings.Contains(string(record), `"done"`)
-	}) {
-		t.Fatal("the daemon did not finish its first refresh")
-	}
-	m.operate()
-	// A file that was still open when the daemon saw it is only a draft.
-	if !eventually(func() bool { return m.stateHas("reconcile.d/added")() && !m.stateHas(`"draft"`)() }) {
-		t.Fatalf("the edits were not recorded: %s", stop())
-	}
+	}, stop)
 	for _, revision := range []string{"1", "2", "1"} {
 		m.moveTo(revision)
 		m.must(m.configure("0.5").Run())
