@@ -77,15 +77,18 @@ func (m *microK8s) operate() {
 	m.must(os.WriteFile(m.hook("added"), []byte("added"), 0o755))
 }
 
-// isOperated reports whether the operator's changes are in place, and the other
-// hooks are the current revision's.
+// isOperated reports whether the operator's changes are in place, and the texts that
+// they have not changed are the current revision's.
 func (m *microK8s) isOperated() bool {
 	edited, _ := os.ReadFile(m.hook("edited"))
-	plain, _ := os.ReadFile(m.hook("plain"))
+	isCurrent := func(name string) bool {
+		text, _ := os.ReadFile(m.hook(name))
+		return strings.HasSuffix(string(text), m.revision+"\n")
+	}
 	disabled, err := os.Stat(m.hook("disabled"))
 	names, _ := filepath.Glob(m.hook("*"))
 	_, deletedErr := os.Stat(m.hook("deleted"))
-	return string(edited) == myEdit && strings.HasSuffix(string(plain), m.revision+"\n") &&
+	return string(edited) == myEdit && isCurrent("plain") && isCurrent("disabled") &&
 		err == nil && disabled.Mode()&0o111 == 0 && deletedErr != nil && len(names) == 5
 }
 
