@@ -28,7 +28,7 @@ type applier interface {
 type writer struct {
 	open        files.Opener
 	tree        *hooks.Tree
-	otherWriter otherWriter
+	otherWriter OtherWriter
 	installed   *transaction.Dir
 	store       *store
 	history     *history

@@ -265,9 +265,10 @@ func (m *model) Overwrite(t *rapid.T) {
 // an operator who may go on working. Unless that happens, it must change nothing.
 func (m *model) Configure(t *rapid.T) {
 	m.sync()
-	n, before, undisturbed := snapNode{m.node, &fakeWriter{}}, m.installed(), true
-	n.OtherWriter, n.OtherWriterStamp = n.configure, m.dir+"/plugins"
-	defer func() { m.OtherWriter = nil }()
+	if m.OtherWriter == nil {
+		m.OtherWriter = &fakeWriter{}
+	}
+	n, before, undisturbed := snapNode{m.node, m.OtherWriter.(*fakeWriter)}, m.installed(), true
 	meanwhile := func() {
 		switch rapid.IntRange(0, 4).Draw(t, "meanwhile") {
 		case 1:

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/hook-sync/hook-sync/internal/hint"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // OtherWriter is a program that writes to the hooks folder and takes none of our
@@ -21,46 +18,22 @@ type OtherWriter interface {
 	// Exclude is Running, and also keeps the program from starting until release
 	// is called.
 	Exclude() (release func(), running string)
+	// Stamp returns a number that changes at each of the program's runs, after its
+	// copy. With 0, we cannot know that the program has not run.
+	Stamp() int64
+	// IsWatched reports whether a daemon calls Watch at each change, and has missed no
+	// run. A shipped copy that appears meanwhile is the operator's choice, unless the
+	// program has run.
+	IsWatched() bool
 }
 
-// otherWriter is all that a call can find out about that program, if there is one.
-type otherWriter struct {
-	program     OtherWriter
-	stampFolder string
-	watchLock   stored.Lock
-}
+// noOtherWriter is for a hooks folder that has no such program, as far as we know.
+type noOtherWriter struct{}
 
-func (w otherWriter) Running() string {
-	if w.program == nil {
-		return ""
-	}
-	return w.program.Running()
-}
-
-func (w otherWriter) Exclude() (release func(), running string) {
-	if w.program == nil {
-		return func() {}, ""
-	}
-	return w.program.Exclude()
-}
-
-// stamp returns the ctime of Options.OtherWriterStamp, or 0.
-func (w otherWriter) stamp() int64 {
-	var st unix.Stat_t
-	if unix.Stat(w.stampFolder, &st) != nil {
-		return 0
-	}
-	return st.Ctim.Nano()
-}
-
-// isWatched reports whether a daemon has called Watching.
-func (w otherWriter) isWatched() bool {
-	release, err := w.watchLock.Share(context.Background())
-	if err == nil {
-		release()
-	}
-	return errors.Is(err, stored.ErrBusy)
-}
+func (noOtherWriter) Running() string           { return "" }
+func (noOtherWriter) Exclude() (func(), string) { return func() {}, "" }
+func (noOtherWriter) Stamp() int64              { return 0 }
+func (noOtherWriter) IsWatched() bool           { return false }
 
 var errOtherWriter = errors.New("another program is changing the hooks folder")
 

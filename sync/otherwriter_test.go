@@ -26,21 +26,16 @@ type snapNode struct {
 
 // newSnapNode is operatedNode with a snap. With watched, a daemon is watching.
 func newSnapNode(t *testing.T, where string, watched bool) snapNode {
-	n := snapNode{operatedNode(at{t, where}, t.TempDir(), true), &fakeWriter{}}
-	n.OtherWriter, n.OtherWriterStamp = n.configure, filepath.Join(n.dir, "plugins")
-	must(t, os.Mkdir(n.OtherWriterStamp, 0o770))
+	n := snapNode{operatedNode(at{t, where}, t.TempDir(), true), &fakeWriter{stamp: 1}}
+	n.OtherWriter = n.configure
 	n.watch()
-	if watched {
-		release, err := Watching(context.Background(), n.Options)
-		must(t, err)
-		t.Cleanup(release)
-	}
+	n.configure.watched = watched
 	return n
 }
 
 func (n snapNode) startConfigure() { n.configure.name = "configure" }
 
-// endConfigure runs chmod -R ug+rwX,o-rwX over the hooks and the stamp.
+// endConfigure runs chmod -R ug+rwX,o-rwX over the hooks, and moves the stamp.
 func (n snapNode) endConfigure() {
 	must(n.t, filepath.Walk(n.Hooks, func(file string, info fs.FileInfo, err error) error {
 		if err != nil {
@@ -52,11 +47,7 @@ func (n snapNode) endConfigure() {
 		}
 		return os.Chmod(file, mode)
 	}))
-	// The kernel's clock for files is coarse.
-	other := otherWriter{stampFolder: n.OtherWriterStamp}
-	for before := other.stamp(); other.stamp() == before; {
-		must(n.t, errors.Join(os.MkdirAll(n.OtherWriterStamp, 0o770), os.Chmod(n.OtherWriterStamp, 0o770)))
-	}
+	n.configure.stamp++
 	n.configure.name = ""
 }
 
@@ -92,7 +83,7 @@ func TestWhoseCopyItIs(t *testing.T) {
 		{"configure was seen running, and failed", true, func(n snapNode) { n.startConfigure(); n.watch(); n.configure.name = "" }, false},
 		{"the daemon saw no configure", true, func(snapNode) {}, true},
 		{"no daemon was running", false, func(snapNode) {}, false},
-		{"the snap leaves no trace", true, func(n snapNode) { must(t, os.Remove(n.OtherWriterStamp)); n.watch() }, false},
+		{"the snap leaves no trace", true, func(n snapNode) { n.configure.stamp = 0; n.watch() }, false},
 	} {
 		// The whole folder comes back as from a backup, or one hook alone.
 		for _, copied := range []tree{shipped1, {edited: script1}, {disabled: "disabled 1"}, {deleted: "deleted 1"}} {

@@ -23,8 +23,8 @@ const (
 
 // lastRun is what a scan saw of the other writer.
 type lastRun struct {
-	// Stamp is the ctime of Options.OtherWriterStamp, or 0 if there is none. It
-	// keeps its earlier value for as long as the program runs.
+	// Stamp is that of OtherWriter. It keeps its earlier value for as long as the
+	// program runs.
 	Stamp   int64 `json:"stamp,omitempty"`
 	Running bool  `json:"running,omitempty"`
 }

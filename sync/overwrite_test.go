@@ -303,7 +303,7 @@ func TestRefreshThatWasRolledBackIsReversedToo(t *testing.T) {
 // The refresh fails after its copy, and is rolled back before any sync has run.
 func TestCopyOfARevisionThatWasNeverSyncedIsNoEdit(t *testing.T) {
 	n := operatedNode(t, t.TempDir(), true)
-	other := &fakeWriter{"configure"}
+	other := &fakeWriter{name: "configure"}
 	n.OtherWriter = other
 	n.ship(changed(shipped2, tree{"b.d/new": "new"})).overwrite()
 	n.watch()
@@ -330,10 +330,16 @@ func TestEditBehindALinkIsSavedAndReported(t *testing.T) {
 }
 
 // fakeWriter is running for as long as it has a name.
-type fakeWriter struct{ name string }
+type fakeWriter struct {
+	name    string
+	stamp   int64
+	watched bool
+}
 
 func (f *fakeWriter) Running() string           { return f.name }
 func (f *fakeWriter) Exclude() (func(), string) { return func() {}, f.name }
+func (f *fakeWriter) Stamp() int64              { return f.stamp }
+func (f *fakeWriter) IsWatched() bool           { return f.watched }
 
 func TestAdoptionDoesNotCallAMissingHookNew(t *testing.T) {
 	n := newNode(t, t.TempDir())
@@ -360,7 +366,7 @@ func TestPruningRemovesNothingWhileTheOtherWriterRuns(t *testing.T) {
 	n := operatedNode(t, t.TempDir(), true)
 	first := change{ID: 1, Time: n.history()[0].Time}
 	n.write(tree{first.originals() + "/0": "original"})
-	n.OtherWriter = &fakeWriter{"configure"}
+	n.OtherWriter = &fakeWriter{name: "configure"}
 	for i := range keptChanges + pruneEvery {
 		n.write(tree{edited: fmt.Sprintln("edit", i)})
 		n.watch()
@@ -403,7 +409,7 @@ func TestDisplacedEditsStillCountAsTheOperators(t *testing.T) {
 			}
 		}
 		check("before the overwrite")
-		other := &fakeWriter{"configure"}
+		other := &fakeWriter{name: "configure"}
 		n.OtherWriter = other
 		n.ship(shipped2).copyIn(tree{disabled: "disabled 2"})
 		check("during the copy")

@@ -22,7 +22,7 @@ type planner struct {
 	history   *history
 
 	recordsEdits, restoresEdits bool
-	otherWriter                 otherWriter
+	otherWriter                 OtherWriter
 	// wantsOverwritten is set by commands that work on an overwritten edit, whether
 	// or not a sync would restore it.
 	wantsOverwritten bool

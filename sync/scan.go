@@ -64,7 +64,7 @@ func (pl *planner) scanHooks(ask bool) *scan {
 	sc := new(scan)
 	// The other writer may end while the files are read, and what it wrote last must
 	// not pass for the operator's at the next scan. So it is asked before and after.
-	last, stampBefore := pl.store.state.OtherWriter, pl.otherWriter.stamp()
+	last, stampBefore := pl.store.state.OtherWriter, pl.otherWriter.Stamp()
 	if ask || last.Running {
 		sc.process = pl.otherWriter.Running()
 	}
@@ -85,7 +85,7 @@ func (pl *planner) scanHooks(ask bool) *scan {
 		if sc.process == "" {
 			sc.process = pl.otherWriter.Running()
 		}
-		sc.writer = activitySince(last, lastRun{pl.otherWriter.stamp(), sc.process != ""}, pl.otherWriter.isWatched())
+		sc.writer = activitySince(last, lastRun{pl.otherWriter.Stamp(), sc.process != ""}, pl.otherWriter.IsWatched())
 	}
 	if sc.writer == running {
 		sc.lastRun = lastRun{last.Stamp, true}

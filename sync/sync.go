@@ -43,9 +43,6 @@ type Options struct {
 	// OtherWriter, if set, is that program. A call that has to change a hook waits
 	// up to three minutes for it to end, and then returns ErrBusy.
 	OtherWriter OtherWriter
-	// OtherWriterStamp, if set, is a folder whose ctime that program changes at each
-	// run, after its copy. Without it, we cannot know that the program has not run.
-	OtherWriterStamp string
 	// DryRun returns the same plan, and writes nothing at all.
 	DryRun bool
 	// Waiting, if set, is told who holds the lock during a long wait.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // Restore records the edits that it sees, as every call does with
@@ -32,15 +30,6 @@ func Watch(ctx context.Context, o Options) (*Plan, error) {
 	}
 	return p, err
 }
-
-// Watching tells every call that a daemon is watching, until release is called. A
-// shipped copy that appears meanwhile is the operator's choice, unless the other writer
-// has run. The caller must have just called Watch, and call it again at each change.
-func Watching(ctx context.Context, o Options) (release func(), err error) {
-	return o.watchLock().Take(ctx)
-}
-
-func (o Options) watchLock() stored.Lock { return stored.Lock{State: o.State, Name: "watch"} }
 
 // findings are what one call has found out while it recorded edits.
 type findings struct {

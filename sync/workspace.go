@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (o Options) openWorkspace(ctx context.Context) (w *workspace, err error) {
 	if o.open == nil {
 		o.open = files.Open
 	}
-	other := otherWriter{o.OtherWriter, o.OtherWriterStamp, o.watchLock()}
+	other := cmp.Or[OtherWriter](o.OtherWriter, noOtherWriter{})
 	w = &workspace{installed: &transaction.Dir{Path: o.Hooks}, notes: new(notes)}
 	w.store = &store{path: o.State, state: state{records: map[string]record{}}, notes: w.notes}
 	w.history = &history{store: w.store, installed: w.installed, unarchived: map[ID]*change{}}

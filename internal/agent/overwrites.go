@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
+	"github.com/hook-sync/hook-sync/internal/snap"
+	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -25,6 +29,34 @@ func (s *Node) RestoresEdits() bool {
 	}
 	return s.ConfigErr == nil && s.IsOutsideSnap() && s.Machine().SnapProfile().Hooks.Overwrites
 }
+
+// snapHooks are the hooks of a snap that we look after from outside. They are the sync's OtherWriter.
+type snapHooks struct {
+	*snap.Hooks
+	stampFolder string
+	watchLock   stored.Lock
+}
+
+// Stamp is the ctime of the profile's ConfigureStamp.
+func (h snapHooks) Stamp() int64 {
+	var st unix.Stat_t
+	if unix.Stat(h.stampFolder, &st) != nil {
+		return 0
+	}
+	return st.Ctim.Nano()
+}
+
+// IsWatched only shares the lock, so that two commands do not take each other for the daemon.
+func (h snapHooks) IsWatched() bool {
+	release, err := h.watchLock.Share(context.Background())
+	if err == nil {
+		release()
+	}
+	return errors.Is(err, stored.ErrBusy)
+}
+
+// watchLock is held by a daemon for as long as none of the snap's hooks has run unnoticed.
+func (s *Node) watchLock() stored.Lock { return stored.Lock{State: s.State, Name: "watch"} }
 
 // Restore reverses an overwrite, so that no shipped copy runs in place of an edit. It
 // returns nil if there is none to reverse, and has then written nothing.

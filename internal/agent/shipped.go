@@ -26,7 +26,7 @@ func (s *Node) SyncFolders(waiting func(holder string)) sync.Options {
 		RecordEdits: s.RecordsEdits(), RestoreEdits: s.RestoresEdits(),
 	}
 	if s.IsOutsideSnap() {
-		o.OtherWriter, o.OtherWriterStamp = s.Snap.Hooks(), s.Machine().SnapProfile().Hooks.ConfigureStamp
+		o.OtherWriter = snapHooks{s.Snap.Hooks(), s.Machine().SnapProfile().Hooks.ConfigureStamp, s.watchLock()}
 	}
 	return o
 }

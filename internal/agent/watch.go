@@ -16,16 +16,16 @@ import (
 )
 
 const (
-	// An editor saves in several steps. The watcher looks once the events have
+	// An editor saves in several steps. The watcher scans once the events have
 	// paused for eventPause, and at the latest longestDelay after the first.
 	eventPause   = 20 * time.Millisecond
 	longestDelay = 300 * time.Millisecond
 	// watchRetry is the pause while one of the snap's hooks runs. Nothing tells us
 	// when it has ended.
 	watchRetry = 100 * time.Millisecond
-	// lookEvery is for changes that make no event, such as another machine's over NFS.
-	// A look hashes every hook, so it does not follow each pass.
-	lookEvery = time.Minute
+	// scanEvery is for changes that make no event, such as another machine's over NFS.
+	// A scan hashes every hook, so it does not follow each pass.
+	scanEvery = time.Minute
 )
 
 // watcher records edits and reverses overwrites. It runs beside the daemon's
@@ -33,7 +33,7 @@ const (
 type watcher struct {
 	DaemonOptions
 	log *quietLog
-	// passed asks after each pass whether a look is due.
+	// passed asks after each pass whether a scan is due.
 	passed chan struct{}
 	// changed receives the events, as one for any number of them.
 	changed chan struct{}
@@ -42,12 +42,11 @@ type watcher struct {
 	optOutGone chan struct{}
 
 	settings *Node
-	// nextLook is when to look even if the settings are the same, and no event has come.
-	nextLook time.Time
+	// nextScan is when to scan even if the settings are the same, and no event has come.
+	nextScan time.Time
 	// Each inotify is nil until there is something to watch.
 	inotify, optOutInotify *os.File
-	// release is set while we tell other commands that none of the snap's hooks has run
-	// unnoticed. See sync.Watching.
+	// release is set while we hold the watchLock.
 	release func()
 }
 
@@ -58,7 +57,7 @@ func newWatcher(o DaemonOptions) *watcher {
 	}
 }
 
-// afterPass has the watcher look at the hooks if that is due. It never blocks.
+// afterPass has the watcher scan the hooks if that is due. It never blocks.
 func (w *watcher) afterPass() { signal(w.passed) }
 
 func signal(c chan<- struct{}) {
@@ -90,27 +89,27 @@ func (w *watcher) run(ctx context.Context) {
 			}
 			timer.Reset(min(eventPause, time.Until(deadline)))
 		case <-w.passed:
-			if deadline.IsZero() && w.isLookDue() {
+			if deadline.IsZero() && w.isScanDue() {
 				timer.Reset(0)
 			}
 		case <-timer.C:
 			deadline = time.Time{}
-			if w.look(ctx) {
+			if w.scan(ctx) {
 				timer.Reset(watchRetry)
 			}
 		}
 	}
 }
 
-func (w *watcher) isLookDue() bool {
+func (w *watcher) isScanDue() bool {
 	s, err := w.Settings()
-	return time.Now().After(w.nextLook) || err == nil && (s.Defaults != w.settings.Defaults || s.RestoresEdits() != w.settings.RestoresEdits())
+	return time.Now().After(w.nextScan) || err == nil && (s.Defaults != w.settings.Defaults || s.RestoresEdits() != w.settings.RestoresEdits())
 }
 
-// look records the edits and logs what it finds. It reports whether to look again
+// scan records the edits and logs what it finds. It reports whether to scan again
 // soon, even with no event.
-func (w *watcher) look(ctx context.Context) (again bool) {
-	w.nextLook = time.Time{}
+func (w *watcher) scan(ctx context.Context) (again bool) {
+	w.nextScan = time.Time{}
 	// There are no settings while snapd moves "current". The last ones are used meanwhile.
 	if s, err := w.Settings(); err == nil {
 		w.settings = s
@@ -119,7 +118,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 		w.releaseWatchLock()
 		return false
 	}
-	// This comes first, so that no change falls between the look and the watch.
+	// This comes first, so that no change falls between the scan and the watch.
 	notifyErr := errors.Join(w.watchFolders(), w.watchOptOut())
 	w.log.outcome("the notice of changed hooks", notifyErr)
 	plan, err := w.record(ctx)
@@ -132,7 +131,7 @@ func (w *watcher) look(ctx context.Context) (again bool) {
 	if err != nil {
 		return false
 	}
-	w.nextLook = time.Now().Add(lookEvery)
+	w.nextScan = time.Now().Add(scanEvery)
 	for _, item := range plan.Items {
 		switch {
 		case item.Saved != "":
@@ -154,9 +153,9 @@ func (w *watcher) record(ctx context.Context) (*sync.Plan, error) {
 	}
 	defer o.Shipped.Close()
 	plan, err := sync.Watch(ctx, o)
-	if err == nil && !plan.Retry && w.release == nil && o.OtherWriterStamp != "" && !o.DryRun {
+	if err == nil && !plan.Retry && w.release == nil && o.OtherWriter != nil && !o.DryRun {
 		// If another daemon has the lock, that one is watching.
-		w.release, _ = sync.Watching(ctx, o)
+		w.release, _ = w.settings.watchLock().Take(ctx)
 	}
 	return plan, err
 }
@@ -195,7 +194,7 @@ func (w *watcher) watchFolders() (err error) {
 	return filepath.WalkDir(folder+"/", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			return nil //nolint:nilerr // What cannot be listed cannot be watched. Each look still tries it.
+			return nil //nolint:nilerr // What cannot be listed cannot be watched. Each scan still tries it.
 		case entry.IsDir() && strings.HasPrefix(file, folder+"/.hook-sync"):
 			return fs.SkipDir
 		case entry.IsDir():
@@ -241,7 +240,7 @@ func addWatch(inotify *os.File, events uint32, file string) error {
 }
 
 // forwardEvents returns when inotify is closed. It does not matter which file an event
-// is about, or whether events were lost, because each look is at all the hooks.
+// is about, or whether events were lost, because each scan is of all the hooks.
 func forwardEvents(inotify *os.File, changed chan<- struct{}) {
 	events := make([]byte, 16<<10)
 	for {
