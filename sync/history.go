@@ -1,14 +1,12 @@
 package sync
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/files"
@@ -36,27 +34,19 @@ func (h *history) newChange(p *Plan) (*change, error) {
 	return c, err
 }
 
-// findID returns the entry among ids that id names, or the last one for "". The
-// error for an unknown one names the nearest.
-func findID(id string, ids []ID) (ID, error) {
-	if len(ids) == 0 {
+// findID returns the entry among ids that id names, or the last one for "".
+func findID(id string, oldestFirst []ID) (ID, error) {
+	if len(oldestFirst) == 0 {
 		return 0, hint.Mark(ErrUnknownEntry, errors.New("the history is empty"))
 	}
+	last := oldestFirst[len(oldestFirst)-1]
 	if id == "" {
-		return slices.Max(ids), nil
+		return last, nil
 	}
-	n, err := strconv.Atoi(id)
-	if err != nil {
-		n = int(slices.Max(ids))
-	} else if slices.Contains(ids, ID(n)) {
+	if n, err := strconv.Atoi(id); err == nil && slices.Contains(oldestFirst, ID(n)) {
 		return ID(n), nil
 	}
-	distance := func(id ID) int { return max(int(id)-n, n-int(id)) }
-	var nearest []string
-	for _, near := range slices.SortedStableFunc(slices.Values(ids), func(a, b ID) int { return cmp.Compare(distance(a), distance(b)) })[:min(3, len(ids))] {
-		nearest = append(nearest, strconv.Itoa(int(near)))
-	}
-	return 0, hint.With(hint.Mark(ErrUnknownEntry, fmt.Errorf("no history entry has the ID %q; the nearest: %s", id, strings.Join(nearest, ", "))),
+	return 0, hint.With(hint.Mark(ErrUnknownEntry, fmt.Errorf("no history entry has the ID %q; the latest is %d", id, last)),
 		`"hook-sync history" lists them`)
 }
 

@@ -148,7 +148,7 @@ func TestUndoNeverOverwritesALaterEdit(t *testing.T) {
 	_, err := n.undo("2")
 	wantError(t, err, "cannot undo change 2")
 	_, err = n.undo("9")
-	wantError(t, err, "the nearest: 3, 2, 1")
+	wantError(t, err, "the latest is 3")
 }
 
 func TestHistoryIsBoundedButKeepsTheOnlyCopyOfAnEdit(t *testing.T) {
