@@ -2,7 +2,6 @@ package files
 
 import (
 	"errors"
-	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -53,7 +52,7 @@ var filesystemType = func(fd uintptr) uint32 {
 // IsWriteLocked reports whether another process has a write lock on a file (see
 // fcntl(2)). It takes no lock itself, so it cannot make that process fail.
 func IsWriteLocked(name string) bool {
-	f, err := openInput(name, 0, math.MaxInt64)
+	f, err := openInput(name, 0)
 	if err != nil {
 		return false
 	}

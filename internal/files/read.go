@@ -1,13 +1,19 @@
 package files
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
+	"os"
 	"path"
 	"slices"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/spf13/afero"
 )
@@ -40,29 +46,76 @@ func copyAll(to io.Writer, from io.Reader) error {
 
 // ReadFile returns the content of a regular file of at most limit bytes.
 func ReadFile(fsys afero.Fs, name string, limit int64) ([]byte, error) {
-	info, err := fsys.Stat(name)
-	switch {
-	case err != nil:
+	size, err := checkInput(fsys, name, 0, limit)
+	if err != nil {
 		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, ErrNotFile
-	case info.Size() > limit:
-		return nil, TooLargeError(limit)
 	}
-	f, err := fsys.Open(name)
+	f, err := fsys.OpenFile(name, inputFlags, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	if info, err = f.Stat(); err != nil {
+	return readAtMost(f, size, limit)
+}
+
+// ReadPath is ReadFile for a file on the machine, which may lie in /proc. Use it in
+// place of os.ReadFile, which waits for ever on a FIFO and reads a device without end.
+func ReadPath(name string, limit int64) ([]byte, error) {
+	return ReadFile(afero.NewOsFs(), name, limit)
+}
+
+// ReadPipe reads a pipe, such as a shell's <(command), until ctx ends. A FIFO
+// that no program writes to is an error at once.
+func ReadPipe(ctx context.Context, name string, limit int64) ([]byte, error) {
+	f, err := openInput(name, fs.ModeNamedPipe)
+	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, min(info.Size(), limit))
-	n, err := io.ReadFull(f, data)
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		err = nil
+	defer f.Close()
+	stop := context.AfterFunc(ctx, func() { _ = f.SetReadDeadline(time.Now()) })
+	defer stop()
+	data, err := readAtMost(f, 0, limit)
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, errors.New("it is a pipe, and the program that writes to it did not finish in time")
+	case err == nil && len(data) == 0:
+		return nil, errors.New("it is a pipe (FIFO) that no program writes to")
 	}
-	return data[:n], err
+	return data, err
+}
+
+// inputFlags cover a FIFO or a terminal that takes a file's place after checkInput.
+const inputFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
+
+// checkInput comes before a file is opened, because merely opening a device can have an effect.
+func checkInput(fsys afero.Fs, name string, want fs.FileMode, limit int64) (size int64, err error) {
+	info, err := fsys.Stat(name)
+	switch {
+	case err != nil:
+		return 0, err
+	case info.Mode().Type() != want:
+		return 0, ErrNotFile
+	case info.Size() > limit:
+		return 0, TooLargeError(limit)
+	}
+	return info.Size(), nil
+}
+
+func openInput(name string, want fs.FileMode) (*os.File, error) {
+	if _, err := checkInput(afero.NewOsFs(), name, want, math.MaxInt64); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(name, inputFlags, 0)
+}
+
+// readAtMost takes the expected size as a hint, since a file in /proc claims to be empty.
+func readAtMost(from io.Reader, size, limit int64) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	n, err := data.ReadFrom(io.LimitReader(from, limit+1))
+	if n > limit {
+		return nil, TooLargeError(limit)
+	}
+	return data.Bytes(), err
 }
 
 // Names lists a folder in byte order. A missing folder is empty.
