@@ -71,6 +71,14 @@ func (s *Node) duty(ctx context.Context, plan *sync.Plan) (d duty) {
 	return d
 }
 
+// describe adds the duty to the status of a restart.
+func (d duty) describe(r *status.Restart) {
+	r.By, r.Hook = d.by, d.hook
+	if !d.by.IsOther() {
+		r.Off = d.off
+	}
+}
+
 // unaskedPodNode is for a restart that hook-sync begins by itself. Such a restart stops as
 // soon as the operator edits the snap's restart hook. One that they ask for does not.
 func (s *Node) unaskedPodNode() pods.Node {

@@ -117,7 +117,7 @@ func describeMounts(check pods.MountCheck, installing string) string {
 		fmt.Fprintf(&text, "pod %s/%s is not restarted: %s\n", o.Namespace, o.Name, o.Reason)
 	}
 	if len(check.Stale) > 0 && installing != "" {
-		fmt.Fprintf(&text, "stale pods are not restarted until %s has finished\n", installing)
+		fmt.Fprintf(&text, "pods with a stale mount are not restarted until %s has finished\n", installing)
 	}
 	for _, controller := range check.Status.Stopped {
 		fmt.Fprintf(&text, "the pods of %s went %s, so they are no longer restarted; they may be the cause\n", controller, pods.StaleTooOften)
@@ -149,7 +149,7 @@ func (w *mountWatch) restartOnRequest(ctx context.Context) {
 		}
 		if ctx.Err() == nil {
 			log.printed("warning", strings.Join(result.Warnings, "\n"))
-			log.outcome("the restart of stale pods", err)
+			log.outcome("the restart of pods with a stale mount", err)
 		}
 	}
 }

@@ -27,11 +27,9 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	if takesOver && d.by == status.BySnap {
 		d.by = status.ByHookSync
 	}
-	restart := status.Restart{By: d.by, Hook: d.hook}
+	var restart status.Restart
 	restart.Pending = j.Settings.isPending() || j.report.RevisionChanged && (!machine.RunsOwnHooks() || machine.RestartsForSnap() || takesOver)
-	if !d.by.IsOther() {
-		restart.Off = d.off
-	}
+	d.describe(&restart)
 	j.report.setRestart(restart)
 	if !machine.RunsOwnHooks() && j.report.RevisionChanged {
 		j.previewEvent(events.PostRefresh, nil)

@@ -30,17 +30,9 @@ func (s *Node) Snapshot(ctx context.Context) (status.Snapshot, error) {
 	if r := &snapshot.Restart; s.isPending() {
 		r.Since, r.Pending = s.pending()
 		r.Begun = l.Round.IsFor(change) && r.Round == l.Round.Key
-		s.addDuty(ctx, r)
+		s.duty(ctx, nil).describe(r)
 	}
 	return snapshot, cmp.Or(recordErr, savedErr)
-}
-
-func (s *Node) addDuty(ctx context.Context, r *status.Restart) {
-	d := s.duty(ctx, nil)
-	r.By, r.Hook = d.by, d.hook
-	if !d.by.IsOther() {
-		r.Off = d.off
-	}
 }
 
 // LiveSnapshot is Snapshot for a person who asks. It also asks the API server about any
@@ -49,7 +41,7 @@ func (s *Node) LiveSnapshot(ctx context.Context) (status.Snapshot, error) {
 	snapshot, err := s.Snapshot(ctx)
 	r, o := &snapshot.Restart, s.RestartOptions()
 	if !r.Pending {
-		s.addDuty(ctx, r)
+		s.duty(ctx, nil).describe(r)
 	}
 	o.DryRun, o.Timeout = pods.ClientDryRun, lookTimeout
 	if _, now, err := pods.FollowUp(ctx, s.PodNode(), o); err == nil { // Otherwise the last look stands.
