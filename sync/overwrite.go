@@ -5,7 +5,7 @@ import "bytes"
 // A shipped copy has taken the place of an edit, a chmod -x or a deletion. That is
 // the operator's choice only if a daemon was watching, and knows that the other
 // writer has not run. In every other case it is an overwrite. This file has those
-// rules, and edits.go records what they find.
+// rules, and recording.go records what they find.
 
 // activity is what the other writer has done since the last scan.
 type activity int

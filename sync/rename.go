@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/hook-sync/hook-sync/hooks"
-	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // findRenames pairs hooks that are no longer shipped with the ones that they
@@ -60,7 +60,7 @@ func findRenames(all []*copies, manifest map[string]hooks.Hook) map[string]*copi
 			}
 		}
 		if live {
-			for from, to := range files.MatchRenames(leftSums, arrivedSums) {
+			for from, to := range hookfile.MatchRenames(leftSums, arrivedSums) {
 				pair(from, to)
 			}
 		}

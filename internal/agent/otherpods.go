@@ -19,7 +19,7 @@ func (j *job) nameOtherStalePods(ctx context.Context) {
 	if j.SkipReconcile || pods.NoPodRunsHere() {
 		return
 	}
-	found, err := pods.InspectMounts(ctx, j.podNode(), pods.Options{Concurrency: 1, Timeout: lookTimeout})
+	found, err := pods.InspectMounts(ctx, j.podNode(), pods.Options{Concurrency: 1, Timeout: queryTimeout})
 	if err != nil {
 		return
 	}

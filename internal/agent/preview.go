@@ -47,7 +47,7 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	}
 	if j.Settings.ConfigErr == nil {
 		o := j.Settings.RestartOptions()
-		o.DryRun, o.Timeout = pods.ClientDryRun, lookTimeout
+		o.DryRun, o.Timeout = pods.ClientDryRun, queryTimeout
 		result, _, _ := pods.FollowUp(ctx, j.Settings.PodNode(), o) // With no API server, the real run would lift no cordon either.
 		j.report.Uncordoned = result.Cordon == pods.CordonLifted
 	}

@@ -56,7 +56,7 @@ func (s *Node) followUp(ctx context.Context) (warnings []string) {
 		return nil
 	}
 	restart := s.RestartOptions()
-	restart.Timeout = lookTimeout
+	restart.Timeout = queryTimeout
 	result, _, _ := pods.FollowUp(ctx, s.PodNode(), restart) // The node's report tells what it found, and the next pass tries again.
 	return result.Warnings
 }
@@ -124,7 +124,7 @@ func (j *job) reconcile(ctx context.Context) {
 	// Past the deadline, the replacements still get one look.
 	j.report.tryAgain = j.report.tryAgain || r.continues
 	o := j.Settings.RestartOptions()
-	o.Wait, o.Timeout, o.Progress = !j.report.tryAgain, max(time.Until(deadline), lookTimeout), j.Progress
+	o.Wait, o.Timeout, o.Progress = !j.report.tryAgain, max(time.Until(deadline), queryTimeout), j.Progress
 	result, _, err := pods.FollowUp(ctx, j.Settings.PodNode(), o)
 	j.report.Replacements, j.report.Notes = result.Replacements, append(j.report.Notes, result.Warnings...)
 	if !r.continues {

@@ -39,7 +39,7 @@ type Profile struct {
 	// VerifiesKubelets is set if its API servers may check the serving certificate.
 	VerifiesKubelets bool
 
-	Hooks HookHabits
+	Hooks HookProfile
 
 	// snapFolders holds the values of $SNAP, $SNAP_DATA and $SNAP_COMMON.
 	snapFolders map[string]string

@@ -9,8 +9,8 @@ import (
 	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
-// HookHabits describes what a distribution does with its hooks and its pods.
-type HookHabits struct {
+// HookProfile describes what a distribution does with its hooks and its pods.
+type HookProfile struct {
 	// Marker is the file that asks for a restart.
 	Marker string
 	// OldMarker is the name that earlier releases gave to the marker.
@@ -57,15 +57,15 @@ func (m Machine) RestartsForSnap() bool {
 // Marker returns the snap's marker. The old one counts only where we are the ones
 // to remove it. Elsewhere a later release may leave it for ever.
 func (m Machine) Marker() string {
-	habits := m.SnapProfile().Hooks
-	if files.Present(habits.OldMarker) && m.RestartsForSnap() {
-		return habits.OldMarker
+	own := m.SnapProfile().Hooks
+	if files.Present(own.OldMarker) && m.RestartsForSnap() {
+		return own.OldMarker
 	}
-	return habits.Marker
+	return own.Marker
 }
 
 // MarkerOf returns the marker that one of the RestartHooks acts on.
-func (h HookHabits) MarkerOf(hook string) string {
+func (h HookProfile) MarkerOf(hook string) string {
 	if hook != h.RestartHooks[0] {
 		return cmp.Or(h.OldMarker, h.Marker)
 	}
@@ -94,7 +94,7 @@ type ShippedHook struct {
 }
 
 // Shipped lists the hooks that the distribution is known to have shipped.
-func (h HookHabits) Shipped() []ShippedHook {
+func (h HookProfile) Shipped() []ShippedHook {
 	var all []ShippedHook
 	for line := range strings.Lines(h.checksums) {
 		var sum hooks.Sum

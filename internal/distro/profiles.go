@@ -78,15 +78,15 @@ var profiles = []Profile{
 	},
 }
 
-// anySnap describes a snap that ships hooks and has no profile with hook
-// habits of its own. Such snaps follow MicroK8s's conventions.
+// anySnap describes a snap that ships hooks and has no HookProfile of its
+// own. Such snaps follow MicroK8s's conventions.
 var anySnap = Profile{
 	Name:           "the snap",
 	Kubeconfig:     "$SNAP_DATA/credentials/kubelet.config",
 	KubeletFlags:   []string{"$SNAP_DATA/args/kubelet"},
 	Certificate:    "$SNAP_DATA/certs/kubelet.crt",
 	APIServerFlags: "$SNAP_DATA/args/kube-apiserver",
-	Hooks: HookHabits{
+	Hooks: HookProfile{
 		Marker:         "$SNAP_DATA/var/lock/snapdata-mounts-need-reload",
 		RestartHooks:   []string{"reconcile.d/10-pods-restart", "reconcile.d/10-cni-restart"},
 		RestartOptOut:  "$SNAP_DATA/var/lock/no-cni-reload",

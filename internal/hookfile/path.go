@@ -1,5 +1,5 @@
-// Package hookfile has the rules for one hook's file: which paths it may have, and
-// how its first line starts it.
+// Package hookfile has the rules for one hook's file: which paths it may have, when
+// it counts as renamed, and how its first line starts it.
 package hookfile
 
 import (
@@ -53,4 +53,27 @@ func CheckPath(name string) error {
 // TooDeep is the error for a path that has more than MaxDepth folders.
 func TooDeep(name string) error {
 	return hint.Mark(files.ErrLimit, fmt.Errorf("%q is nested deeper than the limit of %d folders", name, MaxDepth))
+}
+
+// MatchRenames maps old names to new ones, wherever exactly one hook left and exactly
+// one arrived with the same checksum.
+func MatchRenames[Sum comparable](left, arrived map[string]Sum) map[string]string {
+	renamedTo := map[string]string{}
+	if len(left) == 0 {
+		return renamedTo
+	}
+	group := func(sums map[string]Sum) map[Sum][]string {
+		names := map[Sum][]string{}
+		for name, sum := range sums {
+			names[sum] = append(names[sum], name)
+		}
+		return names
+	}
+	targets := group(arrived)
+	for sum, sources := range group(left) {
+		if len(sources) == 1 && len(targets[sum]) == 1 {
+			renamedTo[sources[0]] = targets[sum][0]
+		}
+	}
+	return renamedTo
 }
