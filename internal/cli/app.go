@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	stdsync "sync"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/hook-sync/hook-sync/internal/agent"
@@ -23,6 +25,11 @@ type app struct {
 	packageFile string
 	// preview is set if the command shows a version that is not installed. See notePreview.
 	preview bool
+
+	// root is the tree of commands. cobra changes it even in a look-up, and the daemon
+	// and doctor suggest commands from several goroutines.
+	root     *cobra.Command
+	rootLock stdsync.Mutex
 }
 
 // settings resolves the layout, and refuses a bad config.

@@ -53,6 +53,8 @@ or with --host-root for a lack of credentials.`,
 	}
 	c.Flags().Var((*positiveDuration)(&o.Every), "every", "pause this `TIME` between passes")
 	hookTimeoutFlag(c, &o.HookTimeout)
+	a.revisionFlag(c.Flags())
+	a.hostPathFlag(c.Flags())
 	a.metricsFileFlag(c)
 	a.hostRootFlag(c.Flags())
 	dryRunFlag(c, &dryRun)

@@ -72,7 +72,6 @@ func describe(c *cobra.Command) manual.Command {
 			d.Flags = append(d.Flags, describeFlag(f))
 		}
 	})
-	c.InheritedFlags().VisitAll(func(f *pflag.Flag) { d.GlobalFlags = append(d.GlobalFlags, "--"+f.Name) })
 	for _, child := range c.Commands() {
 		// cobra's "completion" has a page of help for each shell; docs/how-to/install.md is shorter.
 		if child.IsAvailableCommand() && child.Name() != "completion" {

@@ -30,9 +30,6 @@ func TestEveryCommandHasAnExampleAndAnExitStatus(t *testing.T) {
 		if !strings.HasPrefix(c.Description, "Use this ") {
 			t.Errorf("%s: begin its Long with a sentence on when to use it", c.Path)
 		}
-		if len(c.GlobalFlags) == 0 {
-			t.Errorf("%s: add it to globalFlagsOf", c.Path)
-		}
 		if c.ExitStatus == "" {
 			t.Errorf("%s: end its Long with a paragraph \"Exit status: ...\"", c.Path)
 		}

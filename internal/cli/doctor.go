@@ -54,6 +54,7 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			return a.print(r)
 		},
 	}
+	a.hostPathFlag(c.Flags())
 	a.hostRootFlag(c.Flags())
 	return c
 }

@@ -157,6 +157,7 @@ folder; 2 error, and nothing has changed.`,
 		},
 	}
 	c.Flags().BoolVar(&force, "force", false, "also replace this node's own edits")
+	a.revisionFlag(c.Flags())
 	dryRunFlag(c, &dryRun)
 	return c
 }

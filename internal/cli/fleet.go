@@ -36,7 +36,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		Example: "  hook-sync fleet\n  hook-sync fleet --check -l pool=edge -o json\n  hook-sync fleet --check --edits site-edits",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
-			q.Kubeconfig, q.Package, q.Revision = a.flags.Kubeconfig, a.flags.Package, a.flags.Revision
+			q.Kubeconfig = a.flags.Kubeconfig
 			if c.Flags().Changed("edits") {
 				wanted, err := edits.Read(editsFolder)
 				if err != nil {
@@ -56,9 +56,9 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 	}
 	c.Flags().BoolVar(&strict, "check", false, "exit 1 if a node needs attention")
 	c.Flags().StringVar(&editsFolder, "edits", "", "compare each node with the edits in `DIR`")
-	// These two take the place of the global flags, which mean something else on a node.
-	c.Flags().StringVar(&a.flags.Revision, "revision", "", "the `VERSION` that every node should be on")
-	c.Flags().StringVar(&a.flags.Package, "package", "", "show only the package `NAME`")
+	// On a node, these two flags mean something else.
+	c.Flags().StringVar(&q.Revision, "revision", "", "the `VERSION` that every node should be on")
+	c.Flags().StringVar(&q.Package, "package", "", "show only the package `NAME`")
 	c.Flags().BoolVar(&all, "all", false, "give each node a row of its own")
 	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
 	c.Flags().StringVarP(&q.Selector, "selector", "l", "", "only nodes whose labels match `SELECTOR`")

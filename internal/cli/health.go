@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) checkHealthCommand() *cobra.Command {
-	return &cobra.Command{
+	c := &cobra.Command{
 		Use:    "check-health",
 		Hidden: true,
 		Short:  "Tell snapd how the snap is doing",
@@ -27,4 +27,6 @@ Exit status: 0 always, so that it cannot fail a refresh of the snap.`,
 			}
 		},
 	}
+	a.revisionFlag(c.Flags())
+	return c
 }

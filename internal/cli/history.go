@@ -65,6 +65,7 @@ Exit status: 0 done; 2 error, or nothing could be undone.`,
 			})
 		},
 	}
+	a.revisionFlag(c.Flags())
 	dryRunFlag(c, &dryRun)
 	return c
 }

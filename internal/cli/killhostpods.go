@@ -42,6 +42,7 @@ Exit status: 0 done; 2 error; 75 pods remain or the API server is down.`,
 	f.BoolVar(&o.WithSnapDataMounts, "with-snap-data-mounts", false, "only pods that mount a host path")
 	f.BoolVar(&o.WithOwner, "with-owner", false, "only pods that have an owner")
 	f.BoolVarP(&o.AllNamespaces, "all-namespaces", "A", false, "pods in every namespace")
+	a.hostPathFlag(f)
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "delete", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {
 		return pods.KillHost(ctx, s.PodNode(), o)
@@ -78,7 +79,6 @@ func (a *app) rootOrKillHostPods(root *cobra.Command) *cobra.Command {
 	c.SilenceErrors, c.SilenceUsage, c.CompletionOptions.DisableDefaultCmd = true, true, true
 	c.SetFlagErrorFunc(usageError)
 	c.PreRun = a.warnOfIgnoredFlags
-	hideUnusedFlags(c, root.PersistentFlags())
 	c.Flags().AddFlagSet(root.PersistentFlags())
 	return c
 }

@@ -38,7 +38,7 @@ Exit status: 0 done; 2 error.`,
 		Args:    arguments(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
 			// As for the other commands, --host-path "" asks for the empty list.
-			opts.HostPaths = slices.DeleteFunc(a.flags.HostPaths, func(path string) bool { return path == "" })
+			opts.HostPaths = slices.DeleteFunc(opts.HostPaths, func(path string) bool { return path == "" })
 			m, err := hooks.Generate(c.Context(), args[0], opts)
 			if err != nil {
 				return err
@@ -65,6 +65,7 @@ Exit status: 0 done; 2 error.`,
 	c.Flags().StringVar(&opts.Version, "version", "", "label the manifest with `VERSION`")
 	c.Flags().BoolVar(&opts.Git, "git", false, "read earlier copies from git's history")
 	c.Flags().StringArrayVar(&opts.Previous, "previous", nil, "an earlier tree, `OLD_DIR` (repeatable, oldest first)")
+	c.Flags().StringArrayVar(&opts.HostPaths, "host-path", nil, "a `PATH` of the package that pods mount (repeatable)")
 	dryRunFlag(c, &dryRun)
 	return c
 }

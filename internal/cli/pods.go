@@ -48,6 +48,7 @@ a replacement, MicroK8s is about to restart pods, or the API server is down.`,
 	f.BoolVar(&o.Stale, "stale", false, "the pods that hold a stale mount of any path")
 	f.BoolVar(&o.Wait, "wait", false, "wait until the replacements are Ready")
 	f.BoolVar(&o.Cordon, "cordon", false, "keep new pods off the node meanwhile")
+	a.hostPathFlag(f)
 	addEvictionFlag(c, &o.Options)
 	addPodFlags(c, &o.Options)
 	a.runPods(c, &o.Options, "restart", func(ctx context.Context, s *agent.Node) (*pods.Result, error) {

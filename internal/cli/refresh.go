@@ -50,6 +50,8 @@ conflict, a failed hook or a bad config; else 75 if the restart is not complete.
 		},
 	}
 	hookTimeoutFlag(c, &o.HookTimeout)
+	a.revisionFlag(c.Flags())
+	a.hostPathFlag(c.Flags())
 	a.metricsFileFlag(c)
 	dryRunFlag(c, &o.DryRun)
 	c.Flags().StringVar(&a.packageFile, "from", "", "with --dry-run, preview the package in `FILE`")

@@ -77,6 +77,7 @@ Exit status: 0 done; 2 error.`,
 	c.Flags().BoolVar(&merge, "merge", false, "merge the two, if the changes do not overlap")
 	c.Flags().BoolVar(&edit, "edit", false, "merge the two in your editor")
 	c.Flags().BoolVar(&all, "all", false, "resolve every hook that is in conflict")
+	a.revisionFlag(c.Flags())
 	dryRunFlag(c, &dryRun)
 	return c
 }

@@ -39,11 +39,7 @@ not edited, and restarts the pods on this node that still use the old files.`
 	addGroup(root, "Find out what is wrong:", a.doctorCommand())
 	addGroup(root, "Ship hooks in your own package:", a.manifestCommand())
 	root.AddCommand(a.versionCommand(), a.docsCommand(), a.checkHealthCommand(), a.checkReadyCommand())
-
-	// cobra would add these two later, and they would show every global flag.
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	hideUnusedFlags(root, root.PersistentFlags())
+	a.root = root
 	return a.rootOrKillHostPods(root)
 }
 
@@ -92,3 +88,6 @@ func arguments(least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// commandName returns the words that choose c, such as "pods restart".
+func commandName(c *cobra.Command) string { return strings.TrimPrefix(c.CommandPath(), "hook-sync ") }

@@ -79,6 +79,8 @@ the one that you named cannot run.`,
 		},
 	}
 	c.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every hook, and why any is skipped")
+	a.revisionFlag(c.Flags())
+	a.hostPathFlag(c.Flags())
 	hookTimeoutFlag(c, &timeout)
 	dryRunFlag(c, &dryRun)
 	return c

@@ -14,26 +14,16 @@ import (
 // and the flags of this one, and it is left out if it would be refused.
 
 // command returns a command to suggest, for the same folders, cluster, node and
-// host paths as this one. It leaves out the flags that have no effect on that command.
+// host paths as this one.
 func (a *app) command(args ...string) string {
-	used := globalFlagsOf(args[0])
-	// A rollout command needs no folders, and an admin's credentials in place of ours.
-	if len(used) == 0 && len(args) > 1 && args[0] != "rollout" {
-		used = globalFlagsOf(args[0] + " " + args[1])
-	}
-	flags := append(a.flags.Folders(a.process), "--kubeconfig", a.flags.Kubeconfig, "--node", a.flags.Node)
-	for _, path := range a.flags.HostPaths {
-		flags = append(flags, "--host-path", path)
-	}
+	a.rootLock.Lock()
+	defer a.rootLock.Unlock()
 	words := []string{a.process.Command()}
-	if a.flags.HostRoot != "" && slices.Contains([]string{"daemon", "pods", "doctor"}, args[0]) {
-		words = append(words, "--host-root", report.ShellWord(a.flags.HostRoot))
-	}
-	for pair := range slices.Chunk(flags, 2) {
-		flag, value := pair[0], pair[1]
-		isGiven := value != "" || flag == "--host-path" // --host-path "" asks for the empty list.
-		if isGiven && slices.Contains(used, strings.TrimPrefix(flag, "--")) {
-			words = append(words, flag, report.ShellWord(value))
+	if target, _, _ := a.root.Find(args); isAboutThisNode(target) {
+		for _, given := range a.flags.Arguments(a.process) {
+			if f := target.Flag(given.Flag); f != nil && !f.Hidden {
+				words = append(words, "--"+given.Flag, report.ShellWord(given.Value))
+			}
 		}
 	}
 	for _, arg := range args {
@@ -43,6 +33,13 @@ func (a *app) command(args ...string) string {
 		words = append(words, "--dry-run")
 	}
 	return strings.Join(words, " ")
+}
+
+// isAboutThisNode reports whether c has a use for this node's folders or credentials. The
+// commands for a whole cluster need an admin's credentials in place of ours.
+func isAboutThisNode(c *cobra.Command) bool {
+	group, _, _ := strings.Cut(commandName(c), " ")
+	return !slices.Contains([]string{"hook-sync", "rollout", "fleet", "manifest"}, group)
 }
 
 // onlyReads reports whether the command with these words never changes anything.
@@ -56,7 +53,7 @@ func onlyReads(args []string) bool {
 // it would put the new version's hooks on a node that still has the old one.
 func (a *app) notePreview(c *cobra.Command) {
 	dryRun, _ := c.Flags().GetBool("dry-run")
-	if !dryRun && !onlyReads(strings.Fields(commandName(c))) || !slices.Contains(globalFlagsOf(commandName(c)), "defaults") {
+	if !dryRun && !onlyReads(strings.Fields(commandName(c))) || !isAboutThisNode(c) {
 		return
 	}
 	s, _ := a.settings() // The command itself reports bad settings.

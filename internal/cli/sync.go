@@ -32,6 +32,7 @@ Exit status: 0 done, also with conflicts; 2 error, and nothing has changed.`,
 		},
 	}
 	c.Flags().BoolVar(&merge, "merge", false, "merge edits that the package's changes do not overlap")
+	a.revisionFlag(c.Flags())
 	dryRunFlag(c, &dryRun)
 	return c
 }

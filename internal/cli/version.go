@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -34,15 +32,10 @@ Exit status: 0 done; 2 error.`,
 
 // addVersionFlag makes "--version" another way to write "version".
 func (a *app) addVersionFlag(root *cobra.Command) {
-	// "manifest generate" has a --version that takes a value, and it may be written
-	// before the command's name. With ours defined, cobra would take that value for a command.
-	if slices.Contains(os.Args, "generate") {
-		return
-	}
 	wanted := root.Flags().Bool("version", false, "print the version")
 	otherwise := root.RunE
 	root.RunE = func(c *cobra.Command, args []string) error {
-		if *wanted {
+		if *wanted && len(args) == 0 {
 			return a.print(thisVersion())
 		}
 		return otherwise(c, args)

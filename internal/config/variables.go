@@ -24,41 +24,47 @@ const (
 
 // binding ties a flag to its variable.
 type binding struct {
-	flag, variable string
-	value          *string
-	isPath         bool
+	variable string
+	value    *string
+	isPath   bool
 }
 
 func (f *Flags) bindings() []binding {
 	return []binding{
-		{"--root", "HOOK_SYNC_ROOT", &f.Root, true},
-		{"--snap", snapVariable, &f.Snap, false},
-		{"--package", packageVariable, &f.Package, false},
-		{"--defaults", "HOOK_SYNC_DEFAULTS", &f.Defaults, true},
-		{"--hooks", "HOOK_SYNC_HOOKS", &f.Hooks, true},
-		{"--state", "HOOK_SYNC_STATE", &f.State, true},
-		{"--config", "HOOK_SYNC_CONFIG", &f.Config, true},
-		{"--revision", "HOOK_SYNC_REVISION", &f.Revision, false},
-		{"--kubeconfig", "HOOK_SYNC_KUBECONFIG", &f.Kubeconfig, true},
-		{"--node", "HOOK_SYNC_NODE", &f.Node, false},
-		{"--metrics-file", "HOOK_SYNC_METRICS_FILE", &f.MetricsFile, true},
+		{"HOOK_SYNC_ROOT", &f.Root, true},
+		{snapVariable, &f.Snap, false},
+		{packageVariable, &f.Package, false},
+		{"HOOK_SYNC_DEFAULTS", &f.Defaults, true},
+		{"HOOK_SYNC_HOOKS", &f.Hooks, true},
+		{"HOOK_SYNC_STATE", &f.State, true},
+		{"HOOK_SYNC_CONFIG", &f.Config, true},
+		{"HOOK_SYNC_REVISION", &f.Revision, false},
+		{"HOOK_SYNC_KUBECONFIG", &f.Kubeconfig, true},
+		{"HOOK_SYNC_NODE", &f.Node, false},
+		{"HOOK_SYNC_METRICS_FILE", &f.MetricsFile, true},
 	}
 }
 
-// Folders returns the given flags that choose folders, as arguments, so that a
-// suggested command acts on the same hooks. A package named by its variable counts
-// too. In a hook all variables do, because the reader's shell does not have them.
-func (f Flags) Folders(p Process) []string {
+// Argument is a flag's name, without the dashes, and its value.
+type Argument struct{ Flag, Value string }
+
+// Arguments returns the given flags that make a suggested command act on the same
+// hooks and pods. A package named by its variable counts too. In a hook, so do all the
+// variables that choose folders, because the reader's shell does not have them.
+func (f Flags) Arguments(p Process) []Argument {
 	p = f.withoutOtherLayout(p)
-	f.Package = cmp.Or(f.Package, p.Getenv(packageVariable))
+	folders := f
+	folders.Package = cmp.Or(f.Package, p.Getenv(packageVariable))
 	if p.InHook() {
-		f = f.orVariables(p)
+		folders = folders.orVariables(p)
 	}
-	var args []string
-	for _, b := range f.bindings() {
-		if *b.value != "" && slices.Contains([]*string{&f.Root, &f.Snap, &f.Package, &f.Defaults, &f.Hooks, &f.State, &f.Config}, b.value) {
-			args = append(args, b.flag, *b.value)
-		}
+	args := slices.DeleteFunc([]Argument{
+		{"host-root", f.HostRoot}, {"root", folders.Root}, {"snap", folders.Snap}, {"package", folders.Package},
+		{"defaults", folders.Defaults}, {"hooks", folders.Hooks}, {"state", folders.State}, {"config", folders.Config},
+		{"kubeconfig", f.Kubeconfig}, {"node", f.Node},
+	}, func(a Argument) bool { return a.Value == "" })
+	for _, path := range f.HostPaths { // An empty one asks for the empty list.
+		args = append(args, Argument{"host-path", path})
 	}
 	return args
 }

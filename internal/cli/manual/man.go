@@ -26,9 +26,6 @@ func ManPages(root Command, version, date string) map[string]string {
 		}
 		p.list("COMMANDS", commands)
 		p.list("OPTIONS", c.Flags)
-		if len(c.GlobalFlags) > 0 {
-			fmt.Fprintf(&p, ".SH GLOBAL OPTIONS\n%s\n", roff(strings.Join(c.GlobalFlags, ", ")))
-		}
 		if c.ExitStatus != "" {
 			fmt.Fprintf(&p, ".SH EXIT STATUS\n%s\n", roff(c.ExitStatus))
 		}
@@ -36,7 +33,7 @@ func ManPages(root Command, version, date string) map[string]string {
 			fmt.Fprintf(&p, ".SH EXAMPLES\n.EX\n%s\n.EE\n", roff(unindent(c.Example)))
 		}
 		if c.Path != root.Path {
-			fmt.Fprintf(&p, ".SH SEE ALSO\n\\fB%s\\fR(1), for the meaning of the global options.\n", roff(root.slug()))
+			fmt.Fprintf(&p, ".SH SEE ALSO\n\\fB%s\\fR(1), for the options that every command takes.\n", roff(root.slug()))
 		}
 		pages[c.slug()+".1"] = p.String()
 	}

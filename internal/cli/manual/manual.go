@@ -19,8 +19,6 @@ type Command struct {
 	Description string
 	Example     string
 	Flags       []Item
-	// GlobalFlags names those flags of the root that have an effect on the command.
-	GlobalFlags []string
 	ExitStatus  string
 	Children    []Command
 }

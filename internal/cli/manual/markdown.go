@@ -13,7 +13,8 @@ func Markdown(root Command) string {
 	for _, c := range root.Leaves() {
 		fmt.Fprintf(&p, "| [`%s`](#%s) | %s |\n", strings.TrimPrefix(c.Path, root.Path+" "), c.slug(), markdown(c.Summary))
 	}
-	p.WriteString("\n## Global flags\n\nEach command below lists the global flags that it uses. It accepts the others too, but warns that they have no effect.\n")
+	p.WriteString("\n## Global flags\n\nEvery command takes these, and reads the ones that it needs. A command that does not list\n" +
+		"`--revision` or `--host-path` accepts them too, but warns that they have no effect.\n")
 	p.flags(root.Flags)
 	for _, c := range root.Leaves() {
 		fmt.Fprintf(&p, "\n## %s\n", c.Path)
@@ -26,7 +27,6 @@ func Markdown(root Command) string {
 			}
 		}
 		p.flags(c.Flags)
-		fmt.Fprintf(&p, "\n**Global flags:** `%s`\n", strings.Join(c.GlobalFlags, "`, `"))
 		fmt.Fprintf(&p, "\n**Exit status:** %s\n", markdown(c.ExitStatus))
 		p.code("sh", unindent(c.Example))
 	}
