@@ -33,11 +33,15 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			if err != nil {
 				return err
 			}
-			checks := doctor.Run(c.Context(), doctor.Options{
+			o := doctor.Options{
 				Node: s.StatusNode(), NotAdopted: s.NotAdopted(), ConfigFile: s.ConfigFile, Cordon: s.Restart.Cordon,
 				LiveSnapshot: s.LiveSnapshot, HasNoRestartHook: s.HasNoRestartHook, Abandoned: s.Abandoned(),
 				RestartElsewhere: s.SnapAboutToRestart(), Command: a.command,
-			})
+			}
+			if packages, only := s.OtherPackages(); only {
+				o.OnlyPackages = packages
+			}
+			checks := doctor.Run(c.Context(), o)
 			for i := range checks {
 				checks[i].Message = a.withFlags(checks[i].Message)
 				for j, f := range checks[i].Findings {

@@ -9,9 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hook-sync/hook-sync/internal/agent"
-	"github.com/hook-sync/hook-sync/internal/config"
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
@@ -50,7 +48,7 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 			if err := r.addFailures(s); err != nil {
 				r.Notes = append(r.Notes, err.Error())
 			}
-			r.addOtherPackages(s)
+			r.OtherPackages, r.unused = s.OtherPackages()
 			for _, finding := range s.NotAdopted() {
 				r.Notes = append(r.Notes, finding.String())
 			}
@@ -85,7 +83,7 @@ type statusReport struct {
 	restart status.Restart
 	// elsewhere is set if a snap is about to restart the pods itself.
 	elsewhere error
-	// unused is set if hook-sync's own layout has never had a hook.
+	// unused is set if only the OtherPackages have hooks on this node.
 	unused bool
 }
 
@@ -106,21 +104,8 @@ func (r *statusReport) addFailures(s *agent.Node) (err error) {
 	return cmp.Or(err, events.AddOutput(s.State, r.FailedHooks), events.AddOutput(s.State, r.RecoveredHooks))
 }
 
-// addOtherPackages lists the node's packages for an operator who has named none.
-func (r *statusReport) addOtherPackages(s *agent.Node) {
-	if s.Given.Package+s.Given.Snap+s.Given.Hooks+s.Given.State != "" || s.Event != "" {
-		return
-	}
-	for _, p := range config.HostPackages(s.Root) {
-		if p.Name != config.OwnPackage && files.Present(p.Defaults) {
-			r.OtherPackages = append(r.OtherPackages, p.Name)
-		}
-	}
-	r.unused = !files.Present(s.Hooks) && !files.Present(s.State)
-}
-
 func (r statusReport) Text(page *report.Page) {
-	if r.unused && len(r.OtherPackages) > 0 {
+	if r.unused {
 		page.Line("hook-sync's own hooks are not in use on this node.")
 	} else {
 		r.layoutText(page)

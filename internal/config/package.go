@@ -84,6 +84,20 @@ func HostPackages(root string) (packages []HostPackage) {
 	return packages
 }
 
+// OtherPackages names the node's packages, for an operator who has chosen none. only
+// reports that there are some, and that hook-sync's own hooks have never been installed.
+func (s *Settings) OtherPackages() (names []string, only bool) {
+	if s.Given.Package+s.Given.Snap+s.Given.Hooks+s.Given.State != "" || s.Event != "" {
+		return nil, false
+	}
+	for _, p := range HostPackages(s.Root) {
+		if p.Name != OwnPackage && files.Present(p.Defaults) {
+			names = append(names, p.Name)
+		}
+	}
+	return names, len(names) > 0 && !files.Present(s.Hooks) && !files.Present(s.State)
+}
+
 // Layouts returns the flags that choose each package and snap with a state folder below root.
 func Layouts(root string) (layouts []Flags) {
 	for _, p := range HostPackages(root) {

@@ -72,6 +72,8 @@ type Options struct {
 	Node status.Node
 	// NotAdopted tells of other hooks on this machine that we could look after.
 	NotAdopted []report.Finding
+	// OnlyPackages names the node's packages, if it has their hooks and none of hook-sync's own.
+	OnlyPackages []string
 	// ConfigFile is the config file, which need not exist.
 	ConfigFile string
 	// LiveSnapshot is Node.Snapshot, with what the API server adds to it.
@@ -109,9 +111,13 @@ func Run(ctx context.Context, o Options) []Check {
 	defer cancel()
 
 	parts := []func(){func() { d.node(ctx) }}
-	if o.Node.Hooks.None() {
+	switch {
+	case o.Node.Hooks.None():
 		d.skip("the DaemonSet has no hooks", Hooks, HookRuns)
-	} else {
+	case len(o.OnlyPackages) > 0:
+		d.record(Hooks, append(d.otherPackages(), d.NotAdopted...)...)
+		d.skip(ownHooksUnused, HookRuns)
+	default:
 		parts = append(parts, func() { d.record(Hooks, d.hooks(ctx)...) }, func() { d.record(HookRuns, d.hookRuns()...) })
 	}
 	ended := make(chan struct{}, len(parts))

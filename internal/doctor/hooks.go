@@ -31,6 +31,17 @@ func (d *doctor) hooks(ctx context.Context) []report.Finding {
 	return slices.Concat(compared, installed, d.NotAdopted)
 }
 
+const ownHooksUnused = "hook-sync's own hooks are not in use on this node"
+
+// otherPackages takes the place of hooks where those are not in use. A refresh
+// would install hooks that nobody has asked for.
+func (d *doctor) otherPackages() (findings []report.Finding) {
+	for _, name := range d.OnlyPackages {
+		findings = append(findings, report.Skip.Because(ownHooksUnused).Then("check the package %s", name).Run(d.Command("doctor", "--package", name)))
+	}
+	return findings
+}
+
 func (d *doctor) compare(ctx context.Context) []report.Finding {
 	plan, err := d.Node.Hooks.Plan(ctx)
 	switch {
