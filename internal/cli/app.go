@@ -23,6 +23,8 @@ type app struct {
 	format                report.Format
 	// packageFile is the value of --from.
 	packageFile string
+	// kubeContext is the value of --context.
+	kubeContext string
 	// preview is set if the command shows a version that is not installed. See notePreview.
 	preview bool
 
@@ -44,12 +46,12 @@ func (a *app) settings() (*agent.Node, error) {
 // print writes the command's one report.
 func (a *app) print(r report.Report) error { return report.Write(a.stdout, a.format, r) }
 
-// printAndExit writes the report of a command that ends with status.
-func (a *app) printAndExit(r report.Report, status exitStatus) error {
-	if err := a.print(r); err != nil || status == 0 {
+// printAndCheck writes the report, and ends the command with status 1 if it needs attention.
+func (a *app) printAndCheck(r report.Report, needsAttention bool) error {
+	if err := a.print(r); err != nil || !needsAttention {
 		return err
 	}
-	return status
+	return exitAttention
 }
 
 const messagePrefix = "hook-sync: "

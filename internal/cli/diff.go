@@ -48,10 +48,7 @@ func (a *app) printDiffs(comparisons []sync.Comparison) error {
 			}
 		}
 	}
-	if len(r.Hooks) > 0 {
-		return a.printAndExit(r, exitAttention)
-	}
-	return a.print(r)
+	return a.printAndCheck(r, len(r.Hooks) > 0)
 }
 
 // writeDiff keeps every byte for patch, except on a terminal.

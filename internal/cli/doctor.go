@@ -52,10 +52,8 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			if err := context.Cause(c.Context()); err != nil {
 				return err // A check that was cut short proves nothing.
 			}
-			if slices.ContainsFunc(r.Checks, func(c doctor.Check) bool { return c.Status == report.Fail }) {
-				return a.printAndExit(r, exitAttention)
-			}
-			return a.print(r)
+			failed := slices.ContainsFunc(r.Checks, func(c doctor.Check) bool { return c.Status == report.Fail })
+			return a.printAndCheck(r, failed)
 		},
 	}
 	a.hostPathFlag(c.Flags())

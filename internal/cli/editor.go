@@ -17,12 +17,14 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// editor is a text editor and the streams to give it.
-type editor struct {
-	// Command is run by the shell, as git runs it, with the file as one more
-	// argument. "" means vi.
-	Command               string
-	Stdin, Stdout, Stderr *os.File
+// editor returns the operator's editor. The shell runs it, as git has it do, with
+// the file as one more argument.
+func (a *app) editor() (string, error) {
+	named := cmp.Or(a.process.Getenv("VISUAL"), a.process.Getenv("EDITOR"))
+	if named == "" && !isTerminal(a.stdin) {
+		return "", hint.With(errors.New("there is no terminal, and no editor is named"), "set $VISUAL or $EDITOR")
+	}
+	return cmp.Or(named, "vi"), nil
 }
 
 // editorDraft returns what the editor opens with: the two copies merged, with markers
@@ -44,12 +46,17 @@ func editorDraft(c sync.Comparison) ([]byte, error) {
 	return nil, hint.Mark(errChooseAnother, fmt.Errorf("cannot edit %q: %w", c.Path, cause))
 }
 
-// Resolve opens the draft in a private folder, away from any hook runner, and
+// edit opens the draft in a private folder, away from any hook runner, and
 // installs the result. If that is refused, the operator's work stays in the
 // file that the error names.
-func (e editor) Resolve(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
-	draft, err := editorDraft(c)
-	if err != nil {
+func (a *app) edit(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
+	draft, draftErr := editorDraft(c)
+	if o.DryRun {
+		c.Action, c.Reason, c.Conflict = sync.Merge, "would be merged in your editor", false
+		return &sync.Plan{Items: []sync.Item{c.Item}}, draftErr
+	}
+	editor, err := a.editor()
+	if err = cmp.Or(err, draftErr); err != nil {
 		return nil, err
 	}
 	folder, err := os.MkdirTemp("", "hook-sync-")
@@ -58,7 +65,7 @@ func (e editor) Resolve(ctx context.Context, o sync.Options, c sync.Comparison) 
 	}
 	file := filepath.Join(folder, path.Base(c.Path))
 	if err = os.WriteFile(file, draft, 0o600); err == nil {
-		err = e.open(file)
+		err = a.runEditor(editor, file)
 	}
 	result, readErr := files.ReadPath(file, hooks.MaxSize)
 	var plan *sync.Plan
@@ -78,12 +85,14 @@ func (e editor) Resolve(ctx context.Context, o sync.Options, c sync.Comparison) 
 	return plan, hint.With(err, "nothing is installed; try again, or choose --keep or --take-default")
 }
 
-func (e editor) open(file string) error {
-	command := cmp.Or(e.Command, "vi")
-	cmd := exec.Command("/bin/sh", "-c", command+` "$@"`, command, file)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = e.Stdin, e.Stdout, e.Stderr
+func (a *app) runEditor(editor, file string) error {
+	cmd := exec.Command("/bin/sh", "-c", editor+` "$@"`, editor, file)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.stdin, a.stderr, a.stderr
+	if isTerminal(a.stdout) { // Otherwise it is for the report alone.
+		cmd.Stdout = a.stdout
+	}
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("the editor %q failed: %w", command, err)
+		return fmt.Errorf("the editor %q failed: %w", editor, err)
 	}
 	return nil
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
-	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -145,14 +144,11 @@ folder; 2 error, and nothing has changed.`,
 					return err
 				}
 				if !dryRun {
-					plan.Notes = append(plan.Notes, a.reportOnNode(c)...)
+					plan.Notes = append(plan.Notes, a.reportEdits(c)...)
 				}
 				a.warn(plan.Notes)
 				r := applyReport{planReport{report.NewHeader(dryRun), plan.IsChange(), plan, a}, args[0], force}
-				if len(r.differing()) > 0 {
-					return a.printAndExit(r, exitAttention)
-				}
-				return a.print(r)
+				return a.printAndCheck(r, len(r.differing()) > 0)
 			})
 		},
 	}
@@ -162,9 +158,9 @@ folder; 2 error, and nothing has changed.`,
 	return c
 }
 
-// reportOnNode lets fleet see a change at once, also where no daemon runs. A package
+// reportEdits lets fleet see a change at once, also where no daemon runs. A package
 // that has not had its first refresh has nothing to report yet.
-func (a *app) reportOnNode(c *cobra.Command) (warnings []string) {
+func (a *app) reportEdits(c *cobra.Command) (warnings []string) {
 	s, err := a.unattendedSettings()
 	if err != nil {
 		return []string{err.Error()}
@@ -172,10 +168,7 @@ func (a *app) reportOnNode(c *cobra.Command) (warnings []string) {
 	if last, _ := sync.Last(c.Context(), s.SyncFolders(nil)); last.Never {
 		return nil
 	}
-	for _, err := range new(status.Reporter).Report(c.Context(), s.StatusNode(), nil) {
-		warnings = append(warnings, report.Warn.Of(err, "").String())
-	}
-	return warnings
+	return reportOnce(c.Context(), s, nil)
 }
 
 type applyReport struct {

@@ -23,6 +23,11 @@ func hookTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
 	c.Flags().Lookup("timeout").DefValue = report.Duration(hooks.DefaultTimeout) // The value stays 0, which means the default.
 }
 
+// commandTimeoutFlag is the --timeout of the commands that run no hook. See podSettings for its default.
+func commandTimeoutFlag(c *cobra.Command, timeout *time.Duration) {
+	c.Flags().DurationVar(timeout, "timeout", 0, "`TIME` for the whole command (default 90s)")
+}
+
 // positiveDuration is a flag's value.
 type positiveDuration time.Duration
 
@@ -37,4 +42,8 @@ func (d *positiveDuration) Set(s string) error {
 	}
 	*d = positiveDuration(parsed)
 	return nil
+}
+
+func (a *app) contextFlag(c *cobra.Command) {
+	c.Flags().StringVar(&a.kubeContext, "context", "", "use the kubeconfig's context `NAME`")
 }

@@ -36,7 +36,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 		Example: "  hook-sync fleet\n  hook-sync fleet --check -l pool=edge -o json\n  hook-sync fleet --check --edits site-edits",
 		Args:    arguments(0, 0),
 		RunE: func(c *cobra.Command, _ []string) (err error) {
-			q.Kubeconfig = a.flags.Kubeconfig
+			q.Kubeconfig, q.Context = a.flags.Kubeconfig, a.kubeContext
 			if c.Flags().Changed("edits") {
 				wanted, err := edits.Read(editsFolder)
 				if err != nil {
@@ -44,14 +44,11 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 				}
 				q.Edits = edits.Digest(wanted)
 			}
-			r := fleetReport{Header: report.NewHeader(false), program: a.process.Command(), adminFlags: adminFlags(c), all: all, Edits: q.Edits}
+			r := fleetReport{Header: report.NewHeader(false), app: a, all: all, Edits: q.Edits}
 			if r.Nodes, err = status.Fleet(c.Context(), q); err != nil {
 				return err
 			}
-			if strict && r.needingAttention() > 0 {
-				return a.printAndExit(r, exitAttention)
-			}
-			return a.print(r)
+			return a.printAndCheck(r, strict && r.needingAttention() > 0)
 		},
 	}
 	c.Flags().BoolVar(&strict, "check", false, "exit 1 if a node needs attention")
@@ -60,7 +57,7 @@ Exit status: 0 done; 1 with --check, if a node needs attention; 2 error.`,
 	c.Flags().StringVar(&q.Revision, "revision", "", "the `VERSION` that every node should be on")
 	c.Flags().StringVar(&q.Package, "package", "", "show only the package `NAME`")
 	c.Flags().BoolVar(&all, "all", false, "give each node a row of its own")
-	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
+	a.contextFlag(c)
 	c.Flags().StringVarP(&q.Selector, "selector", "l", "", "only nodes whose labels match `SELECTOR`")
 	return c
 }
@@ -71,9 +68,8 @@ type fleetReport struct {
 	Edits string       `json:"edits,omitempty"`
 	Nodes []status.Row `json:"nodes"`
 
-	// program and adminFlags go before and after a suggested command.
-	program, adminFlags string
-	all                 bool
+	app *app
+	all bool
 }
 
 func (r fleetReport) needingAttention() (n int) {
@@ -165,7 +161,7 @@ func (r fleetReport) Text(page *report.Page) {
 	if r.Edits != "" {
 		page.Line("The folder's edits are %s. On a node that differs, run \"edits apply\" with that folder.", r.Edits)
 	}
-	adviseOnStop(page, stoppedNodes(r.Nodes), r.program, r.adminFlags)
+	r.app.adviseOnStop(page, stoppedNodes(r.Nodes))
 	lead := "On such a node, run"
 	for _, command := range r.doctorCommands(inTrouble, showPackages) {
 		page.Line("%s: %s", lead, command)
@@ -177,7 +173,7 @@ func (r fleetReport) Text(page *report.Page) {
 func (r fleetReport) doctorCommands(packages []status.PackageReport, byName bool) (commands []string) {
 	const most = 3
 	for _, p := range packages {
-		command := r.program + " doctor"
+		command := r.app.process.Command() + " doctor"
 		if snap, isSnap := strings.CutPrefix(p.Name, config.SnapPrefix); byName && isSnap {
 			command += " --snap " + report.ShellWord(snap)
 		} else if p.IsHostPackage() {

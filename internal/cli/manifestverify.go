@@ -30,7 +30,7 @@ Exit status: 0 they agree; 1 they do not; 2 no manifest, or a bad one.`,
 				for _, m := range found {
 					r.Mismatches = append(r.Mismatches, mismatch(m))
 				}
-				return a.printAndExit(r, exitAttention)
+				return a.printAndCheck(r, true)
 			} else if err != nil {
 				return err
 			}

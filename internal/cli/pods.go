@@ -110,9 +110,8 @@ func addPodFlags(c *cobra.Command, o *pods.Options) {
 // runPods gives c the flags of every command that talks to the cluster, and
 // has it report what work did. verb completes "No pod to …".
 func (a *app) runPods(c *cobra.Command, o *pods.Options, verb string, work func(context.Context, *agent.Node) (*pods.Result, error)) {
-	f := c.Flags()
-	f.DurationVar(&o.Timeout, "timeout", 0, "`TIME` for the whole command (default 90s)")
-	f.VarPF(&o.DryRun, "dry-run", "", "change nothing: client or server").NoOptDefVal = string(pods.ClientDryRun)
+	commandTimeoutFlag(c, &o.Timeout)
+	c.Flags().VarPF(&o.DryRun, "dry-run", "", "change nothing: client or server").NoOptDefVal = string(pods.ClientDryRun)
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		s, err := a.podSettings(c, o)
 		if err != nil {

@@ -32,7 +32,7 @@ Exit status: 0 done; 1 with --check, if a mount is stale or none can be seen;
 	}
 	f := c.Flags()
 	f.BoolVar(&check, "check", false, "exit 1 if a mount is stale, or none is seen")
-	f.DurationVar(&o.Timeout, "timeout", 0, "`TIME` for the whole command (default 90s)")
+	commandTimeoutFlag(c, &o.Timeout)
 	addSelectorFlags(c, &o)
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		s, err := a.podSettings(c, &o)
@@ -46,11 +46,8 @@ Exit status: 0 done; 1 with --check, if a mount is stale or none can be seen;
 		} else if err != nil {
 			return err
 		}
-		var status exitStatus
-		if check && (len(mounts.With(mounts.Stale, found.Mounts)) > 0 || found.Blind != "") {
-			status = exitAttention
-		}
-		return a.printAndExit(staleReport{found, a.restartStaleCommand(o), s.SnapAboutToRestart()}, status)
+		needsAttention := len(mounts.With(mounts.Stale, found.Mounts)) > 0 || found.Blind != ""
+		return a.printAndCheck(staleReport{found, a.restartStaleCommand(o), s.SnapAboutToRestart()}, check && needsAttention)
 	}
 	return c
 }

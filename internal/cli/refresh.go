@@ -9,6 +9,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
+	"github.com/hook-sync/hook-sync/sync"
 )
 
 func (a *app) refreshCommand() *cobra.Command {
@@ -88,7 +89,11 @@ func (a *app) refresh(ctx context.Context, o agent.Options) error {
 		return err
 	}
 	if !o.DryRun {
-		reportRefresh(ctx, s, r)
+		applied := &r.Plan
+		if len(r.Failures) > 0 {
+			applied = nil // The sync may not have run.
+		}
+		r.Notes = append(r.Notes, reportOnce(ctx, s, applied)...)
 	}
 	printer.finished(r)
 	switch {
@@ -100,13 +105,11 @@ func (a *app) refresh(ctx context.Context, o agent.Options) error {
 	return nil
 }
 
-// reportRefresh reports on the node after a refresh. What fails becomes a warning in r.
-func reportRefresh(ctx context.Context, s *agent.Node, r *agent.Report) {
-	applied := &r.Plan
-	if len(r.Failures) > 0 {
-		applied = nil // The sync may not have run.
-	}
+// reportOnce reports on the node after a command, and returns what fails as warnings.
+// applied is the sync that the command has carried out, or nil.
+func reportOnce(ctx context.Context, s *agent.Node, applied *sync.Plan) (warnings []string) {
 	for _, err := range new(status.Reporter).Report(ctx, s.StatusNode(), applied) {
-		r.Notes = append(r.Notes, report.Warn.Of(err, "").String())
+		warnings = append(warnings, report.Warn.Of(err, "").String())
 	}
+	return warnings
 }

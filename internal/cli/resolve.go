@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,21 +121,4 @@ func resolveEach(ctx context.Context, o sync.Options, names []string, resolve re
 		all.Revision, all.Change = plan.Revision, max(all.Change, plan.Change)
 	}
 	return all, nil
-}
-
-// edit resolves a hook in the operator's editor.
-func (a *app) edit(ctx context.Context, o sync.Options, c sync.Comparison) (*sync.Plan, error) {
-	if o.DryRun {
-		_, err := editorDraft(c)
-		c.Action, c.Reason, c.Conflict = sync.Merge, "would be merged in your editor", false
-		return &sync.Plan{Items: []sync.Item{c.Item}}, err
-	}
-	e := editor{Command: cmp.Or(a.process.Getenv("VISUAL"), a.process.Getenv("EDITOR")), Stdin: a.stdin, Stdout: a.stderr, Stderr: a.stderr}
-	if isTerminal(a.stdout) {
-		e.Stdout = a.stdout
-	}
-	if e.Command == "" && !isTerminal(a.stdin) {
-		return nil, hint.With(errors.New("there is no terminal, and no editor is named"), "set $VISUAL or $EDITOR")
-	}
-	return e.Resolve(ctx, o, c)
 }

@@ -84,17 +84,13 @@ or a failed hook keeps a node from taking one; 2 error.`,
 		if err != nil {
 			return err
 		}
-		r := rolloutReport{Header: report.NewHeader(false), Status: state, program: a.process.Command(), adminFlags: adminFlags(c)}
+		r := rolloutReport{Header: report.NewHeader(false), Status: state, app: a}
 		if state.Limited {
 			// Only the nodes' reports tell of a failed hook. Credentials that may not list them still show the slots.
-			kubeContext, _ := c.Flags().GetString("context")
-			nodes, _ := status.Fleet(ctx, status.FleetQuery{Kubeconfig: a.flags.Kubeconfig, Context: kubeContext})
+			nodes, _ := status.Fleet(ctx, a.wholeFleet())
 			r.Stopped = slices.DeleteFunc(stoppedNodes(nodes), func(s stoppedNode) bool { return !s.byHook })
 		}
-		if *check && (state.Paused || len(state.Held()) > 0 || len(r.Stopped) > 0) {
-			return a.printAndExit(r, exitAttention)
-		}
-		return a.print(r)
+		return a.printAndCheck(r, *check && (state.Paused || len(state.Held()) > 0 || len(r.Stopped) > 0))
 	})
 	return c
 }
@@ -164,15 +160,17 @@ func (a *app) changeRollout(c *cobra.Command, change func(context.Context, *kube
 
 // runAsAdmin has c call work with the credentials that fleet would use.
 func (a *app) runAsAdmin(c *cobra.Command, work func(context.Context, *kube.Client, []string) error) {
-	var q status.FleetQuery
-	c.Flags().StringVar(&q.Context, "context", "", "use the kubeconfig's context `NAME`")
+	a.contextFlag(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
-		q.Kubeconfig = a.flags.Kubeconfig
-		client, err := q.Connect(c.Context())
+		client, err := a.wholeFleet().Connect(c.Context())
 		if err != nil {
 			return err
 		}
 		defer client.Close()
 		return work(c.Context(), client, args)
 	}
+}
+
+func (a *app) wholeFleet() status.FleetQuery {
+	return status.FleetQuery{Kubeconfig: a.flags.Kubeconfig, Context: a.kubeContext}
 }

@@ -43,8 +43,7 @@ type rolloutReport struct {
 	report.Header
 	rollout.Status
 	Stopped []stoppedNode `json:"stopped,omitempty"`
-	// program and adminFlags go before and after a suggested command.
-	program, adminFlags string
+	app     *app
 }
 
 // stoppedNode is a node that shows signs of a bad release.
@@ -70,11 +69,11 @@ func stoppedNodes(nodes []status.Row) (stopped []stoppedNode) {
 }
 
 // adviseOnStop says what to do about the nodes at which a rollout has stopped.
-func adviseOnStop(page *report.Page, stopped []stoppedNode, program, adminFlags string) {
+func (a *app) adviseOnStop(page *report.Page, stopped []stoppedNode) {
 	if len(stopped) == 0 {
 		return
 	}
-	page.Line("If the release is at fault, keep it from further nodes: %s rollout pause%s", program, adminFlags)
+	page.Line("If the release is at fault, keep it from further nodes: %s", a.adminCommand("rollout pause"))
 	nodes := map[rollout.Revisions][]string{}
 	var order []rollout.Revisions
 	for _, s := range stopped {
@@ -97,7 +96,7 @@ func adviseOnStop(page *report.Page, stopped []stoppedNode, program, adminFlags 
 func (r rolloutReport) Text(page *report.Page) {
 	if !r.Limited {
 		page.Line("This cluster has no limit, so all its nodes may restart pods at once.")
-		page.Line("Set one with: %s rollout init --max-nodes 1 | kubectl apply -f -%s", r.program, r.adminFlags)
+		page.Line("Set one with: %s", r.app.adminCommand("rollout init --max-nodes 1 | kubectl apply -f -"))
 		return
 	}
 	rows := make([][]string, len(r.Slots))
@@ -131,11 +130,11 @@ func (r rolloutReport) Text(page *report.Page) {
 		page.Line("The maintenance window opens at %s: %s.", report.Date(r.Opens), r.Window)
 	}
 	if holders > 0 {
-		page.Line("If a node is stuck for a cause of its own, go on without it: %s rollout release %s%s", r.program, report.ShellWord(stopped[0].Node), r.adminFlags)
+		page.Line("If a node is stuck for a cause of its own, go on without it: %s", r.app.adminCommand("rollout release "+report.ShellWord(stopped[0].Node)))
 	}
-	adviseOnStop(page, stopped, r.program, r.adminFlags)
+	r.app.adviseOnStop(page, stopped)
 	if r.Paused {
-		page.Line("The rollout is paused. Resume it with: %s rollout resume%s", r.program, r.adminFlags)
+		page.Line("The rollout is paused. Resume it with: %s", r.app.adminCommand("rollout resume"))
 	}
 }
 

@@ -110,10 +110,10 @@ func (a *app) printRuns(r runReport) error {
 			a.say("%s is skipped: %s", run.Path, run.Reason)
 		}
 	}
-	if slices.ContainsFunc(r.Runs, events.Run.Bad) {
-		return a.printAndExit(r, exitError)
+	if err := a.print(r); err != nil || !slices.ContainsFunc(r.Runs, events.Run.Bad) {
+		return err
 	}
-	return a.print(r)
+	return exitError
 }
 
 type runReport struct {

@@ -53,10 +53,7 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 				r.Notes = append(r.Notes, finding.String())
 			}
 			a.warn(r.Notes)
-			if check && (r.NeedsAttention() || r.RefreshUnfinished) {
-				return a.printAndExit(r, exitAttention)
-			}
-			return a.print(r)
+			return a.printAndCheck(r, check && (r.NeedsAttention() || r.RefreshUnfinished))
 		},
 	}
 	c.Flags().BoolVar(&check, "check", false, "exit 1 if something needs attention")
@@ -184,7 +181,7 @@ func lastRefreshText(page *report.Page, last *status.LastRefresh) {
 	if last.Revision != "" {
 		revision = ", revision " + last.Revision
 	}
-	page.Line("Last refresh (%s%s):", last.Time.Format(time.RFC3339), revision)
+	page.Line("Last refresh (%s%s):", report.Date(last.Time), revision)
 	changes := slices.DeleteFunc(slices.Clone(last.Hooks), func(item sync.Item) bool { return !item.Action.Changes() && !item.Warning && !item.Restored })
 	const most = 10
 	for _, item := range changes[:min(len(changes), most)] {

@@ -60,15 +60,17 @@ func (a *app) notePreview(c *cobra.Command) {
 	a.preview = a.packageFile != "" || s != nil && s.ShowsAnotherVersion(c.Context())
 }
 
-// adminFlags returns the given flags that choose a cluster, to put after a suggested
-// rollout or kubectl command. Without them, it could act on another cluster.
-func adminFlags(c *cobra.Command) (flags string) {
-	for _, name := range []string{"kubeconfig", "context"} {
-		if value, _ := c.Flags().GetString(name); value != "" {
-			flags += " --" + name + " " + report.ShellWord(value)
-		}
+// adminCommand returns a rollout command to suggest, with the given flags that choose
+// a cluster at its end. Without them, it could act on another cluster.
+func (a *app) adminCommand(arguments string) string {
+	command := a.process.Command() + " " + arguments
+	if a.flags.Kubeconfig != "" {
+		command += " --kubeconfig " + report.ShellWord(a.flags.Kubeconfig)
 	}
-	return flags
+	if a.kubeContext != "" {
+		command += " --context " + report.ShellWord(a.kubeContext)
+	}
+	return command
 }
 
 // quotedCommand matches the start of a command in a message, unless flags follow already.

@@ -77,7 +77,7 @@ func (a *app) suggestOtherWays(ctx context.Context, err error, names []string) e
 }
 
 func (a *app) canEdit(ctx context.Context, names []string) bool {
-	if a.process.Getenv("VISUAL")+a.process.Getenv("EDITOR") == "" && !isTerminal(a.stdin) {
+	if _, err := a.editor(); err != nil {
 		return false
 	}
 	err := a.withHooks(ctx, func(o sync.Options) error {

@@ -59,11 +59,7 @@ func (a *app) changeHooks(ctx context.Context, dryRun bool, change func(sync.Opt
 		if err != nil {
 			return err
 		}
-		return a.printPlan(plan, dryRun)
+		a.warn(plan.Notes)
+		return a.print(planReport{report.NewHeader(dryRun), plan.Changes() > 0, plan, a})
 	})
-}
-
-func (a *app) printPlan(plan *sync.Plan, dryRun bool) error {
-	a.warn(plan.Notes)
-	return a.print(planReport{report.NewHeader(dryRun), plan.Changes() > 0, plan, a})
 }
