@@ -1,5 +1,5 @@
 // Command hook-sync updates the hook scripts that an operator has not changed,
-// and restarts the pods on this node that a refresh made stale.
+// and restarts the pods on this node that still use the files from before a refresh.
 package main
 
 import (

@@ -27,10 +27,10 @@ func (a *app) restartCommand() *cobra.Command {
 Evict this node's pods that mount a --host-path, so that their controllers
 bring them back with fresh mounts. One controller's pods go one at a time.
 
-With --if-pending, finish the restart that the last refresh asked for: restart
-the pods that still use the old revision's files, each once, and then remove the
-marker. With --stale, restart the pods in which "pods stale" finds a stale
-mount, whatever its path, and whether or not there was a refresh.
+With --if-pending, restart the pods that need a restart after the last refresh,
+because they still use the old revision's files. Each goes once, and then the
+marker is removed. With --stale, restart the pods in which "pods stale" finds a
+stale mount, whatever its path, and whether or not there was a refresh.
 
 A pod waits if its replacement could not start, or would be worse off. If the
 cluster has a rollout limit, the node needs a slot first, and keeps it until its

@@ -30,6 +30,8 @@ hooks would conflict, and which pods would restart. Nothing in the file is run.
 --skip-reconcile stops before reconcile.d. It is for a snap's install and
 post-refresh hooks, which run while the snap's services are stopped.
 
+--timeout is for each hook. The restart has its own limit, restart.timeout.
+
 --strict is for automation such as Ansible, and never for a package's own
 scripts. It waits until the restarted pods are back and Ready, for as long as
 restart.timeout says. --timeout then limits that wait, as well as each hook.

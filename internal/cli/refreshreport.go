@@ -99,7 +99,7 @@ func (p *refreshPrinter) whatIsLeft(page *report.Page, r *agent.Report) {
 	}
 	if r.FirstInstall && len(r.HostPaths) > 0 && len(r.Pods) == 0 {
 		page.Line("This is a first install, so no pod is restarted.")
-		page.Line("An upgrade restarts the stale pods that mount %s.", strings.Join(r.HostPaths, " or "))
+		page.Line("An upgrade restarts the pods that mount %s.", strings.Join(r.HostPaths, " or "))
 	}
 	if r.Uncordoned && p.dryRun {
 		page.Line("An earlier restart left the node cordoned. It would be uncordoned.")

@@ -36,7 +36,7 @@ func (d *doctor) restart(c cluster, s status.Snapshot, err error, noHook bool) (
 		findings = append(findings, report.Warn.Of(err, "no pod is restarted until it can be read"))
 	}
 	for _, warning := range s.Warnings {
-		findings = append(findings, report.Warn.Because("%s", warning).Then("the next refresh mends that"))
+		findings = append(findings, report.Warn.Because("%s", warning).Then("the next refresh fixes that"))
 	}
 	var unready []report.Finding
 	for _, r := range s.Restart.Replacements(d.now) {
@@ -91,7 +91,7 @@ func (d *doctor) blockers(r status.Restart, c cluster, noHook bool) (findings []
 				Then("let the disruption budget allow an eviction, or override it").Run(finish+" --disable-eviction"))
 		case t.Spared:
 			blocked = append(blocked, report.Warn.Because("pod %s waits: %s", pod, t.Reason).
-				Then("mend that, or annotate the pod with hook-sync/restart=false"))
+				Then("fix that, or annotate the pod with hook-sync/restart=false"))
 		case t.State == pods.Terminating:
 			blocked = append(blocked, report.Warn.Because("pod %s is still terminating", pod).
 				Then("if that lasts, look at its finalizers and the kubelet's log, or annotate the pod with hook-sync/restart=false"))
