@@ -69,7 +69,7 @@ linters:
     rules:
       # The operator's editor needs the terminal, and has no time limit.
       - linters: [forbidigo]
-        path: (_test\.go|^test/.*|^packaging/.*|internal/program/.*|internal/cli/editor\.go)$
+        path: (_test\.go|^test/.*|^packaging/.*|internal/program/.*|internal/cli/interactive\.go)$
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -62,3 +62,7 @@ func offer(names []string, prefix string) ([]cobra.Completion, cobra.ShellCompDi
 		return !strings.HasPrefix(name, prefix) || report.ShellWord(name) != name
 	}), cobra.ShellCompDirectiveNoFileComp
 }
+
+func completeFolders(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}

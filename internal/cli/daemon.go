@@ -119,3 +119,51 @@ func (r handBackReport) Text(page *report.Page) {
 		}
 	}
 }
+
+func (a *app) checkReadyCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:    "check-ready",
+		Hidden: true,
+		Short:  "Tell the kubelet whether the daemon watches the mounts",
+		Long: `Say why the daemon cannot check the mounts. This is the DaemonSet's readiness
+probe, and it opens no connection.
+
+Exit status: 0 ready; 2 not ready.`,
+		Example: "  hook-sync check-ready --host-root /host",
+		Args:    arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			s, err := a.settings()
+			if err != nil {
+				return err
+			}
+			return s.CheckReady(c.Context())
+		},
+	}
+	a.hostRootFlag(c.Flags())
+	return c
+}
+
+func (a *app) checkHealthCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:    "check-health",
+		Hidden: true,
+		Short:  "Tell snapd how the snap is doing",
+		Long: `Set the snap's health from its conflicts and its restart. This is for a snap's
+check-health hook.
+
+Exit status: 0 always, so that it cannot fail a refresh of the snap.`,
+		Example: "  hook-sync check-health",
+		Args:    arguments(0, 0),
+		Run: func(c *cobra.Command, _ []string) {
+			s, err := a.unattendedSettings()
+			if err == nil {
+				err = status.CheckHealth(c.Context(), s.StatusNode())
+			}
+			if err != nil {
+				a.printError("warning", err)
+			}
+		},
+	}
+	a.revisionFlag(c.Flags())
+	return c
+}

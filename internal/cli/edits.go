@@ -21,10 +21,6 @@ func (a *app) editsCommand() *cobra.Command {
 	return parent("edits", "Keep your edits in a folder, and put them on every node", a.editsExportCommand(), a.editsApplyCommand())
 }
 
-func completeFolders(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
-}
-
 func (a *app) editsExportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "export DIR",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -91,3 +92,38 @@ func arguments(least, most int) cobra.PositionalArgs {
 
 // commandName returns the words that choose c, such as "pods restart".
 func commandName(c *cobra.Command) string { return strings.TrimPrefix(c.CommandPath(), "hook-sync ") }
+
+// unknownCommand suggests the command that word may stand for. That is one of
+// c's own if possible, and otherwise any other, as "pods restart" for "restart".
+func unknownCommand(c *cobra.Command, word string) error {
+	commands := slices.Concat(commandsBelow(c), commandsBelow(c.Root()))
+	names := make([]string, len(commands))
+	for i, command := range commands {
+		names[i] = command.Name()
+	}
+	i := slices.Index(names, hint.Similar(word, names))
+	if i < 0 {
+		return usageError(c, fmt.Errorf("unknown command %q", word))
+	}
+	return usageError(c, fmt.Errorf("unknown command %q; did you mean %q?", word, commandName(commands[i])))
+}
+
+// commandsBelow lists the visible commands below c, with c's own first.
+func commandsBelow(c *cobra.Command) []*cobra.Command {
+	var own, deeper []*cobra.Command
+	for _, child := range c.Commands() {
+		if child.IsAvailableCommand() {
+			own, deeper = append(own, child), append(deeper, commandsBelow(child)...)
+		}
+	}
+	return append(own, deeper...)
+}
+
+// flagError explains a flag that cannot be parsed. In "restart --stale" the
+// mistake is the command, although it is the flag that the parser rejects.
+func flagError(c *cobra.Command, err error) error {
+	if c.HasSubCommands() && c.Flags().NArg() > 0 {
+		return unknownCommand(c, c.Flags().Arg(0))
+	}
+	return usageError(c, err)
+}

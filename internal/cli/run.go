@@ -14,6 +14,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/internal/agent"
 	"github.com/hook-sync/hook-sync/internal/events"
+	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -143,4 +144,17 @@ func runTable(page *report.Page, runs []events.Run, skipped bool) {
 		}
 	}
 	page.Table([]string{"RUN", "RESULT", "REASON"}, rows)
+}
+
+// unknownEvent says that there is no such event, and suggests one. It returns ""
+// for an event that has a folder, or that hook-sync runs itself.
+func unknownEvent(s *agent.Node, event string) string {
+	known := append(eventsIn(s.Hooks), events.Reconcile, events.PostRefresh)
+	if slices.Contains(known, event) {
+		return ""
+	}
+	if similar := hint.Similar(event, known); similar != "" {
+		return fmt.Sprintf("there is no event %q in %s; did you mean %q?", event, s.Hooks, similar)
+	}
+	return fmt.Sprintf("there is no event %q in %s, so no hook is run", event, s.Hooks)
 }

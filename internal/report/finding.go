@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
@@ -78,35 +75,4 @@ func Worst(findings []Finding) Status {
 		}
 	}
 	return OK
-}
-
-// Date formats a time for a message. It is not relative, so that the message
-// stays the same from one minute to the next.
-func Date(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// Duration formats a duration as people write it: "30m" and not "30m0s".
-func Duration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
-// Some lists the first few of total names, and counts the rest.
-func Some(names []string, few, total int) string {
-	names = names[:min(len(names), few)]
-	if rest := total - len(names); rest > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
-	}
-	return strings.Join(names, ", ")
-}
-
-// Clip returns valid UTF-8 of at most limit bytes, which is 3 or more. The
-// result shares no memory with a longer text.
-func Clip(text string, limit int) string {
-	if text = strings.ToValidUTF8(text, "\ufffd"); len(text) <= limit {
-		return text
-	}
-	end := limit - len("...")
-	for !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "..."
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"text/tabwriter"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
@@ -133,4 +134,49 @@ func isPlainText(text string) bool {
 		return false
 	}
 	return lower[0] == '/' || 'a' <= lower[0] && lower[0] <= 'z'
+}
+
+// Page collects the text form of a report. Everything written to it is made
+// Safe, so callers need not think about where a string came from.
+type Page struct {
+	text bytes.Buffer
+	// continued is set if the page follows text that has been printed already.
+	continued bool
+}
+
+// Continue puts an empty line before the page, unless the page stays empty.
+func (p *Page) Continue() { p.continued = true }
+
+// Line writes one line.
+func (p *Page) Line(format string, args ...any) {
+	p.text.WriteString(Safe(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Gap ends a section with an empty line, unless nothing comes before it.
+func (p *Page) Gap() {
+	if p.text.Len() > 0 && !bytes.HasSuffix(p.text.Bytes(), []byte("\n\n")) {
+		p.text.WriteByte('\n')
+	}
+}
+
+// Table writes aligned rows as a section of its own. With no rows it writes
+// nothing.
+func (p *Page) Table(heading []string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	p.Gap()
+	var table strings.Builder
+	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{heading}, rows...) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Safe(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	_ = w.Flush() // a strings.Builder does not fail
+	for line := range strings.Lines(table.String()) {
+		p.text.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
 }
