@@ -15,9 +15,6 @@ import (
 // act carries out a decision's actions, and notes their results in the world. The
 // requests for pods go side by side. The other actions follow in order, up to the first that fails.
 func (c *command) act(ctx context.Context, actions []action) error {
-	if len(actions) > 0 {
-		defer func() { c.actedAt = time.Now() }()
-	}
 	var requests, others []action
 	for _, a := range actions {
 		if a.pod != nil {

@@ -40,8 +40,8 @@ type observer struct {
 	watch     watch.Interface
 	endWatch  context.CancelFunc
 	processes mounts.Processes
-	// readAt is when all that no watch reports was last read, and actedAt when a step last had an action.
-	readAt, actedAt time.Time
+	// readAt is when all that no watch reports was last read.
+	readAt time.Time
 	// needsWrite is set if the record has to be written even if it has not changed.
 	needsWrite bool
 }
@@ -83,7 +83,7 @@ func (c *command) connectToNode(ctx context.Context) error {
 		err = hint.With(fmt.Errorf("the field selector %q rules out this node, %q", c.Fields, c.result.Node), "name the node with --node")
 	}
 	c.query = kube.PodQuery{Node: c.result.Node, Namespace: c.Namespace, Labels: c.Labels, Fields: rest}
-	c.listed, c.readAt, c.actedAt = kube.PodQuery{Node: c.result.Node, Namespace: c.Namespace}, time.Now(), time.Now()
+	c.listed, c.readAt = kube.PodQuery{Node: c.result.Node, Namespace: c.Namespace}, time.Now()
 	return err
 }
 
@@ -132,19 +132,12 @@ func (c *command) readLocal() (Record, error) {
 func (c *command) observe(ctx context.Context, record Record) (listed bool, err error) {
 	w, first := &c.world, c.world.selected == nil
 	due := time.Since(c.readAt) >= tick && !c.ending && c.isRestart() && c.scope != noPods
-	// While pods go one after another without a pause, the cluster is not asked for more.
-	paused := due && time.Since(c.actedAt) >= schedulingTime
 	if due {
 		c.readAt = time.Now()
-		if err := c.readObstacles(ctx); err != nil {
+		if err := cmp.Or(c.readObstacles(ctx), c.readNode(ctx)); err != nil {
 			return false, err
 		}
 		c.forgetFindings()
-	}
-	if paused && c.nodeObject != nil {
-		if err := c.readNode(ctx); err != nil {
-			return false, err
-		}
 	}
 	if listed = c.version == "" && !c.ending; listed {
 		if err := c.listPods(ctx); err != nil {
@@ -152,7 +145,7 @@ func (c *command) observe(ctx context.Context, record Record) (listed bool, err 
 		}
 	}
 	// Under a limit, each step must know whether the slot is still ours.
-	if c.member != nil && (record.Slot != nil || c.scope != noPods && !c.ending && (first || paused || w.rollout.Limited)) {
+	if c.member != nil && (record.Slot != nil || c.scope != noPods && !c.ending && (first || due || w.rollout.Limited)) {
 		state := c.member.Read(ctx, record.Slot != nil)
 		if ctx.Err() != nil {
 			return false, c.explain(ctx, ctx.Err())
@@ -182,7 +175,11 @@ func (c *command) forgetFindings() {
 	}
 }
 
+// readNode reads the taints and the cordon again, if these credentials may.
 func (c *command) readNode(ctx context.Context) error {
+	if c.nodeObject == nil {
+		return nil
+	}
 	err := kube.Retry(func() error {
 		node, err := c.client.Node(ctx, c.world.node)
 		if err == nil {

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -54,10 +55,10 @@ func TestTheClustersSizeCostsANodeNothing(t *testing.T) {
 		memory = w.peakMemory("pods", "restart", "--if-pending", "--timeout", "10m")
 		w.wantLeft(w.name)
 		for _, r := range w.proxy.Requests() {
-			// On a loaded machine the skew check gives up early, and the same list
-			// and watch may be sent again. A further page would have its own token.
+			// On a loaded machine the skew check gives up early. The same reads are sent again
+			// for as long as the restart takes. A further page would have its own token.
 			request := fmt.Sprintln(r.Method, r.URL.Path, r.URL.Query().Get("fieldSelector"), r.URL.Query().Get("continue"))
-			if r.URL.Path != "/version" && (r.URL.Path != "/api/v1/pods" || !slices.Contains(requests, request)) {
+			if r.URL.Path != "/version" && (r.Method != http.MethodGet || !slices.Contains(requests, request)) {
 				requests = append(requests, request)
 			}
 		}
