@@ -144,17 +144,16 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 // openStore returns the record, and finds out whether the command joins a round.
 func (c *command) openStore() (Record, error) {
 	c.store = c.local.Store
-	local, err := c.store.Read()
-	if err != nil && !c.goesOnWithoutStore(err) {
-		return Record{}, err
-	}
-	c.saved = c.local.Store.Status()
+	c.saved = c.store.Status()
 	c.world.last = c.saved
-	if !local.Pending {
-		return local.Record, nil
+	local, err := c.store.Read()
+	if local.Pending {
+		c.result.Marker, c.world.change = MarkerKept, &local.Change
 	}
-	c.result.Marker, c.world.change = MarkerKept, &local.Change
-	if local.Superseded {
+	switch {
+	case err != nil && !c.goesOnWithoutStore(err):
+		return Record{}, err
+	case local.Pending && local.Superseded:
 		return Record{}, ErrSuperseded
 	}
 	return local.Record, nil
