@@ -47,16 +47,21 @@ func (w Workload) isReplacement(p *pod) bool { return !slices.Contains(w.Before,
 
 // with adds a pod that is to go. old are its controller's pods that are no replacements.
 // A workload that has begun keeps what it knows, since its replacements may be among
-// the pods to restart this time.
+// the pods to restart this time. Only its Count grows, if it has more pods by now.
 func (w Workload) with(p *pod, old []*pod, present podSet) Workload {
-	if !w.begun(present) {
-		w.Before, w.Count = nil, 0
-		for _, sibling := range old {
-			w.Before = append(w.Before, sibling.uid)
-			if w.Kind != "" && (sibling.uid == p.uid || !sibling.terminating && !sibling.finished()) {
-				w.Count++
-			}
+	begun := w.begun(present)
+	var uids []types.UID
+	running := 0
+	for _, sibling := range old {
+		uids = append(uids, sibling.uid)
+		if w.Kind != "" && (!begun && sibling.uid == p.uid || !sibling.terminating && !sibling.finished()) {
+			running++
 		}
+	}
+	if begun {
+		w.Count = max(w.Count, running)
+	} else {
+		w.Before, w.Count = uids, running
 	}
 	if !w.isChosen(p) {
 		w.Chosen = append(slices.Clip(w.Chosen), p.uid)

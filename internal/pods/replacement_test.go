@@ -51,6 +51,14 @@ func TestAReplacementIsStillAwaitedWhenTheNextRoundChoosesIt(t *testing.T) {
 	}
 }
 
+func TestAReplacementIsAwaitedAfterTheWorkloadHasGrown(t *testing.T) {
+	first, grown := []*pod{testPod("a")}, []*pod{testPod("b"), testPod("c")}
+	w := Workload{Owner: first[0].owner()}.with(first[0], first, setOf(first...)).with(grown[0], grown, setOf(grown...))
+	if a := w.look(Awaited{}, grown[1:], setOf(grown[1]), refreshed); a.State != replacementMissing {
+		t.Errorf("c could go before b is replaced: %+v", a)
+	}
+}
+
 func TestAMissingReplacementIsReportedOnlyForADaemonSetAndAfterAWhile(t *testing.T) {
 	for kind, want := range map[string]int{"DaemonSet": 1, "ReplicaSet": 0} {
 		s := Status{Awaited: []Awaited{{Owner: Owner{Kind: kind}, State: replacementMissing, Since: refreshed}}}
