@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,7 +63,9 @@ func withoutProcess(h *host, m Mount, cause error) result {
 func compareMount(h *host, in *inside, m Mount) result {
 	now, err := h.find(m)
 	if err != nil {
-		return unknownBecause(err)
+		r := unknownBecause(err)
+		r.unseen = cmp.Or(r.unseen, nothingToSee)
+		return r
 	}
 	entries, err := in.find(m.MountPath, now.object)
 	if now.gone != "" {

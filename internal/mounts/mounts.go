@@ -53,8 +53,9 @@ type unseen string
 const (
 	processUnseen unseen = "hook-sync cannot see the containers' processes: it needs the host's /proc, without hidepid"
 	pathUnseen    unseen = "hook-sync cannot see the pods' host paths: it needs the host's view of the files, and of process 1"
-	// nothingToSee is for a mount that no running container holds, or whose process has changed
-	// its root, as the DaemonSet's own does. Neither says whether we can see the others.
+	// nothingToSee is for a mount that no running container holds, whose process has changed its
+	// root, as the DaemonSet's own does, or whose path nobody could judge, as one below /proc.
+	// None of these says whether we can see the others.
 	nothingToSee unseen = "-"
 )
 

@@ -31,6 +31,8 @@ type MountWatch struct {
 
 // MountStatus is what the daemon last found.
 type MountStatus struct {
+	// Watching is set if this comes from the check of a daemon that is still running.
+	Watching bool `json:"watching,omitempty"`
 	// Pods are those with a stale mount, and Mounts counts those mounts.
 	Pods   []string `json:"pods,omitempty"`
 	Mounts int      `json:"mounts"`
@@ -67,7 +69,7 @@ func (w *MountWatch) Check(ctx context.Context, local Node, restarts bool, now t
 		return listed.containers(), err
 	})
 	check := MountCheck{Stale: mounts.With(mounts.Stale, findings)}
-	check.Status = MountStatus{Pods: mounts.Pods(check.Stale), Mounts: len(check.Stale), Error: mounts.Blind(findings)}
+	check.Status = MountStatus{Watching: true, Pods: mounts.Pods(check.Stale), Mounts: len(check.Stale), Error: mounts.Blind(findings)}
 	if checkErr != nil {
 		// The cause may differ at each try, and every change would be published.
 		check.Status.Error = "the node's pods or processes cannot be listed"

@@ -116,11 +116,14 @@ func mountsCondition(record *pods.MountStatus) condition {
 // mountsProblem is what fleet says about a node's mounts, or "".
 func mountsProblem(node *corev1.Node, s Summary) string {
 	c := conditionOf(node, MountsFresh)
-	if c.Status != corev1.ConditionFalse && s.StaleMounts <= 0 {
-		return ""
-	}
-	if s.StaleMounts <= 0 {
+	switch {
+	case s.StaleMounts > 0:
+	case c.Status == corev1.ConditionFalse:
 		return cmp.Or(c.Message, "stale mounts")
+	case s.MountsError != "":
+		return "mounts not checked: " + s.MountsError
+	default:
+		return ""
 	}
 	problem := report.Count(s.StaleMounts, "stale mount") + " in " + report.Count(s.StalePods, "pod")
 	if c.Reason == "RestartsStopped" {

@@ -65,8 +65,11 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 	// write to its Node each time that a slot changes hands.
 	o.Summary.RestartWaiting, o.Summary.PreviousRevision = rollout.WithoutHolders(o.Restart.Waiting(now)), snapshot.Previous
 	o.Summary.StopsRollout = o.Restart.stopsRollout(now, o.Summary.FailedHooks)
-	if o.Mounts != nil {
-		o.Summary.StaleMounts, o.Summary.StalePods = o.Mounts.Mounts, len(o.Mounts.Pods)
+	if m := o.Mounts; m != nil {
+		o.Summary.StaleMounts, o.Summary.StalePods = m.Mounts, len(m.Pods)
+		if m.Watching {
+			o.Summary.MountsChecked, o.Summary.MountsError = m.Error == "", m.Error
+		}
 	}
 	o.Replacements = o.Restart.Replacements(now)
 	for _, replacement := range o.Replacements {

@@ -87,15 +87,17 @@ func (n *ownNode) tryPublish(ctx context.Context, local Node, next published, no
 	return cmp.Or(annotateErr, n.setConditions(ctx, n.sharedConditions(next.Conditions, reports), now))
 }
 
-// sharedConditions adjusts one package's conditions to what the others have reported.
+// sharedConditions adjusts one package's conditions to what the others have reported. All but
+// HooksInSync are about the whole node, and another package may know what this one cannot find out.
 func (n *ownNode) sharedConditions(own []condition, reports []PackageReport) (shared []condition) {
+	knownToOthers := map[corev1.NodeConditionType]bool{
+		MountsFresh:             sumUp(reports).MountsChecked,
+		ServingCertificateValid: len(reports) > 1 && conditionOf(n.Node, ServingCertificateValid).Type != "",
+	}
 	for _, c := range own {
-		switch {
-		case c.Type == HooksInSync:
+		if c.Type == HooksInSync {
 			shared = append(shared, hooksCondition(reports))
-		case len(reports) > 1 && c.Status == corev1.ConditionUnknown && conditionOf(n.Node, c.Type).Type != "":
-			// The rest are about the whole node. Another package may know what this one cannot find out.
-		default:
+		} else if c.Status != corev1.ConditionUnknown || !knownToOthers[c.Type] {
 			shared = append(shared, c)
 		}
 	}

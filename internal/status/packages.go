@@ -131,6 +131,7 @@ func (s Summary) plus(other Summary) Summary {
 	s.Overwritten += other.Overwritten
 	// Each package's daemon counts the mounts of the whole node.
 	s.StaleMounts, s.StalePods = max(s.StaleMounts, other.StaleMounts), max(s.StalePods, other.StalePods)
+	s.MountsChecked, s.MountsError = s.MountsChecked || other.MountsChecked, cmp.Or(s.MountsError, other.MountsError)
 	s.FailedHooks = slices.Concat(s.FailedHooks, other.FailedHooks)
 	s.FailedHookCount += other.FailedHookCount
 	s.Error = cmp.Or(s.Error, other.Error)

@@ -51,6 +51,17 @@ func TestEveryPackageNameGivesItsOwnValidKey(t *testing.T) {
 	}
 }
 
+func TestOnlyADaemonThatTriesToCheckTheMountsAndCannotNeedsAttention(t *testing.T) {
+	const blind, checks, idle = `{"schema":1,"mountsError":"hidepid"}`, `{"schema":1,"mountsChecked":true}`, `{"schema":1}`
+	for reports, want := range map[[2]string]string{{checks, blind}: "mounts not checked: hidepid", {checks, idle}: "", {idle, idle}: ""} {
+		var node corev1.Node
+		node.Annotations = map[string]string{packagePrefix + "a": reports[0], packagePrefix + "b": reports[1]}
+		if row := newRow(&node, FleetQuery{}); strings.Join(row.Problems, "; ") != want || row.NeedsAttention != (want != "") {
+			t.Errorf("%s: got %q, want %q", reports, row.Problems, want)
+		}
+	}
+}
+
 func TestNoReportHidesAnother(t *testing.T) {
 	const well, conflict = `{"schema":1,"revision":"1"}`, `{"schema":1,"revision":"2","conflicts":["a.d/x"]}`
 	for want, annotations := range map[string]map[string]string{

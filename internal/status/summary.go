@@ -58,6 +58,9 @@ type Summary struct {
 	// StaleMounts and StalePods count what the daemon last found on the whole node.
 	StaleMounts int `json:"staleMounts,omitempty"`
 	StalePods   int `json:"stalePods,omitempty"`
+	// MountsChecked is set while a daemon checks the mounts. MountsError says why one that tries to cannot.
+	MountsChecked bool   `json:"mountsChecked,omitempty"`
+	MountsError   string `json:"mountsError,omitempty"`
 }
 
 type annotation struct {
@@ -81,7 +84,7 @@ func (s Summary) Bounded() Summary {
 	for i, name := range s.UnreadyReplacements {
 		s.UnreadyReplacements[i] = report.Clip(name, maxText)
 	}
-	for _, text := range []*string{&s.Revision, &s.PreviousRevision, &s.Edits, &s.Error, &s.RestartBlocked, &s.RestartWaiting} {
+	for _, text := range []*string{&s.Revision, &s.PreviousRevision, &s.Edits, &s.Error, &s.RestartBlocked, &s.RestartWaiting, &s.MountsError} {
 		*text = report.Clip(*text, maxText)
 	}
 	s.RestartSince, s.FailedSince = boundedTime(s.RestartSince), boundedTime(s.FailedSince)

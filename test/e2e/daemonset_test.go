@@ -150,6 +150,9 @@ func theDaemonSetSaysWhatItLacks(w *world) {
 	own.Status.ContainerStatuses[0].ContainerID = "containerd://" + c.ID
 	w.check(w.lab.SetPodStatus(w.Context(), own, own.Status))
 
+	// Neither does a mount that nobody could judge.
+	w.withContainer("cni", ownedBy("DaemonSet", "cni"), holding("/proc/sys/kernel"))
+
 	h := w.mountHostRoot()
 	w.run(2, "doctor", "--host-root", h.dir+"/missing").wantSaid("cannot change root into", "no such file")
 	w.run(2, "refresh", "--host-root", h.dir).wantSaid("--host-root")
@@ -163,6 +166,7 @@ func theDaemonSetSaysWhatItLacks(w *world) {
 	daemon.awaitSaid("cannot see the pods' host paths")
 	w.awaitMountsFresh("Unknown NotChecked")
 	h.run(2, "check-ready").wantSaid("cannot see the pods' host paths")
+	w.fleetRow(1)
 }
 
 // An upgrade replaces a file, and refreshes some time later. That refresh goes by start

@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,6 +45,18 @@ func TestAPodWaitsUntilItsReplacementCanStart(t *testing.T) {
 	w.restart(0).wantPods(map[string]string{cni: "evict done", "needs-file": "evict done", "step": "skip"})
 }
 
+func TestATaintThatComesDuringARestartSparesTheRemainingPods(t *testing.T) {
+	w := newWorld(t)
+	w.pod("first", ownedBy("DaemonSet", "first"))
+	w.pod("second", ownedBy("DaemonSet", "second"))
+	w.setMarker()
+	w.onRemoval(func(*http.Request) {
+		w.do(http.MethodPatch, "/api/v1/nodes/"+w.name, `{"spec":{"taints":[{"key":"repair","effect":"NoSchedule"}]}}`, nil)
+		time.Sleep(time.Second) // The Node is read once a second.
+	})
+	w.restart(75, "--concurrency", "1").wantPods(map[string]string{"first": "evict done", "second": "evict waiting: taint repair:NoSchedule"})
+}
+
 func podsWaitWhereARestartWouldNotHelp(w *world) {
 	disk, made := filepath.Join(w.root, "disk"), filepath.Join(w.root, "made")
 	w.check(exec.Command("sh", "-c", `mkdir "$0" "$1" && mount -t tmpfs data "$0" && touch "$0/table"`, disk, made).Run())
@@ -61,6 +75,9 @@ func TestWithNoViewOfTheContainersNothingIsCalledFresh(t *testing.T) {
 	daemon, stop := w.startDaemon()
 	w.awaitMountsFresh("Unknown NotChecked")
 	daemon.awaitSaid("cannot see the containers' processes")
+	if row := w.fleetRow(1); !strings.Contains(fmt.Sprint(row.Problems), "cannot see the containers' processes") {
+		t.Errorf("fleet says %q", row.Problems)
+	}
 	stop()
 
 	// What a daemon has found counts only while it runs.
@@ -69,6 +86,26 @@ func TestWithNoViewOfTheContainersNothingIsCalledFresh(t *testing.T) {
 	w.awaitMountsFresh("True Fresh")
 	stop()
 	w.refresh()
+	w.wantCondition("MountsFresh", "Unknown NotChecked")
+	w.fleetRow(0)
+}
+
+func TestMountsFreshIsLeftToThePackageWhoseDaemonChecksThem(t *testing.T) {
+	w := newWorld(t).makeHealthy()
+	agent := w.hostPackage("agent")
+	agent.unpack("1")
+	agent.refreshTo("1")
+	_, stopAgent := w.startDaemon("--package", "agent")
+	w.awaitMountsFresh("True Fresh")
+	_, stopSnap := w.startDaemon()
+	w.eventually(func() error { return w.published(`"packages":["snap.k8s","agent"]`) })
+	w.awaitFileHolds(w.data("common/hook-sync/status.json"), `"MountsFresh"`)
+
+	stopSnap()
+	w.refresh()
+	w.wantCondition("MountsFresh", "True Fresh")
+	stopAgent()
+	agent.refreshTo("1")
 	w.wantCondition("MountsFresh", "Unknown NotChecked")
 }
 
