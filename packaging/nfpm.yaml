@@ -14,7 +14,7 @@ homepage: https://github.com/hook-sync/hook-sync
 description: |-
   update a Kubernetes node's hook scripts, and keep local edits
   hook-sync updates only the hook scripts that the operator has not changed,
-  then restarts the pods on this node that an upgrade made stale. Whatever it
+  then restarts the pods on this node that need it after an upgrade. Whatever it
   replaces is kept in a history, from which it can be brought back.
 contents:
   - {src: usr/bin/hook-sync, dst: /usr/bin/hook-sync}

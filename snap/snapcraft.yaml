@@ -5,7 +5,7 @@ title: hook-sync
 summary: Update a Kubernetes node's hook scripts, and keep your edits
 description: |
   hook-sync updates only the hook scripts that the operator has not changed,
-  then restarts the pods on this node that a refresh made stale.
+  then restarts the pods on this node that need it after a refresh.
 
   To look after another snap's hooks: snap set hook-sync snap=NAME
 adopt-info: hook-sync

@@ -49,7 +49,7 @@ const (
 	needNothing
 )
 
-// restartRule chooses the pods to restart: those that are stale, and whose
+// restartRule chooses the pods to restart: those that need it, and whose
 // replacement can start and would be better off.
 type restartRule struct {
 	self self
@@ -62,7 +62,7 @@ type restartRule struct {
 	// taints are those that keep new pods off the node.
 	taints []corev1.Taint
 
-	// round, if set, limits the rule to stale pods. The fields below it are for that.
+	// round, if set, limits the rule to the pods that need a restart. The fields below it are for that.
 	round *Round
 	// earlier are the times when the same revision was current before.
 	earlier []Period
@@ -96,8 +96,8 @@ func (r restartRule) choose(p *pod) choice {
 	}
 	chosen := remove(reason)
 	if r.round != nil {
-		if state, why := r.staleness(p); state != stale {
-			return skip(string(state) + ": " + why)
+		if why := r.whyNotNeeded(p); why != "" {
+			return skip(why)
 		}
 		chosen.reason, chosen.forStaleMount = cmp.Or(r.staleMount(p), reason), r.anyStaleMount && p.watchedPath() == ""
 	}
@@ -107,7 +107,7 @@ func (r restartRule) choose(p *pod) choice {
 	return chosen
 }
 
-// whyNever says why a pod is not to be restarted, however stale it is.
+// whyNever says why a pod is not to be restarted, however much it needs that.
 func (r restartRule) whyNever(p *pod) string {
 	switch {
 	case r.self.is(p):
@@ -155,57 +155,58 @@ func (r restartRule) whyNotYet(p *pod) string {
 	return ""
 }
 
-// freshness answers the question "is this pod stale?".
-type freshness string
-
+// The reason to leave a pod out of a round begins with one of these.
 const (
-	fresh freshness = "fresh"
-	stale freshness = "stale"
-	// unknown means that the evidence is missing, or cannot be trusted.
-	unknown freshness = "unknown"
+	notNeeded = "needs no restart: "
+	notKnown  = "not known to need a restart: "
 )
 
-// staleness says whether a pod still holds what the last refresh replaced, and
-// why. The round is asked last and can only spare a pod, so that no evidence
-// can get a replacement restarted.
-func (r restartRule) staleness(p *pod) (freshness, string) {
-	state, why := r.byEvidence(p)
-	if state == stale && r.round.mayBeReplacement(p) {
-		return fresh, "created after the restart began"
+// whyNotNeeded is empty if a pod still holds what the last refresh replaced. The round is
+// asked last and can only spare a pod, so that no evidence can get a replacement restarted.
+func (r restartRule) whyNotNeeded(p *pod) string {
+	why := r.whyUpToDate(p)
+	if why == "" && r.round.mayBeReplacement(p) {
+		return notNeeded + "created after the restart began"
 	}
-	return state, why
+	return why
 }
 
-// byEvidence lets a pod's mounts decide for the layout's default paths. Start
+// whyUpToDate lets a pod's mounts decide for the layout's default paths. Start
 // times decide where the mounts are unknown, and for the paths that someone has
 // listed: there, a pod may need a restart to read new files in the same folder.
-func (r restartRule) byEvidence(p *pod) (freshness, string) {
-	if why := r.staleMount(p); why != "" {
-		return stale, why
+func (r restartRule) whyUpToDate(p *pod) string {
+	if r.staleMount(p) != "" {
+		return ""
 	}
 	anyStale := len(mounts.With(mounts.Stale, p.findings)) > 0
 	paths := slices.DeleteFunc(slices.Clone(p.hostPaths), func(h hostPath) bool { return !h.isWatched() })
 	if len(paths) == 0 {
 		// The pod is a target that an earlier pass chose with other options.
 		if anyStale {
-			return stale, "holds a stale mount"
+			return ""
 		}
 		// Its start time says nothing about a path that the refresh did not touch.
 		if t := r.round.target(p.uid); t != nil && t.ForStaleMount {
-			return unknown, "none of its mounts is known to be stale"
+			return notKnown + "none of its mounts is known to be stale"
 		}
 		paths = p.hostPaths
 	}
 	undecided := slices.DeleteFunc(slices.Clone(paths), func(h hostPath) bool {
 		return !h.isListed && (r.anyStaleMount || h.isDefault) && knownFresh(h.name, p.findings)
 	})
-	switch {
+	switch started := p.startWith(undecided); {
 	case len(undecided) == 0 && len(paths) > 0:
-		return fresh, "its mounts are current"
+		return notNeeded + "its mounts are current"
 	case !anyStale && startedWithin(p, r.earlier):
-		return fresh, "started when this revision was current before"
+		return notNeeded + "started when this revision was current before"
+	case started.IsZero():
+		return notKnown + "has not started a container"
+	case started.After(r.round.Since) && inFuture(started, r.now):
+		return notKnown + "its start time is in the future"
+	case started.After(r.round.Since):
+		return notNeeded + "started after the refresh"
 	}
-	return byStartTime(p.startWith(undecided), r.round.Since, r.now)
+	return ""
 }
 
 // staleMount describes the first stale mount that counts for the rule, or is empty.
@@ -230,19 +231,6 @@ func startedWithin(p *pod, periods []Period) bool {
 	return len(p.starts) > 0 && !slices.ContainsFunc(p.starts, func(start time.Time) bool {
 		return !slices.ContainsFunc(periods, func(in Period) bool { return !start.Before(in.From) && !start.Add(time.Second).After(in.Until) })
 	})
-}
-
-// byStartTime compares a pod's start with the time when the revision became current.
-func byStartTime(started, since, now time.Time) (freshness, string) {
-	switch {
-	case started.IsZero():
-		return unknown, "has not started a container"
-	case started.After(since) && inFuture(started, now):
-		return unknown, "its start time is in the future"
-	case started.After(since):
-		return fresh, "started after the refresh"
-	}
-	return stale, "started before the refresh"
 }
 
 // startWith returns the pod's start, or the earlier start of a finished init

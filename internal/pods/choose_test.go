@@ -57,8 +57,8 @@ func TestTheRestartRule(t *testing.T) {
 		"a target":                   {inRound, testPod("target"), "remove: mounts /agent/bin"},
 		"a target of other paths":    {inRound, testPod("target", mounting("/opt")), "remove: already chosen for this restart"},
 		"a target that is going":     {inRound, testPod("target", terminating), "remove: already terminating"},
-		"a target that started anew": {inRound, testPod("target", startedAt(refreshed.Add(time.Second))), "skip: fresh: started after the refresh"},
-		"a target's replacement":     {inRound, testPod("a"), "skip: fresh: created after the restart began"},
+		"a target that started anew": {inRound, testPod("target", startedAt(refreshed.Add(time.Second))), "skip: needs no restart: started after the refresh"},
+		"a target's replacement":     {inRound, testPod("a"), "skip: needs no restart: created after the restart began"},
 	} {
 		wantChoice(t, name, c.rule.choose(c.pod), c.want)
 	}

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -91,5 +92,21 @@ func wantChoice(t *testing.T, name string, got choice, want string) {
 	}
 	if text != want {
 		t.Errorf("%s: got %q, want %q", name, text, want)
+	}
+}
+
+// need is how whyNotNeeded's answer begins.
+type need string
+
+const (
+	needsRestart need = ""
+	needsNone    need = notNeeded
+	cannotTell   need = notKnown
+)
+
+func wantNeed(t *testing.T, name string, rule restartRule, p *pod, want need) {
+	t.Helper()
+	if why := rule.whyNotNeeded(p); !strings.HasPrefix(why, string(want)) || (why == "") != (want == needsRestart) {
+		t.Errorf("%s: got %q, want %q", name, why, want)
 	}
 }

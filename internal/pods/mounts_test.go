@@ -10,7 +10,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
-func TestWhatDecidesWhetherAPodIsStale(t *testing.T) {
+func TestWhatDecidesWhetherAPodNeedsARestart(t *testing.T) {
 	const byDefault, listed, other = "/snap/k/current/bin", "/agent/bin", "/run/socket"
 	late := startedAt(refreshed.Add(time.Minute))
 	oldInit := func(path string) change {
@@ -23,35 +23,33 @@ func TestWhatDecidesWhetherAPodIsStale(t *testing.T) {
 	for name, c := range map[string]struct {
 		held    held
 		changes []change
-		want    freshness
+		want    need
 	}{
-		"a stale mount, and a late start":        {held{byDefault: mounts.Stale}, []change{late}, stale},
-		"a fresh mount, and an early start":      {held{byDefault: mounts.Fresh}, nil, fresh},
-		"an unknown mount, and an early start":   {held{byDefault: mounts.Unknown}, nil, stale},
-		"an unknown mount, and a late start":     {held{byDefault: mounts.Unknown}, []change{late}, fresh},
-		"only another path is stale":             {held{byDefault: mounts.Fresh, other: mounts.Stale}, nil, fresh},
-		"a listed path, and an early start":      {held{listed: mounts.Fresh}, nil, stale},
-		"a listed path, and a late start":        {held{listed: mounts.Fresh}, []change{late}, fresh},
-		"a listed path below a default one":      {held{"/snap/k/current/listed": mounts.Fresh}, nil, stale},
-		"an old init container on a listed path": {held{listed: mounts.Fresh}, []change{late, oldInit(listed)}, stale},
-		"one on a path that is not watched":      {held{listed: mounts.Fresh}, []change{late, oldInit(other)}, fresh},
-		"one on a path that is known fresh":      {held{byDefault: mounts.Fresh}, []change{late, oldInit(byDefault)}, fresh},
-		"one on a path that nothing else holds":  {held{byDefault: mounts.Fresh}, []change{late, oldInit("/snap/k/current/cni")}, stale},
+		"a stale mount, and a late start":        {held{byDefault: mounts.Stale}, []change{late}, needsRestart},
+		"a fresh mount, and an early start":      {held{byDefault: mounts.Fresh}, nil, needsNone},
+		"an unknown mount, and an early start":   {held{byDefault: mounts.Unknown}, nil, needsRestart},
+		"an unknown mount, and a late start":     {held{byDefault: mounts.Unknown}, []change{late}, needsNone},
+		"only another path is stale":             {held{byDefault: mounts.Fresh, other: mounts.Stale}, nil, needsNone},
+		"a listed path, and an early start":      {held{listed: mounts.Fresh}, nil, needsRestart},
+		"a listed path, and a late start":        {held{listed: mounts.Fresh}, []change{late}, needsNone},
+		"a listed path below a default one":      {held{"/snap/k/current/listed": mounts.Fresh}, nil, needsRestart},
+		"an old init container on a listed path": {held{listed: mounts.Fresh}, []change{late, oldInit(listed)}, needsRestart},
+		"one on a path that is not watched":      {held{listed: mounts.Fresh}, []change{late, oldInit(other)}, needsNone},
+		"one on a path that is known fresh":      {held{byDefault: mounts.Fresh}, []change{late, oldInit(byDefault)}, needsNone},
+		"one on a path that nothing else holds":  {held{byDefault: mounts.Fresh}, []change{late, oldInit("/snap/k/current/cni")}, needsRestart},
 	} {
 		p := testPod("a", append([]change{func(p *pod) { p.hostPaths = nil }}, c.changes...)...)
 		for path, status := range c.held {
 			holding(path, status)(p)
 		}
 		rule := restartRule{round: &Round{Since: refreshed}, now: refreshed.Add(time.Hour)}
-		if got, why := rule.staleness(p); got != c.want {
-			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
-		}
+		wantNeed(t, name, rule, p, c.want)
 	}
 }
 
 func TestAStaleMountDoesNotRestartAReplacement(t *testing.T) {
 	rule := restartRule{round: roundOf(testPod("web-a"))}
-	wantChoice(t, "the replacement", rule.choose(testPod("web-b", holding("/snap/k/current", mounts.Stale))), "skip: fresh: created after the restart began")
+	wantChoice(t, "the replacement", rule.choose(testPod("web-b", holding("/snap/k/current", mounts.Stale))), "skip: needs no restart: created after the restart began")
 }
 
 func TestTheDaemonStopsAtTheThirdTimeInAnHour(t *testing.T) {

@@ -164,7 +164,7 @@ func (c *command) observe(ctx context.Context, record Record) (listed bool, err 
 	return listed, err
 }
 
-// forgetFindings has the mounts looked at again. A pod that has to wait may be fresh by its turn.
+// forgetFindings has the mounts looked at again. A pod that has to wait may need no restart by its turn.
 func (c *command) forgetFindings() {
 	for uid, p := range c.world.pods {
 		if p.findings != nil {

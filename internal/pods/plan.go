@@ -28,7 +28,7 @@ const (
 	// everyMatch is for a command that a person waits for. It tries again until its timeout.
 	everyMatch scope = iota
 	// roundsPods and duePods are for a pass, which leaves whatever is refused or
-	// stuck to the next one. duePods are those that the daemon has found stale.
+	// stuck to the next one. duePods are those that the daemon has found with a stale mount.
 	roundsPods
 	duePods
 	// noPods only looks after what earlier restarts have left.
@@ -172,9 +172,9 @@ func plan(w world, r Record, q request) decision {
 	return pl.decision
 }
 
-// joinRound opens the round, if there is one, and adds the stale pods to it. It returns
+// joinRound opens the round, if there is one, and adds the pods that need a restart. It returns
 // the command's own rule. Even a restart by hand joins a pending round. Otherwise the
-// next pass could take its replacements for stale pods.
+// next pass could restart its replacements.
 func (pl *planner) joinRound() rule {
 	own := pl.restartRule
 	own.self, own.taints, own.now = pl.self, pl.taints, pl.now

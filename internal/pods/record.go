@@ -62,7 +62,7 @@ type Period struct {
 	Until time.Time `json:"until"`
 }
 
-// Round is the pods that one change made stale.
+// Round is the pods that need a restart after one change.
 type Round struct {
 	// Key and Since are those of the Change.
 	Key     string    `json:"epoch"`
@@ -70,7 +70,7 @@ type Round struct {
 	Node    string    `json:"node"`
 	Targets []Target  `json:"targets"`
 	// Existing is every pod that the node had when a step first found Since to be in
-	// the future. Until the clock gets there, each new pod has a start time that looks stale.
+	// the future. Until the clock gets there, each new pod has a start time from before Since.
 	Existing []types.UID `json:"existing,omitzero"`
 	// Ended is when no target needed a restart any more.
 	Ended time.Time `json:"ended,omitzero"`

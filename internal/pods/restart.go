@@ -293,13 +293,13 @@ func clockWarnings(w world, since time.Time) (warnings []string) {
 	if inFuture(since, w.now) {
 		warnings = append(warnings, fmt.Sprintf(
 			"the revision became current at %s, which is in the future, so the clock was wrong or was set back: "+
-				"pods that started between the refresh and the first pass may look stale", since.Format(time.RFC3339)))
+				"pods that started between the refresh and the first pass may be restarted without need", since.Format(time.RFC3339)))
 	}
 	for _, p := range w.selected {
 		if p.watchedPath() != "" && inFuture(p.startedAt, w.now) {
 			warnings = append(warnings, fmt.Sprintf(
 				"pod %s started at %s, which is in the future, so the clock was wrong or was set back: "+
-					"if the pod is left alone but is stale, restart it by hand", p, p.startedAt.UTC().Format(time.RFC3339)))
+					"if the pod is left alone but needs a restart, restart it by hand", p, p.startedAt.UTC().Format(time.RFC3339)))
 		}
 	}
 	return warnings

@@ -8,7 +8,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/mounts"
 )
 
-func TestStaleness(t *testing.T) {
+func TestWhichPodsNeedARestart(t *testing.T) {
 	db := ownedBy("StatefulSet", "db")
 	sameSecond := refreshed.Truncate(time.Second)
 	begun, opening := roundOf(testPod("db-0", db)), &Round{Since: refreshed}
@@ -17,25 +17,23 @@ func TestStaleness(t *testing.T) {
 	for name, c := range map[string]struct {
 		round *Round
 		pod   *pod
-		want  freshness
+		want  need
 	}{
-		"started before":                      {opening, testPod("a"), stale},
-		"started after":                       {opening, testPod("a", startedAt(sameSecond.Add(time.Second))), fresh},
-		"a year ahead":                        {opening, testPod("a", startedAt(refreshed.AddDate(1, 0, 0))), unknown},
-		"there before the clock was set back": {setBack, testPod("old"), stale},
-		"made after the clock was set back":   {setBack, testPod("new"), fresh},
-		"not started":                         {opening, testPod("a", startedAt(time.Time{})), unknown},
-		"in doubt, as the round opens":        {opening, testPod("a", startedAt(sameSecond)), stale},
-		"in doubt, later on":                  {begun, testPod("a", startedAt(sameSecond)), fresh},
-		"a target":                            {begun, testPod("db-0", db, startedAt(sameSecond)), stale},
-		"a target that has restarted":         {begun, testPod("db-0", db, startedAt(sameSecond.Add(time.Second))), fresh},
-		"of a target's controller":            {begun, testPod("db-1", db), fresh},
-		"of a target's name":                  {begun, testPod("db-0", func(p *pod) { p.uid = "new" }), fresh},
-		"unrelated and clearly stale":         {begun, testPod("a"), stale},
+		"started before":                      {opening, testPod("a"), needsRestart},
+		"started after":                       {opening, testPod("a", startedAt(sameSecond.Add(time.Second))), needsNone},
+		"a year ahead":                        {opening, testPod("a", startedAt(refreshed.AddDate(1, 0, 0))), cannotTell},
+		"there before the clock was set back": {setBack, testPod("old"), needsRestart},
+		"made after the clock was set back":   {setBack, testPod("new"), needsNone},
+		"not started":                         {opening, testPod("a", startedAt(time.Time{})), cannotTell},
+		"in doubt, as the round opens":        {opening, testPod("a", startedAt(sameSecond)), needsRestart},
+		"in doubt, later on":                  {begun, testPod("a", startedAt(sameSecond)), needsNone},
+		"a target":                            {begun, testPod("db-0", db, startedAt(sameSecond)), needsRestart},
+		"a target that has restarted":         {begun, testPod("db-0", db, startedAt(sameSecond.Add(time.Second))), needsNone},
+		"of a target's controller":            {begun, testPod("db-1", db), needsNone},
+		"of a target's name":                  {begun, testPod("db-0", func(p *pod) { p.uid = "new" }), needsNone},
+		"unrelated and clearly old":           {begun, testPod("a"), needsRestart},
 	} {
-		if got, why := (restartRule{round: c.round, now: refreshed.Add(time.Hour)}).staleness(c.pod); got != c.want || why == "" {
-			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
-		}
+		wantNeed(t, name, restartRule{round: c.round, now: refreshed.Add(time.Hour)}, c.pod, c.want)
 	}
 }
 
@@ -61,17 +59,15 @@ func TestARevertSparesOnlyThePodsThatNeverRanTheOtherRevision(t *testing.T) {
 	during, after := good.From.Add(time.Minute), good.Until.Add(time.Minute)
 	for name, c := range map[string]struct {
 		pod  *pod
-		want freshness
+		want need
 	}{
-		"started then":            {testPod("a", startedAt(during)), fresh},
-		"started before":          {testPod("a", startedAt(good.From.Add(-time.Minute))), stale},
-		"started after":           {testPod("a", startedAt(after)), stale},
-		"started in that second":  {testPod("a", startedAt(good.Until.Truncate(time.Second))), stale},
-		"one container restarted": {testPod("a", startedAt(during), func(p *pod) { p.starts = append(p.starts, after) }), stale},
-		"a stale mount":           {testPod("a", startedAt(during), holding("/agent/file", mounts.Stale)), stale},
+		"started then":            {testPod("a", startedAt(during)), needsNone},
+		"started before":          {testPod("a", startedAt(good.From.Add(-time.Minute))), needsRestart},
+		"started after":           {testPod("a", startedAt(after)), needsRestart},
+		"started in that second":  {testPod("a", startedAt(good.Until.Truncate(time.Second))), needsRestart},
+		"one container restarted": {testPod("a", startedAt(during), func(p *pod) { p.starts = append(p.starts, after) }), needsRestart},
+		"a stale mount":           {testPod("a", startedAt(during), holding("/agent/file", mounts.Stale)), needsRestart},
 	} {
-		if got, why := rule.staleness(c.pod); got != c.want {
-			t.Errorf("%s: got %s (%s), want %s", name, got, why, c.want)
-		}
+		wantNeed(t, name, rule, c.pod, c.want)
 	}
 }

@@ -108,7 +108,7 @@ func mountsCondition(record *pods.MountStatus) condition {
 	message := report.Count(len(record.Pods), "pod") + " with a stale mount: " + report.Some(record.Pods, 3, len(record.Pods))
 	if stopped := record.Stopped; len(stopped) > 0 {
 		reason = "RestartsStopped"
-		message += "; no longer restarted after going " + pods.StaleTooOften + ": " + strings.Join(stopped, ", ")
+		message += "; no longer restarted, because their mounts went " + pods.StaleTooOften + ": " + strings.Join(stopped, ", ")
 	}
 	return newCondition(MountsFresh, corev1.ConditionFalse, reason, message)
 }

@@ -66,7 +66,7 @@ func (o observation) metrics(pkg string) []byte {
 	}
 	gauge("restart_pending", "Whether the restart marker is set.", truth[o.Restart.Pending])
 	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.Restart.stuck(o.now)])
-	gauge("restart_pods_remaining", "Stale pods that are not restarted yet.", int64(len(o.Restart.Remaining())))
+	gauge("restart_pods_remaining", "Pods that still need a restart.", int64(len(o.Restart.Remaining())))
 	gauge("restart_waiting_for_slot", "Whether the restart waits for a rollout slot.", truth[o.Restart.waitsForSlot()])
 	gauge("replacements_not_ready", "Replacements of restarted pods that are not Ready.", int64(len(o.Replacements)))
 	if o.Restart.Pending {
@@ -75,7 +75,7 @@ func (o observation) metrics(pkg string) []byte {
 	if o.Mounts != nil && (o.Mounts.Error == "" || o.Mounts.Mounts > 0) { // A zero would claim that all are fresh.
 		gauge("stale_mounts", "Mounts that no longer hold what their hostPath names.", int64(o.Mounts.Mounts))
 		gauge("stale_pods", "Pods with a stale mount.", int64(len(o.Mounts.Pods)))
-		gauge("stale_restarts_stopped", "Controllers whose stale pods are no longer restarted.", int64(len(o.Mounts.Stopped)))
+		gauge("stale_restarts_stopped", "Controllers whose pods are no longer restarted for a stale mount.", int64(len(o.Mounts.Stopped)))
 	}
 	if leaf := o.Certificate.Leaf; leaf != nil {
 		gauge("serving_certificate_expiry_timestamp_seconds", "When the kubelet's serving certificate expires.", leaf.NotAfter.Unix())

@@ -77,7 +77,7 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 	}
 	if n := len(restarted); n > 0 {
 		events = append(events, event{corev1.EventTypeNormal, "PodsRestarted",
-			"Restarted " + report.Count(n, "stale pod") + ": " + report.Some(restarted, namesInAnEvent, n)})
+			"Restarted " + report.Count(n, "pod") + ": " + report.Some(restarted, namesInAnEvent, n)})
 	}
 	if n := len(blocked); n > 0 {
 		events = append(events, event{corev1.EventTypeWarning, "RestartBlocked", "Cannot restart " + report.Some(blocked, 3, n)})

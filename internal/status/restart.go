@@ -113,10 +113,10 @@ func (r Restart) Others() string {
 	case ByOperator:
 		text := fmt.Sprintf("you have edited %s, which never runs on a worker, so the restart is yours", r.Hook)
 		if len(r.Stale) > 0 {
-			text += "; these pods are stale: " + report.Some(r.Stale, 20, len(r.Stale))
+			text += "; these pods need a restart: " + report.Some(r.Stale, 20, len(r.Stale))
 		}
 		if r.Pending {
-			text += `; to restart the stale pods, run "hook-sync pods restart --if-pending"`
+			text += `; to do it, run "hook-sync pods restart --if-pending"`
 		}
 		return text
 	default:

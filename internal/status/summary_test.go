@@ -83,7 +83,7 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		{"waiting", round("1", pods.Evict, pods.Waiting), ""},
 		{"blocked again", round("1", pods.Evict, pods.Blocked), ""},
 		{"blocked in a new round", round("2", pods.Evict, pods.Blocked), "Cannot restart a/b"},
-		{"restarted", round("2", pods.Evict, pods.Done), "Restarted 1 stale pod: a/b"},
+		{"restarted", round("2", pods.Evict, pods.Done), "Restarted 1 pod: a/b"},
 		{"still restarted", round("2", pods.Evict, pods.Done), ""},
 	} {
 		var events []event

@@ -67,7 +67,7 @@
           changed_when: false
 
     # Exit status 75 means that the restart is not complete yet.
-    - name: Update the hooks and restart stale pods
+    - name: Update the hooks and restart the pods that need it
       ansible.builtin.command:
         argv: "{{ refresh_command + (['--dry-run'] if ansible_check_mode else []) }}"
       check_mode: false

@@ -40,7 +40,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The restart of stale pods on {{ $labels.instance }} is stuck"
+          summary: "The restart of pods on {{ $labels.instance }} is stuck"
           action: Run "hook-sync doctor{{ with $labels.package }} --package {{ . }}{{ end }}" on the node.
 
       - alert: HookSyncReplacementNotReady

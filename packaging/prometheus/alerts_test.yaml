@@ -66,7 +66,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
-              summary: The restart of stale pods on bad is stuck
+              summary: The restart of pods on bad is stuck
               action: Run "hook-sync doctor" on the node.
   - interval: 1m
     input_series:
@@ -119,5 +119,5 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, package: agent, severity: warning}
             exp_annotations:
-              summary: The restart of stale pods on bad is stuck
+              summary: The restart of pods on bad is stuck
               action: Run "hook-sync doctor --package agent" on the node.

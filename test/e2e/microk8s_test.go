@@ -226,7 +226,7 @@ func TestOnAWorkerAnEditedHookLeavesTheRestartToTheOperator(t *testing.T) {
 	w.addRevision("2", time.Now())
 	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(nil)
 	for _, command := range []string{"refresh", "status"} {
-		w.run(0, command).wantSaid("these pods are stale: "+w.name+"/calico", "pods restart --if-pending")
+		w.run(0, command).wantSaid("these pods need a restart: "+w.name+"/calico", "pods restart --if-pending")
 	}
 	w.wantNoneRemoved()
 	w.restart(0).wantPods(map[string]string{"calico": "evict done"})

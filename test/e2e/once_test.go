@@ -25,14 +25,14 @@ func TestAContainerThatFailedToStartIsAsOldAsItsAttempt(t *testing.T) {
 	w.pod("new", startedAgo(0), startError)
 	w.pod("old", startError)
 	w.setMarker()
-	w.restart(0).wantPods(map[string]string{"new": "skip: fresh", "old": "evict done"})
+	w.restart(0).wantPods(map[string]string{"new": "skip: needs no restart", "old": "evict done"})
 }
 
 func TestAStartInTheFutureIsReportedAsAWrongClock(t *testing.T) {
 	w := newWorld(t)
 	w.pod("ahead", startedAgo(-365*24*time.Hour))
 	w.setMarker()
-	w.restart(0).wantPods(map[string]string{"ahead": "skip: unknown"}).wantSaid("warning: pod "+w.name+"/ahead", "clock")
+	w.restart(0).wantPods(map[string]string{"ahead": "skip: not known to need a restart"}).wantSaid("warning: pod "+w.name+"/ahead", "clock")
 }
 
 func TestAfterTheClockIsSetBackARoundTakesInNoNewPod(t *testing.T) {
