@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 )
 
@@ -120,6 +121,43 @@ func do(ctx context.Context, timeout time.Duration, request *rest.Request) rest.
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return request.Do(ctx)
+}
+
+const pageSize = 250
+
+// list calls visit for each item, holding a page or two in memory at a time. It gives the list's version.
+func list[Item runtime.Object](ctx context.Context, newRequest func() (*rest.Request, error), visit func(Item)) (string, error) {
+	var version string
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		request, err := newRequest()
+		if err != nil {
+			return nil, err
+		}
+		page, err := do(ctx, readTimeout, withParam(request, "continue", o.Continue).Param("limit", strconv.FormatInt(o.Limit, 10))).Get()
+		if listed, ok := page.(metav1.ListInterface); ok {
+			version = listed.GetResourceVersion()
+		}
+		return page, err
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		item, ok := object.(Item)
+		if !ok {
+			return fmt.Errorf("the list holds a %T", object)
+		}
+		visit(item)
+		return nil
+	})
+	if err != nil {
+		return "", err // The pager's goroutine may still be running.
+	}
+	return version, nil
+}
+
+func withParam(request *rest.Request, name, value string) *rest.Request {
+	if value == "" {
+		return request
+	}
+	return request.Param(name, value)
 }
 
 func withDryRun(request *rest.Request, dryRun bool) *rest.Request {

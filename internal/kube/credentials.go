@@ -116,25 +116,40 @@ func FindCredentials(ctx context.Context, o Options) (*Credentials, error) {
 		`name one with --kubeconfig, or with "kubeconfig:" in the config file`)
 }
 
+// ConnectLikeKubectl makes a client from the kubeconfig that kubectl would use, given these two of its flags.
+func ConnectLikeKubectl(ctx context.Context, kubeconfig, contextName string) (*Client, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	// A migration would write to the home folder.
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = kubeconfig, nil, false
+	path := strings.Join(rules.GetLoadingPrecedence(), ":")
+	config, _, err := configOf(ctx, rules, contextName)
+	if errors.Is(err, errEmptyKubeconfig) {
+		// As in kubectl, a pod's service account comes last.
+		if inCluster, notInPod := rest.InClusterConfig(); notInPod == nil {
+			config, err = inCluster, nil
+		}
+	}
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot use the kubeconfig %q: %w", path, err), "name an admin's kubeconfig with --kubeconfig or $KUBECONFIG")
+	}
+	return Connect(&Credentials{Path: path, Config: config})
+}
+
 func loadProfile(ctx context.Context, p distro.Profile, path string) (*Credentials, error) {
 	return loadKubeconfig(ctx, Origin(p.Name+"'s kubelet credentials"), &clientcmd.ClientConfigLoadingRules{ExplicitPath: path})
 }
 
 func loadKubeconfig(ctx context.Context, origin Origin, rules *clientcmd.ClientConfigLoadingRules) (*Credentials, error) {
 	c := &Credentials{Origin: origin, Path: cmp.Or(rules.ExplicitPath, strings.Join(rules.Precedence, ":"))}
-	if err := c.load(ctx, rules); err != nil {
+	var err error
+	if c.Config, c.Namespace, err = configOf(ctx, rules, ""); err == nil {
+		err = c.readCertificates()
+	}
+	if err != nil {
 		err = fmt.Errorf("cannot use the kubeconfig %q (%s): %w", c.Path, origin, err)
 		return nil, hint.With(err, "fix that file, run as a user who may read it, or name another with --kubeconfig")
 	}
 	return c, nil
-}
-
-func (c *Credentials) load(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules) (err error) {
-	c.Config, c.Namespace, err = LoadKubeconfig(ctx, rules, "")
-	if err != nil {
-		return err
-	}
-	return c.readCertificates()
 }
 
 func (c *Credentials) readCertificates() error {

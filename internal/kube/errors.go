@@ -70,7 +70,8 @@ func (e shortError) Unwrap() error { return e.transport }
 // inside a snap's post-refresh hook it always is, and stays so.
 func Retry(request func() error) error {
 	return retry.OnError(wait.Backoff{Steps: 3, Duration: 100 * time.Millisecond, Factor: 4}, func(err error) bool {
-		return apierrors.IsResourceExpired(err) || Temporary(err) && !Down(err) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled)
+		return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+			Temporary(err) && !Down(err) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled)
 	}, request)
 }
 

@@ -23,12 +23,12 @@ const (
 	pipeTimeout = 10 * time.Second
 )
 
-// LoadKubeconfig reads the kubeconfig that rules select, and returns its
+// configOf reads the kubeconfig that rules select, and returns its
 // settings for a context and that context's namespace. An empty name means the
 // current context.
 //
 // client-go reads files with no limit on time or size, so each is checked first.
-func LoadKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules, contextName string) (config *rest.Config, namespace string, err error) {
+func configOf(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules, contextName string) (config *rest.Config, namespace string, err error) {
 	file, err := readKubeconfig(ctx, rules)
 	if err != nil {
 		return nil, "", err
@@ -43,7 +43,7 @@ func LoadKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRul
 	loader := clientcmd.NewNonInteractiveClientConfig(*file, contextName, &clientcmd.ConfigOverrides{}, nil)
 	config, err = loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", ErrEmptyKubeconfig
+		return nil, "", errEmptyKubeconfig
 	} else if err != nil {
 		return nil, "", err
 	}
@@ -51,8 +51,8 @@ func LoadKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRul
 	return config, namespace, err
 }
 
-// ErrEmptyKubeconfig means that a kubeconfig names no cluster.
-var ErrEmptyKubeconfig = errors.New("it is missing or empty, or its current context names no cluster")
+// errEmptyKubeconfig means that a kubeconfig names no cluster.
+var errEmptyKubeconfig = errors.New("it is missing or empty, or its current context names no cluster")
 
 func readKubeconfig(ctx context.Context, rules *clientcmd.ClientConfigLoadingRules) (*clientcmdapi.Config, error) {
 	names := rules.GetLoadingPrecedence()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 )
@@ -78,13 +80,31 @@ func (c *Client) stoppedReporting(ctx context.Context, node *corev1.Node) bool {
 	if ready.LastHeartbeatTime.IsZero() || time.Since(ready.LastHeartbeatTime.Time) < heartbeatTimeout {
 		return false
 	}
-	var lease struct {
-		Spec struct {
-			RenewTime metav1.MicroTime `json:"renewTime"`
-		} `json:"spec"`
-	}
-	err := c.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+node.Name, nil, &lease)
+	lease, err := c.Lease(ctx, node.Name)
 	return err != nil || time.Since(lease.Spec.RenewTime.Time) >= heartbeatTimeout
+}
+
+// Lease is the part of a node's Lease that we read.
+type Lease struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		RenewTime metav1.MicroTime `json:"renewTime"`
+	} `json:"spec"`
+}
+
+// Lease gets the Lease that a node's kubelet renews.
+func (c *Client) Lease(ctx context.Context, node string) (lease Lease, err error) {
+	err = c.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+url.PathEscape(node), nil, &lease)
+	return lease, err
+}
+
+// ListNodes calls visit for each Node whose labels match a selector.
+func (c *Client) ListNodes(ctx context.Context, selector string, visit func(*corev1.Node)) error {
+	_, err := list(ctx, func() (*rest.Request, error) {
+		// An overloaded server asks for a pause, which must not cost the pages so far.
+		return withParam(c.Request(http.MethodGet).MaxRetries(3).Resource("nodes"), "labelSelector", selector), nil
+	}, visit)
+	return err
 }
 
 // Node gets a Node.

@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 )
-
-const pageSize = 250
 
 // PodQuery picks pods. It must name a Node or ask for AllNodes.
 type PodQuery struct {
@@ -45,34 +39,9 @@ func (c *Client) podRequest(q PodQuery) (*rest.Request, error) {
 	return withParam(withParam(request, "fieldSelector", selector), "labelSelector", q.Labels), nil
 }
 
-func withParam(request *rest.Request, name, value string) *rest.Request {
-	if value == "" {
-		return request
-	}
-	return request.Param(name, value)
-}
-
-// ListPods calls visit for each pod, holding a page or two in memory at a time, and
-// gives the version to watch from.
+// ListPods calls visit for each pod, and gives the version to watch from.
 func (c *Client) ListPods(ctx context.Context, q PodQuery, visit func(*corev1.Pod)) (string, error) {
-	var version atomic.Pointer[string] // The pager gets the pages in a goroutine of its own.
-	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		request, err := c.podRequest(q)
-		if err != nil {
-			return nil, err
-		}
-		page := &corev1.PodList{}
-		version.Store(&page.ResourceVersion)
-		return page, do(ctx, readTimeout, withParam(request, "continue", o.Continue).Param("limit", strconv.FormatInt(o.Limit, 10))).Into(page)
-	}}
-	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		visit(item.(*corev1.Pod))
-		return nil
-	})
-	if err != nil {
-		return "", err
-	}
-	return *version.Load(), nil
+	return list(ctx, func() (*rest.Request, error) { return c.podRequest(q) }, visit)
 }
 
 // WatchPods follows the changes after a version that ListPods gave. It is the

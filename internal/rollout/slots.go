@@ -4,13 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
@@ -57,9 +54,10 @@ func (s slot) encode() string {
 
 // leaseOwner returns the UID of the Node that owns a node's Lease, if one does.
 func leaseOwner(ctx context.Context, client *kube.Client, node string) (types.UID, error) {
-	var lease metav1.PartialObjectMetadata
-	err := kube.Retry(func() error {
-		return client.JSON(ctx, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"+url.PathEscape(node), nil, &lease)
+	var lease kube.Lease
+	err := kube.Retry(func() (err error) {
+		lease, err = client.Lease(ctx, node)
+		return err
 	})
 	for _, owner := range lease.OwnerReferences {
 		if owner.Kind == "Node" {

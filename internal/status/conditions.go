@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -111,23 +110,4 @@ func mountsCondition(record *pods.MountStatus) condition {
 		message += "; no longer restarted, because their mounts went " + pods.StaleTooOften + ": " + strings.Join(stopped, ", ")
 	}
 	return newCondition(MountsFresh, corev1.ConditionFalse, reason, message)
-}
-
-// mountsProblem is what fleet says about a node's mounts, or "".
-func mountsProblem(node *corev1.Node, s Summary) string {
-	c := conditionOf(node, MountsFresh)
-	switch {
-	case s.StaleMounts > 0:
-	case c.Status == corev1.ConditionFalse:
-		return cmp.Or(c.Message, "stale mounts")
-	case s.MountsError != "":
-		return "mounts not checked: " + s.MountsError
-	default:
-		return ""
-	}
-	problem := report.Count(s.StaleMounts, "stale mount") + " in " + report.Count(s.StalePods, "pod")
-	if c.Reason == "RestartsStopped" {
-		problem += ", restarts stopped"
-	}
-	return problem
 }

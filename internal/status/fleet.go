@@ -3,30 +3,17 @@ package status
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hook-sync/hook-sync/internal/edits"
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/report"
-)
-
-const (
-	pageSize    = "200"
-	pageTimeout = 15 * time.Second
-	// maxRestarts bounds how often a list begins again after its continue token expired.
-	maxRestarts = 3
 )
 
 // FleetQuery picks a cluster and its nodes.
@@ -56,8 +43,7 @@ type Row struct {
 	NodeProblems []string `json:"-"`
 }
 
-// Fleet returns a row for each node: those that need attention first, then by
-// name. It holds one page of Nodes at a time.
+// Fleet returns a row for each node: those that need attention first, then by name.
 func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 	if _, err := labels.Parse(q.Selector); err != nil {
 		return nil, hint.With(fmt.Errorf("cannot use the selector %q: %w", q.Selector, err), "write it as for kubectl, such as role=worker")
@@ -67,23 +53,14 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 		return nil, err
 	}
 	defer client.Close()
-	rows := []Row{}
-	for token, restarts := "", 0; ; {
-		page, err := q.page(ctx, client, token)
-		switch {
-		case (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && restarts < maxRestarts:
-			rows, token, restarts = rows[:0], "", restarts+1
-			continue
-		case err != nil:
-			return nil, hint.With(fmt.Errorf("cannot list the nodes at %s: %w", client.Credentials.Config.Host, kube.Cause(err)),
-				`fleet needs a kubeconfig with which "kubectl get nodes" works; a node's own may not list the others`)
-		}
-		for i := range page.Items {
-			rows = append(rows, newRow(&page.Items[i], q))
-		}
-		if token = page.Continue; token == "" {
-			break
-		}
+	var rows []Row
+	err = kube.Retry(func() error {
+		rows = []Row{}
+		return client.ListNodes(ctx, q.Selector, func(node *corev1.Node) { rows = append(rows, newRow(node, q)) })
+	})
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot list the nodes at %s: %w", client.Credentials.Config.Host, kube.Cause(err)),
+			`fleet needs a kubeconfig with which "kubectl get nodes" works; a node's own may not list the others`)
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
 		switch {
@@ -99,35 +76,7 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 
 // Connect makes a client from the kubeconfig that kubectl would use.
 func (q FleetQuery) Connect(ctx context.Context) (*kube.Client, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	// A migration would write to the home folder.
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = q.Kubeconfig, nil, false
-	path := strings.Join(rules.GetLoadingPrecedence(), ":")
-	config, _, err := kube.LoadKubeconfig(ctx, rules, q.Context)
-	if errors.Is(err, kube.ErrEmptyKubeconfig) {
-		// As in kubectl, a pod's service account comes last.
-		if inCluster, notInPod := rest.InClusterConfig(); notInPod == nil {
-			config, err = inCluster, nil
-		}
-	}
-	if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot use the kubeconfig %q: %w", path, err), "name an admin's kubeconfig with --kubeconfig or $KUBECONFIG")
-	}
-	return kube.Connect(&kube.Credentials{Path: path, Config: config})
-}
-
-func (q FleetQuery) page(ctx context.Context, client *kube.Client, token string) (*corev1.NodeList, error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
-	// An overloaded server asks for a pause, which must not cost the pages so far.
-	request := client.Request(http.MethodGet).MaxRetries(3).Resource("nodes").Param("limit", pageSize)
-	for name, value := range map[string]string{"continue": token, "labelSelector": q.Selector} {
-		if value != "" {
-			request.Param(name, value)
-		}
-	}
-	page := &corev1.NodeList{}
-	return page, request.Do(ctx).Into(page)
+	return kube.ConnectLikeKubectl(ctx, q.Kubeconfig, q.Context)
 }
 
 func newRow(node *corev1.Node, q FleetQuery) Row {
@@ -157,11 +106,10 @@ func nodeProblems(node *corev1.Node, r Row, q FleetQuery) (problems []string) {
 	if r.Reported && q.Revision != "" && !slices.ContainsFunc(r.Packages, isWanted) {
 		problems = append(problems, report.Clip("not on revision "+q.Revision, maxText))
 	}
-	if problem := editsProblem(r, q.Edits); problem != "" {
-		problems = append(problems, problem)
-	}
-	if problem := mountsProblem(node, r.Summary); problem != "" {
-		problems = append(problems, report.Clip(problem, maxText))
+	for _, problem := range []string{editsProblem(r, q.Edits), mountsProblem(node, r.Summary)} {
+		if problem != "" {
+			problems = append(problems, report.Clip(problem, maxText))
+		}
 	}
 	if c := conditionOf(node, ServingCertificateValid); c.Status == corev1.ConditionFalse {
 		problems = append(problems, report.Clip("serving certificate: "+cmp.Or(c.Reason, "not valid"), maxText))
@@ -179,4 +127,23 @@ func editsProblem(r Row, wanted string) string {
 		return "edits not reported"
 	}
 	return "edits differ from the folder"
+}
+
+// mountsProblem is what fleet says about a node's mounts, or "".
+func mountsProblem(node *corev1.Node, s Summary) string {
+	c := conditionOf(node, MountsFresh)
+	switch {
+	case s.StaleMounts > 0:
+	case c.Status == corev1.ConditionFalse:
+		return cmp.Or(c.Message, "stale mounts")
+	case s.MountsError != "":
+		return "mounts not checked: " + s.MountsError
+	default:
+		return ""
+	}
+	problem := report.Count(s.StaleMounts, "stale mount") + " in " + report.Count(s.StalePods, "pod")
+	if c.Reason == "RestartsStopped" {
+		problem += ", restarts stopped"
+	}
+	return problem
 }
