@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
@@ -116,10 +117,11 @@ func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	return node, nil
 }
 
-// PatchNode applies a JSON merge patch and gives the Node as the server then has it.
-func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, dryRun bool) (*corev1.Node, error) {
-	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).Param("fieldManager", FieldManager).
-		SetHeader("Content-Type", "application/merge-patch+json").Body(patch)
+// PatchNode gives the Node as the server then has it. The patch is a strategic one, which
+// merges conditions by their type. A plain one would replace the list, Ready and all.
+func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, dryRun bool, subresource ...string) (*corev1.Node, error) {
+	request := c.Request(http.MethodPatch).Resource("nodes").Name(name).SubResource(subresource...).Param("fieldManager", FieldManager).
+		SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(patch)
 	node := &corev1.Node{}
 	if err := do(ctx, writeTimeout, withDryRun(request, dryRun)).Into(node); err != nil {
 		return nil, err

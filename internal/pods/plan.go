@@ -392,7 +392,7 @@ func (pl *planner) siblingAwaitedBy(t *task) string {
 		if mending(t) || pl.DryRun != RealRun && slices.ContainsFunc(pl.tasks, mending) {
 			return ""
 		}
-		pl.awaitUnless(pl.now.Sub(a.Since) >= startingTime)
+		pl.awaitUnless(pl.now.Sub(a.Since) >= StartingTime)
 		return a.Pod + " to be Ready"
 	case a.isJustGone(pl.now) && pl.DryRun == RealRun:
 		pl.awaitUnless(false)

@@ -16,8 +16,8 @@ const (
 	schedulingTime = 3 * time.Second
 	// missingAfter is how long a DaemonSet may take to replace a pod before that is reported.
 	missingAfter = 30 * time.Second
-	// startingTime is how long a replacement may take to become Ready before that is unusual.
-	startingTime = 2 * time.Minute
+	// StartingTime is how long a replacement may take to become Ready before that is unusual.
+	StartingTime = 2 * time.Minute
 	// forgetAfter is when a DaemonSet that has not replaced its pod is taken to be deleted.
 	// A node may not read DaemonSets. While the node holds a slot, it never gives up.
 	forgetAfter = 24 * time.Hour

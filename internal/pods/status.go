@@ -76,7 +76,7 @@ func (s Status) Settling(now time.Time) string {
 		return ""
 	}
 	for _, a := range s.Awaited {
-		if a.waitsFor(now) != "" && now.Sub(a.Since).Abs() >= startingTime {
+		if a.waitsFor(now) != "" && now.Sub(a.Since).Abs() >= StartingTime {
 			return ""
 		}
 	}

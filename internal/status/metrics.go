@@ -49,7 +49,7 @@ func (o observation) metrics(pkg string) []byte {
 	}
 	truth := map[bool]int64{true: 1}
 
-	status := o.Summary
+	status := o.summary
 	labelled("info", "The revision of the shipped hooks.", "revision", status.Revision)
 	gauge("error", "Whether the config is not valid, or the hooks cannot be compared.", truth[o.badConfig || status.Error != ""])
 	if status.Error == "" {
@@ -68,7 +68,7 @@ func (o observation) metrics(pkg string) []byte {
 	gauge("restart_stuck", "Whether the restart needs a person.", truth[o.Restart.stuck(o.now)])
 	gauge("restart_pods_remaining", "Pods that still need a restart.", int64(len(o.Restart.Remaining())))
 	gauge("restart_waiting_for_slot", "Whether the restart waits for a rollout slot.", truth[o.Restart.waitsForSlot()])
-	gauge("replacements_not_ready", "Replacements of restarted pods that are not Ready.", int64(len(o.Replacements)))
+	gauge("replacements_not_ready", "Replacements of restarted pods that are not Ready.", int64(status.UnreadyReplacementCount))
 	if o.Restart.Pending {
 		gauge("restart_marker_timestamp_seconds", "When the restart marker was last set.", o.Restart.Since.Unix())
 	}
@@ -77,7 +77,7 @@ func (o observation) metrics(pkg string) []byte {
 		gauge("stale_pods", "Pods with a stale mount.", int64(len(o.Mounts.Pods)))
 		gauge("stale_restarts_stopped", "Controllers whose pods are no longer restarted for a stale mount.", int64(len(o.Mounts.Stopped)))
 	}
-	if leaf := o.Certificate.Leaf; leaf != nil {
+	if leaf := o.certificate.Leaf; leaf != nil {
 		gauge("serving_certificate_expiry_timestamp_seconds", "When the kubelet's serving certificate expires.", leaf.NotAfter.Unix())
 	}
 	return text.Bytes()

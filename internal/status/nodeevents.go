@@ -37,11 +37,11 @@ type sentEvents struct {
 	Replacements []string `json:"replacements,omitempty"`
 }
 
-// with returns the Events that the report calls for, and what will have been sent then.
-func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
+// with returns the Events that an observation calls for, and what will have been sent then.
+func (a sentEvents) with(o observation) (sentEvents, []event) {
 	var events []event
-	a.Replacements, events = replacementEvents(a.Replacements, r.Replacements, now)
-	status := r.Summary.Bounded()
+	a.Replacements, events = replacementEvents(a.Replacements, o.Restart.Replacements(o.now), o.now)
+	status := o.summary
 	if status.Error == "" {
 		if which := newHooks(a.Conflicts, a.ConflictCount, status.Conflicts, status.ConflictCount); which != "" {
 			events = append(events, event{corev1.EventTypeWarning, "HookConflict", "Edited on this node, so the shipped change is not applied: " + which})
@@ -53,25 +53,25 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 		events = append(events, event{corev1.EventTypeWarning, "HookFailed", "Failed, with the output in the node's hook-sync status: " + which})
 	}
 	a.FailedHooks, a.FailedHookCount = status.FailedHooks, status.FailedHookCount
-	for _, text := range r.Restart.Upgraded {
+	for _, text := range o.Restart.Upgraded {
 		if !slices.Contains(a.Upgraded, text) {
 			events = append(events, event{corev1.EventTypeWarning, "PodUpgraded", text})
 		}
 	}
-	a.Upgraded = r.Restart.Upgraded
-	if r.Restart.Round == "" {
+	a.Upgraded = o.Restart.Upgraded
+	if o.Restart.Round == "" {
 		return a, events
 	}
-	if a.Round != r.Restart.Round {
-		a.Round, a.Restarted, a.Blocked = r.Restart.Round, nil, nil
+	if a.Round != o.Restart.Round {
+		a.Round, a.Restarted, a.Blocked = o.Restart.Round, nil, nil
 	}
 	var restarted, blocked []string
-	for _, t := range r.Restart.Targets {
+	for _, t := range o.Restart.Targets {
 		switch uid, name := string(t.UID), t.Namespace+"/"+t.Name; {
 		case t.Action == pods.Skip:
 		case t.State == pods.Done && !slices.Contains(a.Restarted, uid):
 			a.Restarted, restarted = append(slices.Clip(a.Restarted), uid), append(restarted, name)
-		case (t.Refused() || t.Spared) && r.Summary.RestartPending && !slices.Contains(a.Blocked, uid):
+		case (t.Refused() || t.Spared) && status.RestartPending && !slices.Contains(a.Blocked, uid):
 			a.Blocked, blocked = append(slices.Clip(a.Blocked), uid), append(blocked, name+" ("+t.Reason+")")
 		}
 	}
@@ -87,23 +87,26 @@ func (a sentEvents) with(r Report, now time.Time) (sentEvents, []event) {
 
 // newHooks names the hooks that have joined one of a summary's lists, or returns "".
 func newHooks(before []string, countBefore int, now []string, countNow int) string {
-	fresh := slices.DeleteFunc(slices.Clone(now), func(path string) bool { return slices.Contains(before, path) })
-	count := max(len(fresh), countNow-countBefore)
+	added := slices.DeleteFunc(slices.Clone(now), func(path string) bool { return slices.Contains(before, path) })
+	count := max(len(added), countNow-countBefore)
 	// The list is cut off at a limit. A path that is new in it may be an old one
 	// that moved up, so beyond the limit only a higher count is news.
 	switch {
 	case count == 0 || countBefore > maxNames && countNow <= countBefore:
 		return ""
-	case len(fresh) == 0:
+	case len(added) == 0:
 		return report.Count(count, "hook")
 	}
-	return report.Some(fresh, namesInAnEvent, count)
+	return report.Some(added, namesInAnEvent, count)
 }
 
 // createEvents names each Event after its content and the last publication, so
 // that a second try after a lost reply does not make another.
-func (n *ownNode) createEvents(ctx context.Context, events []event, last, now time.Time) error {
+func (n *ownNode) createEvents(ctx context.Context, pkg string, events []event, last, now time.Time) error {
 	for _, e := range events {
+		if pkg != "" {
+			e.message = pkg + ": " + e.message
+		}
 		sum := sha256.Sum256(fmt.Append(nil, n.UID, last.UnixNano(), e))
 		at := metav1.NewTime(now)
 		err := n.client.Request(http.MethodPost).Namespace(metav1.NamespaceDefault).Resource("events").Body(&corev1.Event{
@@ -120,13 +123,6 @@ func (n *ownNode) createEvents(ctx context.Context, events []event, last, now ti
 	return nil
 }
 
-const (
-	// maxReplacements is how many replacements a summary names.
-	maxReplacements = 5
-	// slowReplacement is how long a replacement may take to become Ready before that is a warning.
-	slowReplacement = 2 * time.Minute
-)
-
 func replacementName(r pods.Replacement) string {
 	return r.Namespace + "/" + cmp.Or(r.Name, r.Controller)
 }
@@ -139,7 +135,7 @@ func replacementEvents(told []string, unready []pods.Replacement, now time.Time)
 		after time.Duration
 	}{
 		{event{corev1.EventTypeNormal, "ReplacementPending", "After a restart, "}, 0},
-		{event{corev1.EventTypeWarning, "ReplacementNotReady", "Minutes after a restart, "}, slowReplacement},
+		{event{corev1.EventTypeWarning, "ReplacementNotReady", "Minutes after a restart, "}, pods.StartingTime},
 	} {
 		var news []string
 		for _, r := range unready {

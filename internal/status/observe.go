@@ -16,11 +16,13 @@ import (
 	"github.com/hook-sync/hook-sync/sync"
 )
 
-// observation is the node at one moment.
+// observation is all that is reported of the node, at one moment.
 type observation struct {
-	Report
-	badConfig bool
-	now       time.Time
+	Snapshot
+	summary     Summary
+	certificate serving.Certificate
+	badConfig   bool
+	now         time.Time
 }
 
 // observer looks at the node. Comparing the hooks means hashing them all, so it
@@ -46,36 +48,30 @@ func (v *observer) observe(ctx context.Context, n Node, applied *sync.Plan, now 
 		if err != nil {
 			return observation{}, err
 		}
-		v.hooks = hooks.Bounded()
+		v.hooks = hooks.bounded()
 		// However many hooks there are, hashing them takes at most 1% of the time.
 		v.fingerprint, v.expires = fingerprint, now.Add(max(time.Minute, 100*time.Since(began)))
 	}
-	o := observation{
-		Report:    Report{Summary: v.hooks, Certificate: serving.Find(n.Cluster.Machine), Restart: snapshot.Restart, Mounts: snapshot.Mounts},
-		badConfig: n.BadConfig, now: now,
-	}
+	s, restart := v.hooks, snapshot.Restart
 	failures, _ := n.FailedHooks() // status and doctor say so if they cannot be read.
 	for _, f := range failures {
-		o.Summary.FailedHooks = append(o.Summary.FailedHooks, string(f.Path))
-		o.Summary.FailedSince = earliest(o.Summary.FailedSince, f.Since)
+		s.FailedHooks, s.FailedSince = append(s.FailedHooks, string(f.Path)), earliest(s.FailedSince, f.Since)
 	}
-	o.Summary = o.Summary.Bounded()
-	o.Summary.RestartPending, o.Summary.RestartSince, o.Summary.RestartBlocked = o.Restart.Pending, o.Restart.Since, o.Restart.blocker(now)
+	s.RestartPending, s.RestartSince, s.RestartBlocked = restart.Pending, restart.Since, restart.blocker(now)
 	// This leaves out the nodes that hold the slots. Otherwise every waiting node would
 	// write to its Node each time that a slot changes hands.
-	o.Summary.RestartWaiting, o.Summary.PreviousRevision = rollout.WithoutHolders(o.Restart.Waiting(now)), snapshot.Previous
-	o.Summary.StopsRollout = o.Restart.stopsRollout(now, o.Summary.FailedHooks)
-	if m := o.Mounts; m != nil {
-		o.Summary.StaleMounts, o.Summary.StalePods = m.Mounts, len(m.Pods)
+	s.RestartWaiting = rollout.WithoutHolders(restart.Waiting(now))
+	s.PreviousRevision, s.StopsRollout = snapshot.Previous, restart.stopsRollout(now, s.FailedHooks)
+	for _, replacement := range restart.Replacements(now) {
+		s.UnreadyReplacements = append(s.UnreadyReplacements, replacementName(replacement))
+	}
+	if m := snapshot.Mounts; m != nil {
+		s.StaleMounts, s.StalePods = m.Mounts, len(m.Pods)
 		if m.Watching {
-			o.Summary.MountsChecked, o.Summary.MountsError = m.Error == "", m.Error
+			s.MountsChecked, s.MountsError = m.Error == "", m.Error
 		}
 	}
-	o.Replacements = o.Restart.Replacements(now)
-	for _, replacement := range o.Replacements {
-		o.Summary.UnreadyReplacements = append(o.Summary.UnreadyReplacements, replacementName(replacement))
-	}
-	return o, nil
+	return observation{Snapshot: snapshot, summary: s.bounded(), certificate: serving.Find(n.Cluster.Machine), badConfig: n.BadConfig, now: now}, nil
 }
 
 // summarizeHooks fills in the part of a summary that is about the hooks.

@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/kube"
 )
@@ -23,42 +21,8 @@ type ownNode struct {
 	client *kube.Client
 }
 
-func openNode(ctx context.Context, cluster kube.Options, credentials *kube.Credentials) (ownNode, error) {
-	client, err := kube.Connect(credentials)
-	if err != nil {
-		return ownNode{}, err
-	}
-	var node *corev1.Node
-	name, err := client.NodeName(ctx, cluster)
-	if err == nil {
-		node, err = client.FindNode(ctx, name)
-	}
-	if err == nil && node == nil {
-		err = fmt.Errorf("these credentials may not get node %q", name.Name)
-	}
-	if err != nil {
-		client.Close()
-	}
-	return ownNode{node, client}, err
-}
-
-// publish writes one package's report. Another package may write at the same
-// time, so each patch applies only to the Node that it was worked out from.
-func (n *ownNode) publish(ctx context.Context, local Node, next published, now time.Time) error {
-	for {
-		err := n.tryPublish(ctx, local, next, now)
-		if !apierrors.IsConflict(err) {
-			return err
-		}
-		node, err := n.client.Node(ctx, n.Name)
-		if err != nil {
-			return fmt.Errorf("cannot get node %q: %w", n.Name, kube.Cause(err))
-		}
-		n.Node = node
-	}
-}
-
-func (n *ownNode) tryPublish(ctx context.Context, local Node, next published, now time.Time) error {
+// update writes one package's report, and what sums up all of them.
+func (n *ownNode) update(ctx context.Context, local Node, next published, now time.Time) error {
 	all := map[string]string{}
 	maps.Copy(all, n.Annotations)
 	all[annotationKey(local.Name)] = next.Annotation
@@ -75,11 +39,7 @@ func (n *ownNode) tryPublish(ctx context.Context, local Node, next published, no
 	for _, r := range reports {
 		sum.Packages = append(sum.Packages, r.Name)
 	}
-	text, err := sum.encode()
-	if err != nil {
-		return err
-	}
-	wanted[Annotation] = &text
+	wanted[Annotation] = new(sum.encode())
 	annotateErr := n.annotate(ctx, wanted)
 	if apierrors.IsConflict(annotateErr) {
 		return annotateErr
@@ -104,7 +64,6 @@ func (n *ownNode) sharedConditions(own []condition, reports []PackageReport) (sh
 	return shared
 }
 
-// nodePatch holds a resourceVersion, so the server refuses it if the Node has changed.
 type nodePatch struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
@@ -116,22 +75,27 @@ type nodePatch struct {
 	} `json:"status,omitzero"`
 }
 
+// patch is refused if the Node has changed since we worked out what it lacks.
+func (n *ownNode) patch(ctx context.Context, change nodePatch, subresource ...string) error {
+	change.Metadata.ResourceVersion = n.ResourceVersion
+	body, _ := json.Marshal(change) // Strings and times of our own always encode.
+	node, err := n.client.PatchNode(ctx, n.Name, body, false, subresource...)
+	if err == nil {
+		n.Node = node
+	}
+	return kube.Cause(err)
+}
+
 func (n *ownNode) annotate(ctx context.Context, wanted map[string]*string) error {
 	maps.DeleteFunc(wanted, func(key string, value *string) bool { return value != nil && n.Annotations[key] == *value })
 	if len(wanted) == 0 {
 		return nil
 	}
 	var change nodePatch
-	change.Metadata.ResourceVersion, change.Metadata.Annotations = n.ResourceVersion, wanted
-	patch, err := json.Marshal(change)
-	if err != nil {
-		return err
+	change.Metadata.Annotations = wanted
+	if err := n.patch(ctx, change); err != nil {
+		return fmt.Errorf("cannot annotate node %q: %w", n.Name, err)
 	}
-	node, err := n.client.PatchNode(ctx, n.Name, patch, false)
-	if err != nil {
-		return fmt.Errorf("cannot annotate node %q: %w", n.Name, kube.Cause(err))
-	}
-	n.Node = node
 	return nil
 }
 
@@ -152,15 +116,9 @@ func (n *ownNode) setConditions(ctx context.Context, wanted []condition, now tim
 		return nil
 	}
 	var change nodePatch
-	change.Metadata.ResourceVersion, change.Status.Conditions = n.ResourceVersion, changed
-	patch, err := json.Marshal(change)
-	if err == nil {
-		// A strategic patch merges the list by type. A plain one would replace it, Ready and all.
-		err = n.client.Request(http.MethodPatch).Resource("nodes").Name(n.Name).SubResource("status").Param("fieldManager", kube.FieldManager).
-			SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(patch).Do(ctx).Error()
-	}
-	if err != nil {
-		return fmt.Errorf("cannot set the conditions of node %q: %w", n.Name, kube.Cause(err))
+	change.Status.Conditions = changed
+	if err := n.patch(ctx, change, "status"); err != nil {
+		return fmt.Errorf("cannot set the conditions of node %q: %w", n.Name, err)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func packageReports(annotations map[string]string) []PackageReport {
 			continue
 		}
 		a, err := decodeAnnotation(text)
-		r := PackageReport{Name: report.Clip(cmp.Or(a.Package, name), maxText), Summary: a.Bounded(), key: key, by: a.By, unreadable: err}
+		r := PackageReport{Name: report.Clip(cmp.Or(a.Package, name), maxText), Summary: a.bounded(), key: key, by: a.By, unreadable: err}
 		r.Problems = r.problems()
 		reports = append(reports, r)
 	}
@@ -120,7 +120,7 @@ func sumUp(reports []PackageReport) (sum Summary) {
 		}
 		sum = sum.plus(r.Summary)
 	}
-	return sum.Bounded()
+	return sum.bounded()
 }
 
 // plus adds another package's summary. Each field of Summary but the revisions belongs here.

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,15 +11,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/hook-sync/hook-sync/internal/hint"
 	"github.com/hook-sync/hook-sync/internal/kube"
-	"github.com/hook-sync/hook-sync/internal/pods"
-	"github.com/hook-sync/hook-sync/internal/serving"
 )
-
-// publishTimeout is the longest that a refresh or a pass waits to publish.
-var publishTimeout = kube.FixedTimeout(3 * time.Second)
 
 const (
 	// recheck is how long we trust that the Node still holds what we put there.
@@ -30,20 +27,8 @@ const (
 	refusedPause = time.Minute
 )
 
-// Report is everything that a node publishes.
-type Report struct {
-	Summary     Summary
-	Certificate serving.Certificate
-	Restart     Restart
-	// Mounts is nil if no daemon has looked at them.
-	Mounts *pods.MountStatus
-	// Replacements are those that are not Ready.
-	Replacements []pods.Replacement
-}
-
-// Publisher keeps the Node up to date. The zero value is ready, and a daemon
-// keeps one for its lifetime.
-type Publisher struct {
+// publisher keeps the Node up to date.
+type publisher struct {
 	// checked is when we last saw the Node hold what we remember.
 	checked time.Time
 
@@ -66,38 +51,37 @@ type published struct {
 	Removed []string `json:"removed,omitempty"`
 }
 
-// with returns what the Node will hold once the report is published.
-func (m published) with(ctx context.Context, n Node, r Report, now time.Time) (next published, err error) {
+// with returns what the Node will hold once an observation is published, and the Events to send with it.
+func (m published) with(ctx context.Context, n Node, o observation) (next published, events []event) {
 	m.Identity = fmt.Sprintf("%q %q", n.Cluster.Kubeconfig.Value, n.Cluster.Node.Value)
 	if info, err := os.Stat(m.Credentials); err == nil && info.Mode().IsRegular() {
 		m.Identity += " " + info.ModTime().UTC().Format(time.RFC3339Nano)
 	}
-	m.Conditions = []condition{r.Summary.Bounded().condition(3), certificateCondition(r.Certificate.Check(now, m.Addresses))}
-	if r.Mounts != nil {
-		m.Conditions = append(m.Conditions, mountsCondition(r.Mounts))
+	m.Conditions = []condition{o.summary.condition(3), certificateCondition(o.certificate.Check(o.now, m.Addresses))}
+	if o.Mounts != nil {
+		m.Conditions = append(m.Conditions, mountsCondition(o.Mounts))
 	}
-	m.Events, _ = m.Events.with(r, now)
-	m.Removed = n.removedPackages(ctx)
-	own := annotation{Package: n.Name, Summary: r.Summary}
+	own := annotation{Package: n.Name, Summary: o.summary}
 	if n.By != n.Name {
 		own.By = n.By
 	}
-	m.Annotation, err = own.encode()
-	return m, err
+	m.Annotation, m.Removed = own.encode(), n.removedPackages(ctx)
+	m.Events, events = m.Events.with(o)
+	return m, events
 }
 
-// Publish writes what has changed. With no change it opens no connection,
+// publish writes what has changed. With no change it opens no connection,
 // except to look at the Node every few minutes. With publishing off or no
 // credentials at all, it does nothing. After a failure it pauses, and returns
 // that failure meanwhile.
-func (p *Publisher) Publish(ctx context.Context, n Node, r Report, now time.Time) error {
+func (p *publisher) publish(ctx context.Context, n Node, o observation) error {
 	if !n.Publish {
 		return nil
 	}
-	if p.failure != nil && now.Before(p.retry) {
+	if p.failure != nil && o.now.Before(p.retry) {
 		return p.failure
 	}
-	err := p.publish(ctx, n, r, now)
+	err := p.writeIfChanged(ctx, n, o)
 	if err == nil || errors.Is(err, kube.ErrNoCredentials) {
 		p.failure, p.pause = nil, 0
 		return nil
@@ -108,66 +92,63 @@ func (p *Publisher) Publish(ctx context.Context, n Node, r Report, now time.Time
 		err = hint.With(err, `"hook-sync doctor" says more; "publish: {enabled: false}" in the config turns this off`)
 	}
 	p.pause = min(max(2*p.pause, firstPause), limit)
-	p.failure, p.retry = fmt.Errorf("the Node does not show this node's state yet: %w", err), now.Add(p.pause)
+	p.failure, p.retry = fmt.Errorf("the Node does not show this node's state yet: %w", err), o.now.Add(p.pause)
 	return p.failure
 }
 
-func (p *Publisher) publish(ctx context.Context, n Node, r Report, now time.Time) error {
+func (p *publisher) writeIfChanged(ctx context.Context, n Node, o observation) error {
 	saved, err := ReadSaved(n.State)
 	if err != nil {
 		return err
 	}
-	last := saved.Published
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
-	next, err := last.with(ctx, n, r, now)
 	// A failure may have left part of another report on the Node.
-	trusted := p.failure == nil && (now.Sub(last.Time).Abs() < recheck || now.Sub(p.checked) < recheck)
-	if err != nil || trusted && reflect.DeepEqual(next, last) {
-		return err
+	trusted := p.failure == nil && (o.now.Sub(saved.Published.Time).Abs() < recheck || o.now.Sub(p.checked) < recheck)
+	if next, _ := saved.Published.with(ctx, n, o); trusted && reflect.DeepEqual(next, saved.Published) {
+		return nil
 	}
 	credentials, err := kube.FindCredentials(ctx, n.Cluster)
 	if err != nil {
 		return err
 	}
-	// Without the lock, a refresh and the daemon could both create the same Events.
-	err = ChangeSaved(ctx, n.State, func(saved *Saved) error { return writeToNode(ctx, n, credentials, r, now, &saved.Published) })
+	client, err := kube.Connect(credentials)
 	if err != nil {
 		return err
 	}
-	p.checked = now
-	return nil
+	defer client.Close()
+	// Without the lock, a refresh and the daemon could both create the same Events.
+	err = ChangeSaved(ctx, n.State, func(saved *Saved) error {
+		// Another package may write to the Node at the same time.
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return saved.Published.write(ctx, client, n, o) })
+	})
+	if err == nil {
+		p.checked = o.now
+	}
+	return err
 }
 
-// writeToNode publishes the report, and then brings memory up to date.
-func writeToNode(ctx context.Context, n Node, credentials *kube.Credentials, r Report, now time.Time, memory *published) error {
-	last := *memory
-	node, err := openNode(ctx, n.Cluster, credentials)
+// write publishes an observation, and then brings m up to date.
+func (m *published) write(ctx context.Context, client *kube.Client, n Node, o observation) error {
+	name, err := client.NodeName(ctx, n.Cluster)
 	if err != nil {
 		return err
 	}
-	defer node.client.Close()
-
-	next := last
-	next.Credentials, next.Addresses = credentials.Path, slices.Clone(node.Status.Addresses)
-	if next, err = next.with(ctx, n, r, now); err != nil {
-		return err
+	node := ownNode{client: client}
+	if node.Node, err = client.FindNode(ctx, name); node.Node == nil {
+		return cmp.Or(err, fmt.Errorf("these credentials may not get node %q", name.Name))
 	}
-	if err := node.publish(ctx, n, next, now); err != nil {
+	next := *m
+	next.Credentials, next.Addresses = client.Credentials.Path, slices.Clone(node.Status.Addresses)
+	next, events := next.with(ctx, n, o)
+	if err := node.update(ctx, n, next, o.now); err != nil {
 		return err
-	}
-	_, events := last.Events.with(r, now)
-	if n.Package != "" {
-		for i := range events {
-			events[i].message = n.Package + ": " + events[i].message
-		}
 	}
 	// Events that the server refuses are given up, not sent for ever.
-	refused := node.createEvents(ctx, events, last.Time, now)
-	if kube.Temporary(refused) || reflect.DeepEqual(next, last) {
-		return refused
+	err = node.createEvents(ctx, n.Package, events, m.Time, o.now)
+	if !kube.Temporary(err) && !reflect.DeepEqual(next, *m) {
+		next.Time = o.now.UTC()
+		*m = next
 	}
-	next.Time = now.UTC()
-	*memory = next
-	return refused
+	return err
 }

@@ -91,7 +91,7 @@ func ReadSaved(state string) (Saved, error) {
 // result if that differs, even if change returns an error.
 func ChangeSaved(ctx context.Context, state string, change func(*Saved) error) error {
 	// The lock is held for as long as a report to the Node or to snapd takes.
-	release, err := stored.Lock{State: state, Name: "status", Wait: publishTimeout + time.Second}.Take(ctx)
+	release, err := stored.Lock{State: state, Name: "status", Wait: waitTimeout + time.Second}.Take(ctx)
 	if err != nil {
 		return err
 	}

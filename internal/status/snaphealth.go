@@ -26,7 +26,7 @@ func blocked(code, what, command string) snapHealth {
 }
 
 func (o observation) snapHealth() snapHealth {
-	switch status, stuck := o.Summary, o.Restart.stuck(o.now); {
+	switch status, stuck := o.summary, o.Restart.stuck(o.now); {
 	case o.badConfig:
 		return blocked("bad-config", "the config is not valid", "status")
 	case status.Error != "":

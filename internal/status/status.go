@@ -64,14 +64,14 @@ type Snapd struct {
 	Environ  []string
 }
 
-// waitTimeout bounds each wait for another process.
+// waitTimeout bounds each wait for another process, and for the API server.
 var waitTimeout = kube.FixedTimeout(3 * time.Second)
 
 // Reporter reports this node's state. The zero value is ready, and a daemon
 // keeps one for its lifetime.
 type Reporter struct {
 	observer  observer
-	publisher Publisher
+	publisher publisher
 	// healthSet is when the snap's health was last set although it had not changed.
 	healthSet time.Time
 }
@@ -96,7 +96,7 @@ func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now
 	} else if err != nil {
 		return []error{err}
 	}
-	for _, err := range []error{writeMetrics(ctx, n, o), r.updateHealth(ctx, n, o.snapHealth(), now), r.publisher.Publish(ctx, n, o.Report, now)} {
+	for _, err := range []error{writeMetrics(ctx, n, o), r.updateHealth(ctx, n, o.snapHealth(), now), r.publisher.publish(ctx, n, o)} {
 		if err != nil {
 			failures = append(failures, err)
 		}
@@ -106,7 +106,7 @@ func (r *Reporter) reportAt(ctx context.Context, n Node, applied *sync.Plan, now
 
 // canPublish reports whether there may be a Node to write to. A machine without
 // credentials has none, and then the hooks need not be hashed at all. Once they
-// have been, it does not look for credentials again: Publish does that.
+// have been, it does not look for credentials again: the publisher does that.
 func (r *Reporter) canPublish(ctx context.Context, n Node) bool {
 	if !n.Publish || !r.observer.expires.IsZero() {
 		return n.Publish

@@ -2,7 +2,6 @@ package status
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/report"
@@ -15,9 +14,10 @@ const Annotation = "hook-sync/status"
 // Every watcher of Nodes receives the annotation, so it is kept small. The same
 // limits apply when it is read, since a node can write anything there.
 const (
-	maxNames   = 20
-	maxText    = 200
-	maxMessage = 1000
+	maxNames        = 20
+	maxReplacements = 5
+	maxText         = 200
+	maxMessage      = 1000
 )
 
 // Summary is what a node says about itself.
@@ -73,17 +73,13 @@ type annotation struct {
 	Summary
 }
 
-// Bounded returns the summary within the annotation's limits.
-func (s Summary) Bounded() Summary {
+// bounded returns the summary within the annotation's limits.
+func (s Summary) bounded() Summary {
 	s.ConflictCount = max(s.ConflictCount, len(s.Conflicts))
 	s.FailedHookCount = max(s.FailedHookCount, len(s.FailedHooks))
-	s.Conflicts = append([]string{}, firstNames(s.Conflicts)...)
-	s.FailedHooks = firstNames(s.FailedHooks)
 	s.UnreadyReplacementCount = max(s.UnreadyReplacementCount, len(s.UnreadyReplacements))
-	s.UnreadyReplacements = slices.Clone(s.UnreadyReplacements[:min(len(s.UnreadyReplacements), maxReplacements)])
-	for i, name := range s.UnreadyReplacements {
-		s.UnreadyReplacements[i] = report.Clip(name, maxText)
-	}
+	s.Conflicts = append([]string{}, firstNames(s.Conflicts, maxNames)...)
+	s.FailedHooks, s.UnreadyReplacements = firstNames(s.FailedHooks, maxNames), firstNames(s.UnreadyReplacements, maxReplacements)
 	for _, text := range []*string{&s.Revision, &s.PreviousRevision, &s.Edits, &s.Error, &s.RestartBlocked, &s.RestartWaiting, &s.MountsError} {
 		*text = report.Clip(*text, maxText)
 	}
@@ -100,18 +96,18 @@ func boundedTime(t time.Time) time.Time {
 }
 
 // firstNames returns a copy of a list that is within the annotation's limits.
-func firstNames(names []string) []string {
+func firstNames(names []string, most int) []string {
 	var first []string
-	for _, name := range names[:min(len(names), maxNames)] {
+	for _, name := range names[:min(len(names), most)] {
 		first = append(first, report.Clip(name, maxText))
 	}
 	return first
 }
 
-func (a annotation) encode() (string, error) {
-	a.Schema, a.Summary = stored.Schema, a.Bounded()
-	data, err := json.Marshal(a)
-	return string(report.EscapeControls(data)), err // kubectl prints an annotation as it is.
+func (a annotation) encode() string {
+	a.Schema, a.Summary = stored.Schema, a.bounded()
+	data, _ := json.Marshal(a)                 // A bounded summary always encodes.
+	return string(report.EscapeControls(data)) // kubectl prints an annotation as it is.
 }
 
 func decodeAnnotation(text string) (annotation, error) {
@@ -119,6 +115,5 @@ func decodeAnnotation(text string) (annotation, error) {
 	if err := stored.Decode([]byte(text), &a); err != nil {
 		return annotation{}, err
 	}
-	a.Summary = a.Bounded()
 	return a, nil
 }

@@ -31,8 +31,8 @@ func TestTheAnnotationKeepsItsFormat(t *testing.T) {
 	if err := json.Compact(&compact, fixture); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := (annotation{Summary: want}).encode(); err != nil || got != compact.String() {
-		t.Errorf("wrote %s, %v", got, err)
+	if got := (annotation{Summary: want}).encode(); got != compact.String() {
+		t.Errorf("wrote %s", got)
 	}
 }
 
@@ -46,9 +46,9 @@ func conflicts(from, to int) (paths []string) {
 func TestTheAnnotationStaysSmall(t *testing.T) {
 	paths := conflicts(0, 100_000)
 	paths[0] = strings.Repeat("é\xff", 4000)
-	text, err := annotation{Summary: Summary{Conflicts: paths, Error: paths[0], Revision: paths[0]}}.encode()
-	if err != nil || len(text) > 2000 {
-		t.Fatalf("%d bytes, %v", len(text), err)
+	text := annotation{Summary: Summary{Conflicts: paths, Error: paths[0], Revision: paths[0]}}.encode()
+	if len(text) > 2000 {
+		t.Fatalf("%d bytes", len(text))
 	}
 	if got, err := decodeAnnotation(text); err != nil || got.ConflictCount != len(paths) {
 		t.Errorf("read %+v, %v", got, err)
@@ -56,28 +56,28 @@ func TestTheAnnotationStaysSmall(t *testing.T) {
 }
 
 func TestOnlyNewsMakesAnEvent(t *testing.T) {
-	round := func(key string, action pods.Action, state pods.State) Report {
+	round := func(key string, action pods.Action, state pods.State) observation {
 		target := pods.TargetStatus{Outcome: pods.Outcome{Namespace: "a", Name: "b", UID: "1", Action: action, State: state}}
-		return Report{Summary: Summary{RestartPending: true}, Restart: Restart{Status: pods.Status{Round: key, Targets: []pods.TargetStatus{target}}}}
+		return observation{summary: Summary{RestartPending: true}, Snapshot: Snapshot{Restart: Restart{Status: pods.Status{Round: key, Targets: []pods.TargetStatus{target}}}}}
 	}
-	inConflict := func(from, to int) Report { return Report{Summary: Summary{Conflicts: conflicts(from, to)}} }
+	inConflict := func(from, to int) observation { return observation{summary: Summary{Conflicts: conflicts(from, to)}} }
 	var told sentEvents
 	for _, step := range []struct {
 		name string
-		r    Report
+		o    observation
 		want string
 	}{
 		{"a conflict", inConflict(0, 1), "applied: x.d/000000"},
 		{"the same", inConflict(0, 1), ""},
-		{"an error hides it", Report{Summary: Summary{Error: "broken"}}, ""},
+		{"an error hides it", observation{summary: Summary{Error: "broken"}}, ""},
 		{"it shows again", inConflict(0, 1), ""},
 		{"another in its place", inConflict(1, 2), "applied: x.d/000001"},
 		{"many", inConflict(1, 31), "and 19 more"},
 		{"one is resolved, and another comes into view", inConflict(2, 31), ""},
 		{"one more, out of view", inConflict(2, 32), "applied: 1 hook"},
-		{"a hook fails", Report{Summary: Summary{FailedHooks: []string{"x.d/1"}}}, "HookFailed"},
-		{"it fails again", Report{Summary: Summary{FailedHooks: []string{"x.d/1"}}}, ""},
-		{"another fails too", Report{Summary: Summary{FailedHooks: []string{"x.d/1", "x.d/2"}}}, "status: x.d/2"},
+		{"a hook fails", observation{summary: Summary{FailedHooks: []string{"x.d/1"}}}, "HookFailed"},
+		{"it fails again", observation{summary: Summary{FailedHooks: []string{"x.d/1"}}}, ""},
+		{"another fails too", observation{summary: Summary{FailedHooks: []string{"x.d/1", "x.d/2"}}}, "status: x.d/2"},
 		{"a pod that needed no restart", round("1", pods.Skip, pods.Done), ""},
 		{"blocked", round("1", pods.Evict, pods.Blocked), "Cannot restart a/b"},
 		{"waiting", round("1", pods.Evict, pods.Waiting), ""},
@@ -87,7 +87,8 @@ func TestOnlyNewsMakesAnEvent(t *testing.T) {
 		{"still restarted", round("2", pods.Evict, pods.Done), ""},
 	} {
 		var events []event
-		told, events = told.with(step.r, time.Now())
+		step.o.summary = step.o.summary.bounded()
+		told, events = told.with(step.o)
 		if len(events) != min(len(step.want), 1) || !strings.Contains(fmt.Sprint(events), step.want) {
 			t.Errorf("%s: got %v, want %q", step.name, events, step.want)
 		}
