@@ -114,7 +114,7 @@ func doubtAboutNames(m Mount, held, now object) error {
 	case held.filesystem == "autofs" || now.filesystem == "autofs":
 		return errors.New("the path is mounted on demand")
 	case now.filesystem == "proc":
-		return errors.New("the path leads into /proc, which differs for each process")
+		return errInProc
 	case held.sameDevice(now) && !slices.Contains(namedFilesystems, now.filesystem):
 		return fmt.Errorf("a filesystem of type %s does not show which file is mounted", now.filesystem)
 	case m.origin == editable && !strings.HasSuffix(held.path, path.Join("/", m.SubPath)):

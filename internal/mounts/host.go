@@ -42,7 +42,10 @@ type target struct {
 	info fs.FileInfo
 }
 
-var errNoView = errors.New("hook-sync runs with a view of this path that is not the host's")
+var (
+	errNoView = errors.New("hook-sync runs with a view of this path that is not the host's")
+	errInProc = errors.New("the path leads into /proc, which differs for each process")
+)
 
 // find returns what a restarted container would get. An error says why that
 // cannot be known.
@@ -61,7 +64,7 @@ func (h *host) find(m Mount) (target, error) {
 	var t target
 	t.resolved, t.links = files.ResolveLinks(m.Path())
 	if slices.ContainsFunc(t.steps(), func(name string) bool { return strings.HasPrefix(name, "/proc/") }) {
-		return target{}, errors.New("the path leads into /proc, which differs for each process")
+		return target{}, errInProc
 	}
 	if !t.looksTheSame(h.table, h.own) {
 		return target{}, errNoView

@@ -36,14 +36,15 @@ type cgroups struct {
 // Scan brings the list up to date. It reads only the processes that are new, so
 // a scan after the second costs little more than listing /proc.
 func (p *Processes) Scan() error {
-	pids, err := listPIDs()
+	all, err := procfs.AllProcs()
 	if err != nil {
 		return err
 	}
 	last, buffer := p.byPID, make([]byte, 16<<10)
-	p.byPID, p.byContainer = make(map[int]cgroups, len(pids)), map[string][]int{}
+	p.byPID, p.byContainer = make(map[int]cgroups, len(all)), map[string][]int{}
 	p.justRead = map[string]bool{}
-	for _, pid := range pids {
+	for _, one := range all {
+		pid := one.PID
 		process, seen := last[pid]
 		if !process.readTwice {
 			text, _ := readInto(buffer, procFile(pid, "cgroup")) // A process that has ended is in no container.
@@ -143,15 +144,6 @@ type process struct {
 	PID, Parent int
 	// Started counts from the machine's boot.
 	Started time.Duration
-}
-
-// listPIDs lists the machine's processes.
-func listPIDs() (pids []int, err error) {
-	all, err := procfs.AllProcs()
-	for _, p := range all {
-		pids = append(pids, p.PID)
-	}
-	return pids, err
 }
 
 // procFile returns the path of one of a process's files.

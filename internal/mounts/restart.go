@@ -125,7 +125,7 @@ const (
 func heldKind(h *host, in *inside, entry *mountinfo.Info) (fs.FileMode, kindKnown) {
 	// A look into a network filesystem could hang.
 	if slices.Contains(namedFilesystems, entry.FSType) {
-		if info, err := os.Lstat(fmt.Sprintf("/proc/%d/root%s", in.PID, entry.Mountpoint)); err == nil {
+		if info, err := os.Lstat(procFile(in.PID, "root"+entry.Mountpoint)); err == nil {
 			return info.Mode().Type(), exactKind
 		}
 	}

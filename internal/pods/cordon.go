@@ -56,17 +56,17 @@ func (c *command) changeCordon(ctx context.Context, dryRun DryRun, next func(cor
 }
 
 func (c *command) cordon(ctx context.Context, dryRun DryRun, by cordonOwner) (CordonState, error) {
+	wasAbsent := false
 	now, err := c.changeCordon(ctx, dryRun, func(had cordon) cordon {
-		want := had.with(by, c.local.User)
-		// A restart's cordon lasts only while it removes pods, and that is its change.
-		c.result.Changed = c.result.Changed || by == byDrain && had.owner == nobody
-		return want
+		wasAbsent = wasAbsent || had.owner == nobody
+		return had.with(by, c.local.User)
 	})
 	if err != nil {
-		c.result.Changed = c.result.Changed && by != byDrain
 		return "", hint.With(fmt.Errorf("cannot cordon node %q, so no pod was touched: %w", c.result.Node, err),
 			"let these credentials patch the Node, or name others with --kubeconfig")
 	}
+	// A restart's cordon lasts only while it removes pods, and that is its change.
+	c.result.Changed = c.result.Changed || by == byDrain && wasAbsent
 	if now.owner != by {
 		return CordonKept, nil
 	}

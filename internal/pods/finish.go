@@ -55,7 +55,7 @@ func (pl *planner) mustWaitForSlot() bool {
 	pl.noSlot = slotWait(pl.rollout, pl.obstacles)
 	// A later round may use the slot only to mend what the earlier one has broken.
 	if pl.noSlot == nil && pl.rollout.Limited && pl.rollout.Holds && pl.record.Slot.Round != pl.roundKey() {
-		if u := pl.uptime(); u.down == "" && !u.restarted || pl.hasStayedUp(u) {
+		if health := pl.podHealth(); health.down == "" && !health.restarted || pl.hasStayedUp(health) {
 			pl.noSlot = pl.waitAfterEarlierSlot()
 		}
 	}
@@ -82,10 +82,10 @@ func (pl *planner) waitAfterEarlierSlot() error {
 	return released.Wait()
 }
 
-// owesRealRequest reports whether a pod has not yet had the one real request that it gets
+// needsRealRequest reports whether a pod has not yet had the one real request that it gets
 // under a limit even if its trial is refused. Some operators restart a pod only when their
 // webhook sees one (https://github.com/strimzi/drain-cleaner/issues/58).
-func (pl *planner) owesRealRequest(t *task) bool {
+func (pl *planner) needsRealRequest(t *task) bool {
 	return pl.rollout.Limited && pl.DryRun == RealRun && !t.answer.refused && (!pl.hasNextPass() || !slices.Contains(pl.record.Refused, t.uid))
 }
 
@@ -167,23 +167,23 @@ func (pl *planner) keepOrReleaseSlot() {
 		}
 		return
 	}
-	u := pl.uptime()
-	pl.status.Crashed = u.crashed
-	if u.down == "" {
-		pl.status.Steady = pl.last.Steady.at(u.fingerprint, pl.now)
+	health := pl.podHealth()
+	pl.status.Crashed = health.crashed
+	if health.down == "" {
+		pl.status.Steady = pl.last.Steady.at(health.fingerprint, pl.now)
 	}
 	// An eviction whose reply never came may yet take effect.
 	inDoubt := slices.ContainsFunc(pl.tasks, func(t *task) bool { return t.answer.sent && t.answer.isOpen() })
 	switch minReady := report.Duration(pl.rollout.Policy.MinReady); {
-	case u.down != "":
-		pl.status.SlotHeldFor = u.down
+	case health.down != "":
+		pl.status.SlotHeldFor = health.down
 	case pl.evicting || inDoubt:
 		pl.status.SlotHeldFor = "its pods are being evicted"
-	case pl.hasStayedUp(u):
-		pl.needsFreshPods = true
+	case pl.hasStayedUp(health):
+		pl.needsNewList = true
 		pl.do(releaseSlot)
-	case u.crashed != "":
-		pl.status.SlotHeldFor = "replacement " + u.crashed + " has restarted a container, and has to stay up for " + minReady
+	case health.crashed != "":
+		pl.status.SlotHeldFor = "replacement " + health.crashed + " has restarted a container, and has to stay up for " + minReady
 	default:
 		pl.status.SlotHeldFor = "its pods have to stay up for " + minReady
 	}
@@ -193,11 +193,11 @@ func (pl *planner) keepOrReleaseSlot() {
 // being complete, and tells the cluster what that is.
 func (pl *planner) stayForReplacements() {
 	left, _ := remaining(pl.outcomes)
-	patient := !pl.hasNextPass() && (pl.wait || len(pl.answers) > 0) || pl.wait && left == 0
+	staysToTheEnd := !pl.hasNextPass() && (pl.wait || len(pl.answers) > 0) || pl.wait && left == 0
 	justNow := func(d time.Duration) bool {
 		return slices.ContainsFunc(pl.status.Awaited, func(a Awaited) bool { return pl.now.Sub(a.GoneAt) < d })
 	}
-	if pl.awaits != "" && !pl.ending && (patient || pl.changed && justNow(briefWait)) {
+	if pl.awaits != "" && !pl.ending && (staysToTheEnd || pl.changed && justNow(briefWait)) {
 		pl.worthWaiting = true
 	}
 	// Every node writes to the same ConfigMap, so what passes at once is not worth a write.

@@ -40,7 +40,9 @@ func inPhase(phase corev1.PodPhase) change { return func(p *pod) { p.phase, p.re
 
 // testPath knows a snap's folder, which the layout watches, and two that the operator has listed.
 func testPath(name string) hostPath {
-	paths := newPathMatcher([]string{"/snap/k/current", "/snap/k/7", "/agent", "/snap/k/current/listed"}, nil, "/snap/k/current", "/snap/k/7")
+	paths := newPathMatcher(Node{
+		HostPaths: []string{"/snap/k/current", "/snap/k/7", "/agent", "/snap/k/current/listed"}, DefaultPaths: []string{"/snap/k/current", "/snap/k/7"},
+	})
 	paths.revisions = []string{"/snap/k/7"}
 	return paths.match(name)
 }

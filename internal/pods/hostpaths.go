@@ -53,26 +53,32 @@ type pathMatcher struct {
 	known        map[string]hostPath
 }
 
-func newPathMatcher(watched []string, current *snap.Snap, defaults ...string) *pathMatcher {
-	m, listed := &pathMatcher{known: map[string]hostPath{}}, slices.Clone(watched)
-	for _, folder := range defaults {
+func newPathMatcher(local Node) *pathMatcher {
+	var defaults []string
+	listed := slices.Clone(local.HostPaths)
+	for _, folder := range local.DefaultPaths {
 		// A folder that is there twice is also listed.
 		if i := slices.Index(listed, folder); i >= 0 {
-			listed = slices.Delete(listed, i, i+1)
-			m.defaults = append(m.defaults, bothForms(path.Clean(folder))...)
+			listed, defaults = slices.Delete(listed, i, i+1), append(defaults, folder)
 		}
 	}
-	for _, folder := range listed {
-		m.listed = append(m.listed, bothForms(path.Clean(folder))...)
+	m := &pathMatcher{
+		defaults: bothForms(defaults...), listed: bothForms(listed...), leftToHost: bothForms(local.LeftToHost...),
+		nextRevision: local.NextRevision, known: map[string]hostPath{},
 	}
-	if current != nil {
-		m.revisions = []string{files.Resolve(current.OnHost(current.Data)), files.Resolve(current.OnHost(current.Mount))}
+	if s := local.Snap; s != nil {
+		m.revisions = []string{files.Resolve(s.OnHost(s.Data)), files.Resolve(s.OnHost(s.Mount))}
 	}
 	return m
 }
 
-// bothForms gives a path as it is written, and with its links resolved.
-func bothForms(name string) []string { return []string{name, files.Resolve(name)} }
+// bothForms gives each path as it is written, and with its links resolved.
+func bothForms(names ...string) (forms []string) {
+	for _, name := range names {
+		forms = append(forms, path.Clean(name), files.Resolve(path.Clean(name)))
+	}
+	return forms
+}
 
 // of lists each hostPath volume of some containers, alone and with each subPath.
 func (m *pathMatcher) of(containers []mounts.Container) (paths []hostPath) {

@@ -18,7 +18,7 @@ func TestHostPathsMatchByWholeComponents(t *testing.T) {
 		{[]string{root + "/agent/bin"}, "/agent", false},
 		{nil, "/agent", false},
 	} {
-		if got := newPathMatcher(c.watched, nil).match(root + c.mount); got.isWatched() != c.want {
+		if got := newPathMatcher(Node{HostPaths: c.watched}).match(root + c.mount); got.isWatched() != c.want {
 			t.Errorf("watching %q, a mount of %q matched %+v", c.watched, c.mount, got)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	stdsync "sync"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,32 +21,25 @@ const jobTracking = "batch.kubernetes.io/job-tracking"
 // runningJobs finds the Jobs that are still running, among those whose pods the
 // rule would remove. A Job is running if one of its pods is unfinished or not yet
 // counted. The Job itself is asked too, but a node's credentials may not read it.
-func (c *command) runningJobs(ctx context.Context, present podSet, selected []*pod, choose rule) (map[controller]bool, error) {
+func (c *command) runningJobs(ctx context.Context, choose rule) (map[controller]bool, error) {
 	running, toAsk := map[controller]bool{}, map[controller]string{}
-	for _, p := range present {
+	for _, p := range c.world.pods {
 		if p.controller.kind == "Job" && (!p.finished() || slices.Contains(p.finalizers, jobTracking)) {
 			running[p.controller] = true
 		}
 	}
-	for _, p := range selected {
+	for _, p := range c.world.selected {
 		if p.controller.kind == "Job" && choose(p).remove {
 			toAsk[p.controller] = p.namespace
 		}
 	}
-	var mu stdsync.Mutex
-	var forbidden stdsync.Map
+	var mu sync.Mutex
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(c.Concurrency)
 	for job, namespace := range toAsk {
 		group.Go(func() error {
-			if _, known := forbidden.Load(namespace); known {
-				return nil
-			}
 			runs, err := c.jobRuns(groupCtx, namespace, job)
-			if apierrors.IsForbidden(err) {
-				forbidden.Store(namespace, true)
-				return nil
-			} else if err != nil {
+			if err != nil {
 				return c.explain(ctx, fmt.Errorf("cannot tell whether Job \"%s/%s\" is still running: %w", namespace, job.name, kube.Cause(err)))
 			}
 			mu.Lock()
@@ -69,7 +62,7 @@ func (c *command) jobRuns(ctx context.Context, namespace string, owner controlle
 	err := kube.Retry(func() error {
 		return c.client.JSON(ctx, http.MethodGet, "/apis/batch/v1/namespaces/"+namespace+"/jobs/"+url.PathEscape(owner.name), nil, &job)
 	})
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return false, nil
 	}
 	ended := job.Status.CompletionTime != nil || slices.ContainsFunc(job.Status.Conditions, func(c metav1.Condition) bool {

@@ -64,7 +64,7 @@ func (m *model) decide(n *modelNode, c *modelCommand) decision {
 		for uid, p := range w.pods {
 			p.terminating = p.terminating || w.answers[uid].removed()
 		}
-		if d := plan(*w, n.record, c.request); !d.needsFreshPods {
+		if d := plan(*w, n.record, c.request); !d.needsNewList {
 			return d
 		}
 	}
@@ -131,7 +131,7 @@ func (m *model) act(n *modelNode, c *modelCommand, a action) {
 
 // work takes one step of one of a node's commands, and starts one if there is none.
 func (m *model) work(n *modelNode, which int) {
-	if n.commands[which] == nil && (n.marker || n.record.HasLooseEnds()) {
+	if n.commands[which] == nil && (n.marker || n.record.needsFollowUp()) {
 		n.commands[which] = m.newCommand(n, RealRun)
 	}
 	if c := n.commands[which]; c != nil && !n.gone && !m.step(n, c) {
@@ -179,7 +179,7 @@ func (m *model) settle() {
 		for _, n := range m.nodes {
 			m.work(n, 0)
 		}
-		if !slices.ContainsFunc(m.nodes, func(n *modelNode) bool { return n.marker || n.record.HasLooseEnds() || n.commands[0] != nil }) {
+		if !slices.ContainsFunc(m.nodes, func(n *modelNode) bool { return n.marker || n.record.needsFollowUp() || n.commands[0] != nil }) {
 			return
 		}
 	}

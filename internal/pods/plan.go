@@ -114,9 +114,9 @@ type decision struct {
 	record  Record
 	actions []action
 	status  Status
-	// needsFreshPods is set if the decision is safe only with a list that was made under the
+	// needsNewList is set if the decision is safe only with a list that was made under the
 	// lock. A watch may not yet have told us of a pod that another process has evicted.
-	needsFreshPods bool
+	needsNewList bool
 	// worthWaiting is set if the command should stay for something to change.
 	worthWaiting bool
 
@@ -356,7 +356,7 @@ func (pl *planner) mayAsk(t *task) bool {
 		return true
 	case a.reply == accepted:
 		return pl.DryRun == RealRun
-	case a.isOpen() && a.tries < attempts, a.isRefusal() && pl.owesRealRequest(t):
+	case a.isOpen() && a.tries < attempts, a.isRefusal() && pl.needsRealRequest(t):
 		return true
 	case pl.hasNextPass() || pl.doneWhenAccepted || pl.DryRun != RealRun || a.reply != notNow && !a.isOpen():
 		return false
@@ -448,7 +448,7 @@ func (pl *planner) ask(t *task) {
 		return
 	}
 	pl.actions = append(pl.actions, action{removePod, t.pod})
-	pl.needsFreshPods = pl.needsFreshPods || pl.isRestart() && len(pl.owned[t.owner()]) > 1
+	pl.needsNewList = pl.needsNewList || pl.isRestart() && len(pl.owned[t.owner()]) > 1
 }
 
 // expectAll notes all the tasks at once, so that a restart of many pods saves its record only once.
@@ -465,8 +465,8 @@ func (pl *planner) needsTrial(t *task) bool {
 	switch a := t.answer; {
 	case pl.DryRun == ServerDryRun:
 		return true
-	case a.reply == accepted, a.isOpen() && !a.trial, a.isRefusal() && pl.owesRealRequest(t):
+	case a.reply == accepted, a.isOpen() && !a.trial, a.isRefusal() && pl.needsRealRequest(t):
 		return false
 	}
-	return pl.needsSlot() || pl.needsCordon() || pl.rollout.Limited && !pl.owesRealRequest(t)
+	return pl.needsSlot() || pl.needsCordon() || pl.rollout.Limited && !pl.needsRealRequest(t)
 }

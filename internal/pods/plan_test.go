@@ -32,7 +32,7 @@ func (closedStore) Status() Status         { return Status{} }
 func TestARestartByHandNeedsTheRecordOnlyToJoinARound(t *testing.T) {
 	for pending, want := range map[bool]error{false: nil, true: fs.ErrPermission} {
 		c := command{local: Node{Store: closedStore{pending: pending}}, result: &Result{}}
-		if _, err := c.openStore(); !errors.Is(err, want) {
+		if _, err := c.findRound(); !errors.Is(err, want) {
 			t.Errorf("with the marker set (%t): got %v, want %v", pending, err, want)
 		}
 	}

@@ -22,7 +22,6 @@ const optOutAnnotation = "hook-sync/restart"
 type pod struct {
 	namespace, name string
 	uid             types.UID
-	node            string
 	labels          map[string]string
 	finalizers      []string
 	controller      controller
@@ -106,7 +105,7 @@ func newPod(from *corev1.Pod, paths *pathMatcher) *pod {
 	_, mirror := from.Annotations[corev1.MirrorPodAnnotationKey]
 	grace, containers := from.DeletionGracePeriodSeconds, mounts.ContainersOf(from)
 	p := &pod{
-		namespace: from.Namespace, name: from.Name, uid: from.UID, node: from.Spec.NodeName,
+		namespace: from.Namespace, name: from.Name, uid: from.UID,
 		labels: from.Labels, finalizers: from.Finalizers, hasOwner: len(from.OwnerReferences) > 0,
 		mirror: mirror, optedOut: from.Annotations[optOutAnnotation] == "false",
 		usesEmptyDir: slices.ContainsFunc(from.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }),

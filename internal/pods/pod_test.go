@@ -22,7 +22,7 @@ func podWith(t *testing.T, status string) *pod {
 	if err := yaml.UnmarshalStrict([]byte(strings.Join(parts, "")), &from); err != nil {
 		t.Fatal(err)
 	}
-	return newPod(&from, newPathMatcher(nil, nil))
+	return newPod(&from, newPathMatcher(Node{}))
 }
 
 func hour(at time.Time) int { return at.UTC().Hour() }

@@ -48,7 +48,7 @@ func Prune(ctx context.Context, local Node, o PruneOptions) (*Result, error) {
 			return err
 		}
 		rule.self = c.world.self
-		if rule.runningJobs, err = c.runningJobs(ctx, c.world.pods, c.world.selected, rule.choose); err != nil {
+		if rule.runningJobs, err = c.runningJobs(ctx, rule.choose); err != nil {
 			return err
 		}
 		c.rule, c.doneWhenAccepted = rule.choose, true

@@ -39,8 +39,8 @@ func (r Record) Validate() error {
 	return nil
 }
 
-// HasLooseEnds reports whether an earlier restart has left something to look after.
-func (r Record) HasLooseEnds() bool { return len(r.Workloads) > 0 || r.Slot != nil || r.Cordon }
+// needsFollowUp reports whether an earlier restart has left something to look after.
+func (r Record) needsFollowUp() bool { return len(r.Workloads) > 0 || r.Slot != nil || r.Cordon }
 
 // Change is one change of revision. A revert is a new change, and touching the marker is none.
 type Change struct {

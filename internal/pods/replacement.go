@@ -95,8 +95,8 @@ type Awaited struct {
 	Since time.Time        `json:"since,omitzero"`
 }
 
-// look brings what was last seen of a workload up to date with its pods.
-func (w Workload) look(a Awaited, pods []*pod, present podSet, now time.Time) Awaited {
+// update brings what was last seen of a workload up to date with its pods.
+func (w Workload) update(a Awaited, pods []*pod, present podSet, now time.Time) Awaited {
 	a.Owner = w.Owner
 	gone := len(slices.DeleteFunc(slices.Clone(w.Chosen), func(uid types.UID) bool { return present[uid] != nil }))
 	if gone != a.Gone || a.GoneAt.After(now) {
@@ -204,7 +204,7 @@ func (pl *planner) followReplacements() {
 	pl.status.Awaited = nil
 	for _, w := range pl.record.Workloads {
 		if w.begun(pl.pods) {
-			pl.status.Awaited = append(pl.status.Awaited, w.look(last[w.Owner], pl.owned[w.Owner], pl.pods, pl.now))
+			pl.status.Awaited = append(pl.status.Awaited, w.update(last[w.Owner], pl.owned[w.Owner], pl.pods, pl.now))
 			pl.noteUpgrades(w)
 		}
 	}
@@ -254,8 +254,8 @@ func (pl *planner) firstAwaited(wanted func(Owner) bool) string {
 	return ""
 }
 
-// uptime is how the pods stand that we have asked to evict, and their replacements.
-type uptime struct {
+// podHealth is how the pods stand that we have asked to evict, and their replacements.
+type podHealth struct {
 	// down says which of them is down, if one is.
 	down string
 	// fingerprint stays the same for as long as they all stay up, so it shows a crash between two passes too.
@@ -265,8 +265,8 @@ type uptime struct {
 	crashed   string
 }
 
-func (pl *planner) uptime() (u uptime) {
-	u.down = pl.firstAwaited(func(Owner) bool { return true })
+func (pl *planner) podHealth() (health podHealth) {
+	health.down = pl.firstAwaited(func(Owner) bool { return true })
 	sum := sha256.New()
 	fmt.Fprint(sum, pl.record.Refused)
 	for _, w := range pl.record.Workloads {
@@ -277,21 +277,21 @@ func (pl *planner) uptime() (u uptime) {
 			}
 			fmt.Fprintln(sum, p.uid, p.readySince.Unix(), p.restarts)
 			if !p.ready {
-				u.down = cmp.Or(u.down, fmt.Sprintf("pod %s is not Ready", p))
+				health.down = cmp.Or(health.down, fmt.Sprintf("pod %s is not Ready", p))
 			}
 			if p.restarts > 0 && w.isReplacement(p) {
-				u.crashed = p.String()
+				health.crashed = p.String()
 			}
-			u.restarted = u.restarted || p.restarts > 0
+			health.restarted = health.restarted || p.restarts > 0
 		}
 	}
-	u.fingerprint = fmt.Sprintf("%.8x", sum.Sum(nil))
-	return u
+	health.fingerprint = fmt.Sprintf("%.8x", sum.Sum(nil))
+	return health
 }
 
 // hasStayedUp reports whether no pod has been down or restarted a container for the policy's minReady.
-func (pl *planner) hasStayedUp(u uptime) bool {
-	return u.down == "" && pl.now.Sub(pl.last.Steady.at(u.fingerprint, pl.now).Since) >= pl.rollout.Policy.MinReady
+func (pl *planner) hasStayedUp(health podHealth) bool {
+	return health.down == "" && pl.now.Sub(pl.last.Steady.at(health.fingerprint, pl.now).Since) >= pl.rollout.Policy.MinReady
 }
 
 // forgetReplaced drops the workloads that there is no more reason to look at.
@@ -310,5 +310,5 @@ func (pl *planner) forgetReplaced() {
 	count := len(pl.record.Workloads)
 	pl.record.Workloads = slices.DeleteFunc(pl.record.Workloads, func(w Workload) bool { return !keep[w.Owner] })
 	pl.status.Awaited = slices.DeleteFunc(pl.status.Awaited, func(a Awaited) bool { return !keep[a.Owner] })
-	pl.needsFreshPods = pl.needsFreshPods || len(pl.record.Workloads) < count
+	pl.needsNewList = pl.needsNewList || len(pl.record.Workloads) < count
 }

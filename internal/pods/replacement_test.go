@@ -34,7 +34,7 @@ func TestWhatARestartWaitsFor(t *testing.T) {
 		w := Workload{Owner: c.before[0].owner()}.with(c.before[0], c.before, setOf(c.before...))
 		var a Awaited
 		if present := setOf(c.after...); w.begun(present) {
-			a = w.look(a, present.byOwner()[w.Owner], present, refreshed)
+			a = w.update(a, present.byOwner()[w.Owner], present, refreshed)
 		}
 		if got := a.waitsFor(refreshed.Add(c.later)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -45,7 +45,7 @@ func TestWhatARestartWaitsFor(t *testing.T) {
 func TestAReplacementIsStillAwaitedWhenTheNextRoundChoosesIt(t *testing.T) {
 	first, second := []*pod{testPod("a")}, []*pod{testPod("b", notReady)}
 	w := Workload{Owner: first[0].owner()}.with(first[0], first, setOf(first...)).with(second[0], second, setOf(second...))
-	status := Status{Awaited: []Awaited{w.look(Awaited{}, second, setOf(second...), refreshed)}}
+	status := Status{Awaited: []Awaited{w.update(Awaited{}, second, setOf(second...), refreshed)}}
 	if got := status.Replacements(refreshed); len(got) != 1 || got[0].Name != "b" {
 		t.Errorf("got %+v", got)
 	}
@@ -54,7 +54,7 @@ func TestAReplacementIsStillAwaitedWhenTheNextRoundChoosesIt(t *testing.T) {
 func TestAReplacementIsAwaitedAfterTheWorkloadHasGrown(t *testing.T) {
 	first, grown := []*pod{testPod("a")}, []*pod{testPod("b"), testPod("c")}
 	w := Workload{Owner: first[0].owner()}.with(first[0], first, setOf(first...)).with(grown[0], grown, setOf(grown...))
-	if a := w.look(Awaited{}, grown[1:], setOf(grown[1]), refreshed); a.State != replacementMissing {
+	if a := w.update(Awaited{}, grown[1:], setOf(grown[1]), refreshed); a.State != replacementMissing {
 		t.Errorf("c could go before b is replaced: %+v", a)
 	}
 }

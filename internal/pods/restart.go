@@ -41,7 +41,7 @@ func Restart(ctx context.Context, local Node, o RestartOptions) (*Result, error)
 		} else if o.Only != nil {
 			c.scope = duePods
 		}
-		record, err := c.openStore()
+		record, err := c.findRound()
 		if err != nil {
 			return err
 		}
@@ -71,20 +71,18 @@ func FollowUp(ctx context.Context, local Node, o RestartOptions) (*Result, Statu
 	var status Status
 	result, err := run(ctx, local, o.Options, func(ctx context.Context, c *command) error {
 		defer func() { status = c.world.last }()
-		stored, err := local.Store.Read()
+		c.wait = o.Wait
+		stored, err := c.openStore()
 		if err != nil {
 			return err
 		}
-		c.store, c.wait = local.Store, o.Wait
-		c.saved = c.store.Status()
-		c.world.last = c.saved
 		return c.followUp(ctx, stored.Record)
 	})
 	return result, status, err
 }
 
 func (c *command) followUp(ctx context.Context, record Record) error {
-	if !record.HasLooseEnds() {
+	if !record.needsFollowUp() {
 		return nil
 	}
 	c.scope, c.endsRound = noPods, false
@@ -128,7 +126,7 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 		if o.WithSnapDataMounts && local.Snap == nil {
 			c.result.warn("this is not running in a snap, so it looks for pods that mount %q", local.HostPaths)
 		}
-		record, err := c.openStore()
+		record, err := c.findRound()
 		if err != nil {
 			return err
 		}
@@ -141,12 +139,15 @@ func KillHost(ctx context.Context, local Node, o KillHostOptions) (*Result, erro
 	})
 }
 
-// openStore returns the record, and finds out whether the command joins a round.
-func (c *command) openStore() (Record, error) {
-	c.store = c.local.Store
-	c.saved = c.store.Status()
+func (c *command) openStore() (Local, error) {
+	c.store, c.saved = c.local.Store, c.local.Store.Status()
 	c.world.last = c.saved
-	local, err := c.store.Read()
+	return c.store.Read()
+}
+
+// findRound returns the record, and finds out whether the command joins a round.
+func (c *command) findRound() (Record, error) {
+	local, err := c.openStore()
 	if local.Pending {
 		c.result.Marker, c.world.change = MarkerKept, &local.Change
 	}
@@ -176,7 +177,7 @@ func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) e
 	}
 	if obeysLimit {
 		c.member = &rollout.Member{Client: c.client, Node: c.saved.Node, User: c.local.User, Polling: c.saved.Polling}
-		if err := c.stillWaiting(ctx, record); err != nil {
+		if err := c.pollForSlot(ctx, record); err != nil {
 			return err
 		}
 	}
@@ -198,10 +199,10 @@ func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) e
 	return err
 }
 
-// stillWaiting is the whole pass of a node that got no slot at the last one. Most
+// pollForSlot is the whole pass of a node that got no slot at the last one. Most
 // nodes of a large cluster are in that state, so it sends at most two requests on
 // average, and lists no pods. It returns nil if the pass has to go on as usual.
-func (c *command) stillWaiting(ctx context.Context, record Record) error {
+func (c *command) pollForSlot(ctx context.Context, record Record) error {
 	last := c.saved
 	sameWork := c.scope == duePods || c.scope == roundsPods && record.Round.IsFor(*c.world.change) && last.Round == record.Round.Key
 	// Only the usual pass gives a slot back, lifts a cordon, or sees a replacement become Ready.

@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"reflect"
 	"time"
 
@@ -80,11 +79,7 @@ func run(ctx context.Context, local Node, o Options, work func(context.Context, 
 		result: &Result{Header: report.NewHeader(o.DryRun != RealRun), Pods: []Outcome{}},
 		world:  world{answers: map[types.UID]answer{}},
 	}
-	c.paths = newPathMatcher(local.HostPaths, local.Snap, local.DefaultPaths...)
-	c.paths.nextRevision = local.NextRevision
-	for _, folder := range local.LeftToHost {
-		c.paths.leftToHost = append(c.paths.leftToHost, bothForms(path.Clean(folder))...)
-	}
+	c.paths = newPathMatcher(local)
 	if err := o.check(); err != nil {
 		return c.result, err
 	}
@@ -137,7 +132,7 @@ func (c *command) repeat(ctx context.Context) error {
 			c.warnOnce(ctx)
 		}
 		switch {
-		case c.hasNews():
+		case c.mustStepAtOnce():
 		case len(c.decision.actions) == 0 && !c.decision.worthWaiting:
 			return nil
 		default:
@@ -150,8 +145,8 @@ func (c *command) repeat(ctx context.Context) error {
 	}
 }
 
-// hasNews reports whether the last step's actions have had a result that no watch will report.
-func (c *command) hasNews() bool {
+// mustStepAtOnce reports whether the last step's actions have had a result that no watch will report.
+func (c *command) mustStepAtOnce() bool {
 	for _, a := range c.decision.actions {
 		if a.verb != removePod || c.doneWhenAccepted || !c.world.answers[a.pod.uid].removed() {
 			return true
@@ -182,7 +177,7 @@ func (c *command) step(ctx context.Context) error {
 		return err
 	}
 	d := plan(c.world, record, c.request)
-	if d.needsFreshPods && !listed {
+	if d.needsNewList && !listed {
 		c.show(d)
 		if err := c.listPods(ctx); err != nil {
 			return err
