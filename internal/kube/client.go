@@ -3,10 +3,12 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"strconv"
 	stdsync "sync"
@@ -15,6 +17,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -167,28 +170,6 @@ func withDryRun(request *rest.Request, dryRun bool) *rest.Request {
 	return request
 }
 
-// serverClock is a transport that reads the API server's time from its replies.
-type serverClock struct {
-	next http.RoundTripper
-	last atomic.Pointer[clockReading]
-}
-
-type clockReading struct{ server, local time.Time }
-
-func (c *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
-	reply, err := c.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(reply.Header.Get("Date")); err == nil {
-		c.last.Store(&clockReading{date, time.Now()})
-	}
-	return reply, nil
-}
-
-// WrappedRoundTripper lets client-go find the connections that it has to close.
-func (c *serverClock) WrappedRoundTripper() http.RoundTripper { return c.next }
-
 // ServerTime gives the time by the API server's clock, which may be up to a second
 // later. Before the first reply it gives this machine's time.
 func (c *Client) ServerTime() time.Time {
@@ -210,4 +191,36 @@ func FixedTimeout(limit time.Duration) time.Duration {
 		return limit
 	}
 	return limit * time.Duration(factor)
+}
+
+// ErrNotReady means that the API server refused a request, and may not have meant it.
+var ErrNotReady = errors.New("the API server is not known to be ready")
+
+// GetWhenReady is a GET by JSON whose 403 or 404 can be believed.
+//
+// An API server that is starting answers 403 until it has loaded RBAC
+// (https://github.com/kubernetes/kubernetes/issues/121635). Behind a balancer, only
+// the same connection is sure to reach the same server. So either answer counts only
+// after a 200 from /readyz on its connection, and is otherwise ErrNotReady.
+func (c *Client) GetWhenReady(ctx context.Context, path string, out any) error {
+	var used atomic.Pointer[net.Conn]
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { used.Store(&info.Conn) }})
+	const attempts = 4
+	for range attempts {
+		err := c.JSON(ctx, http.MethodGet, path, nil, out)
+		if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if ready := c.readyOn.Load(); ready != nil && *ready == *used.Load() {
+			return err
+		}
+		err = do(ctx, readTimeout, c.Request(http.MethodGet).AbsPath("/readyz")).Error()
+		if code, answered := errors.AsType[*apierrors.StatusError](err); answered {
+			return fmt.Errorf("%w: /readyz answers %d", ErrNotReady, code.Status().Code)
+		} else if err != nil {
+			return err
+		}
+		c.readyOn.Store(used.Load())
+	}
+	return fmt.Errorf("%w: each request gets a new connection", ErrNotReady)
 }

@@ -1,7 +1,6 @@
 package pods
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/hook-sync/hook-sync/internal/kube"
 	"github.com/hook-sync/hook-sync/internal/mounts"
 	"github.com/hook-sync/hook-sync/internal/snap"
-	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 const nodeField = "spec.nodeName"
@@ -71,46 +69,6 @@ type Node struct {
 	// AfterSync is for a dry run of a refresh. It has the files that the sync would
 	// replace or remove, with the status that a mount of each would then have.
 	AfterSync map[string]mounts.Status
-}
-
-// Store is the node's own side of a restart: what it has stored, and what it asks for.
-type Store interface {
-	// Lock guards the record and the marker.
-	Lock(ctx context.Context, waiting func(holder string)) (release func(), err error)
-	Read() (Local, error)
-	// Write and ClearMarker are called with the lock held. ClearMarker may decline.
-	Write(Record) error
-	ClearMarker(done Change) (cleared bool, err error)
-
-	// Status is the last one saved, or the zero value.
-	Status() Status
-	SaveStatus(context.Context, Status) error
-	Obstacles(context.Context) Obstacles
-	// CordonLock is shared by the running restarts that rely on the cordon.
-	CordonLock() stored.Lock
-}
-
-// Local is what a Store holds.
-type Local struct {
-	Record Record
-	// Pending is set if the marker is. Change is what a round would be for.
-	Pending bool
-	Change  Change
-	// Superseded means that this process belongs to a revision which is no longer current.
-	Superseded bool
-	// Warnings tell of files that were lost. NeedsWrite is set if the record is not stored as it should be.
-	Warnings   []string
-	NeedsWrite bool
-}
-
-// Obstacles are what keeps a restart from going ahead, apart from the cluster.
-type Obstacles struct {
-	// Off says why a pending restart is switched off.
-	Off string
-	// Elsewhere is set if another program is about to restart the same pods.
-	Elsewhere error
-	// Hooks is set if the post-refresh hooks have not all succeeded. It counts only under a limit.
-	Hooks error
 }
 
 // Options are what every pod command takes.

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hook-sync/hook-sync/internal/rollout"
+	"github.com/hook-sync/hook-sync/internal/stored"
 )
 
 // Record is what a node must not forget about its restarts. Whatever an action needs
@@ -167,4 +169,44 @@ func (r *Round) addTargets(pods []*pod, now time.Time, action Action, rules ...r
 		}
 	}
 	r.Targets = append(r.Targets, added...)
+}
+
+// Store is the node's own side of a restart: what it has stored, and what it asks for.
+type Store interface {
+	// Lock guards the record and the marker.
+	Lock(ctx context.Context, waiting func(holder string)) (release func(), err error)
+	Read() (Local, error)
+	// Write and ClearMarker are called with the lock held. ClearMarker may decline.
+	Write(Record) error
+	ClearMarker(done Change) (cleared bool, err error)
+
+	// Status is the last one saved, or the zero value.
+	Status() Status
+	SaveStatus(context.Context, Status) error
+	Obstacles(context.Context) Obstacles
+	// CordonLock is shared by the running restarts that rely on the cordon.
+	CordonLock() stored.Lock
+}
+
+// Local is what a Store holds.
+type Local struct {
+	Record Record
+	// Pending is set if the marker is. Change is what a round would be for.
+	Pending bool
+	Change  Change
+	// Superseded means that this process belongs to a revision which is no longer current.
+	Superseded bool
+	// Warnings tell of files that were lost. NeedsWrite is set if the record is not stored as it should be.
+	Warnings   []string
+	NeedsWrite bool
+}
+
+// Obstacles are what keeps a restart from going ahead, apart from the cluster.
+type Obstacles struct {
+	// Off says why a pending restart is switched off.
+	Off string
+	// Elsewhere is set if another program is about to restart the same pods.
+	Elsewhere error
+	// Hooks is set if the post-refresh hooks have not all succeeded. It counts only under a limit.
+	Hooks error
 }

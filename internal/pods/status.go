@@ -3,6 +3,8 @@ package pods
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/hook-sync/hook-sync/internal/rollout"
 )
 
@@ -81,4 +83,45 @@ func (s Status) Settling(now time.Time) string {
 		}
 	}
 	return s.SlotHeldFor
+}
+
+// noteTargets brings the status of the round's pods up to date.
+func (pl *planner) noteTargets() {
+	if pl.round == nil || !pl.pending {
+		return
+	}
+	known, now := map[types.UID]TargetStatus{}, map[types.UID]Outcome{}
+	if pl.last.Round == pl.round.Key {
+		for _, t := range pl.last.Targets {
+			known[t.UID] = t
+		}
+	}
+	for _, o := range pl.outcomes {
+		now[o.UID] = o
+	}
+	pl.status.Round, pl.status.Targets = pl.round.Key, nil
+	for _, t := range pl.round.Targets {
+		if !t.isWanted() {
+			continue
+		}
+		status, found := known[t.UID]
+		next := status.Outcome
+		if !found {
+			next = Outcome{Namespace: t.Namespace, Name: t.Name, UID: t.UID, Action: t.Action, State: Waiting, Reason: reasonNotYet}
+		}
+		// A pod that is passed over because the restart is switched off has still to go.
+		if o, found := now[t.UID]; found && o.Reason != reasonNotYet && o.Reason != pl.obstacles.Off {
+			next = o
+		} else if pl.pods[t.UID] == nil && next.Remains() {
+			next.State, next.Reason, next.Spared = Done, "gone since the last pass", false
+		}
+		if !found || next.State != status.State {
+			status.At = pl.now
+		}
+		if next.Removed() && pl.answers[t.UID].sent && status.RemovedAt.IsZero() {
+			status.RemovedAt = pl.now
+		}
+		status.Outcome = next
+		pl.status.Targets = append(pl.status.Targets, status)
+	}
 }
