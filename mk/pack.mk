@@ -1,11 +1,15 @@
 # Packages, and the files that go with the binary. See CONTRIBUTING.md.
 
+# This comes from the latest v* tag. Set it when you build from a source archive.
 VERSION ?= $(shell packaging/version.sh)
 SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),$(shell date -r go.mod +%s))
+# This is a placeholder. Set your own.
 MAINTAINER ?= hook-sync <hook-sync@users.noreply.github.com>
 DIST ?= dist
+# ARCHES is for "make dist" and "make image", and ARCH for "make snap".
 ARCHES ?= amd64 arm64
 ARCH ?= $(shell go env GOARCH)
+# Name another folder to ship your own hooks.
 SHIPPED ?= default-hooks
 
 NFPM_VERSION := v2.48.0

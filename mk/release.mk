@@ -1,5 +1,6 @@
 # The image, the Helm chart and a whole release. See CONTRIBUTING.md.
 
+# The chart names IMAGE, and "make push" pushes to it.
 IMAGE ?= localhost/hook-sync
 # CHARTS is where "make push" puts the chart.
 CHARTS ?= oci://$(dir $(IMAGE))charts
