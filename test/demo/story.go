@@ -1,6 +1,9 @@
 package main
 
-import "github.com/hook-sync/hook-sync/test/lab"
+import (
+	"github.com/hook-sync/hook-sync/test/container"
+	"github.com/hook-sync/hook-sync/test/lab"
+)
 
 const hooks = "var/snap/microk8s/common/hooks/reconcile.d"
 
@@ -107,7 +110,12 @@ func (d *demo) controlPlaneObeysAPause() {
 	m.env = []string{"HOOK_SYNC_SNAP=microk8s"}
 	m.refreshMicroK8s("1", "renew_if_expired")
 	m.quietly(0, "touch -h -d '2 hours ago' "+data)
-	m.runDaemonSet("calico", m.root+"/"+data+"/opt/cni/bin", readyForAnHour, ready)
+	first, next := readyForAnHour, ready
+	if container.OnOwnHost() {
+		m.write("/"+data+"/opt/cni/bin/calico", "")
+		first, next = m.inContainer, m.inContainer
+	}
+	m.runDaemonSet("calico", m.root+"/"+data+"/opt/cni/bin", first, next)
 	d.say("On a control-plane node, MicroK8s deletes pods after a refresh, whatever the\n" +
 		"admin says. hook-sync's daemon takes that over, with MicroK8s's own opt-out file.")
 	defer m.startDaemon()()
@@ -126,8 +134,10 @@ func (d *demo) controlPlaneObeysAPause() {
 	d.say("Calico's pod is stale, and still runs. It is restarted once the pause ends.")
 	admin.run(0, "hook-sync rollout resume")
 	m.await("hook-sync status -o json", `"restartPending": false`)
-	admin.await(fleet, " ok")
-	admin.run(0, fleet+" --check")
+	if container.OnOwnHost() { // Otherwise fleet rightly says that the pod's mounts cannot be seen.
+		admin.await(fleet, " ok")
+		admin.run(0, fleet+" --check")
+	}
 	m.wantRestarts(1)
 	admin.quietly(0, "hook-sync rollout status --check")
 }
