@@ -15,7 +15,9 @@ daemonset_is_ready() {
 
 daemonset_says_why() { daemonset_pods | jq -r '.items[].status.containerStatuses[0] | select(.ready | not) | .lastState.terminated.message'; }
 
-no_slot_is_held() { same "the slots" null "$(api /api/v1/namespaces/kube-system/configmaps/hook-sync-rollout-slots | jq -c .data)"; }
+slots=/api/v1/namespaces/kube-system/configmaps/hook-sync-rollout-slots
+
+no_slot_is_held() { same "the slots" null "$(api $slots | jq -c .data)"; }
 
 # client_restarted_once UID: the client has been replaced by one eviction, and works again.
 client_restarted_once() {
@@ -30,6 +32,8 @@ client_restarted_once() {
 # clear_node removes what earlier parts have left.
 clear_node() {
 	local object
+	# Slots do not expire, so a daemon that is removed while it holds one would leave it held.
+	! api $slots &>/dev/null || eventually no_slot_is_held
 	systemctl stop snap.hook-sync.daemon 2>/dev/null || true
 	quietly dpkg --purge hook-sync
 	rm -rf /etc/hook-sync
