@@ -18,9 +18,9 @@ func TestCallersCanTellRefusalsApart(t *testing.T) {
 		_, err := Open(write(t, t.TempDir(), files))
 		return err
 	}
-	withManifest := func(text string) error { return open(map[string]string{"a.d/x": "", ManifestName: text}) }
+	withManifest := func(text string) error { return open(map[string]string{"a.d/x": "", hookfile.ManifestName: text}) }
 	large := write(t, t.TempDir(), map[string]string{"a.d/x": ""})
-	must(t, os.Truncate(large+"/a.d/x", MaxSize+1))
+	must(t, os.Truncate(large+"/a.d/x", hookfile.MaxSize+1))
 	_, tooLarge := Open(large)
 	_, missing := Open(large + "/missing")
 	_, badEvent := List(large, "../x")

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // releases has a change, a rename and then a change, and a retirement.
@@ -36,7 +38,7 @@ func checkHistory(t *testing.T, dir string, opts GenerateOptions) {
 		}
 		data, err := got.Encode()
 		must(t, err)
-		write(t, dir, map[string]string{ManifestName: string(data)})
+		write(t, dir, map[string]string{hookfile.ManifestName: string(data)})
 	}
 }
 
@@ -73,7 +75,7 @@ func TestGenerateFromGit(t *testing.T) {
 }
 
 func TestRetiringARenamedHookRetiresItsFormerNameToo(t *testing.T) {
-	m, err := Generate(t.Context(), write(t, t.TempDir(), map[string]string{ManifestName: schema1(t)}), GenerateOptions{})
+	m, err := Generate(t.Context(), write(t, t.TempDir(), map[string]string{hookfile.ManifestName: schema1(t)}), GenerateOptions{})
 	must(t, err)
 	if want := sortedSet([]Sum{sumOf("v1"), sumOf("v2")}); !reflect.DeepEqual(m.Retired["reconcile.d/10-old"], want) || len(m.Retired) != 3 {
 		t.Errorf("%v", m.Retired)
@@ -89,7 +91,7 @@ func TestWhatAKilledPackageManagerLeftIsNotShipped(t *testing.T) {
 	write(t, dir, map[string]string{"e.d/10-x;6a01bc2f": "#!/bi", "manifest.yaml;6a01bc2f": "sche", "e.d/10-x.dpkg-new": "", "f.d.dpkg-new/10-y": ""})
 	for _, withManifest := range []bool{false, true} {
 		if withManifest {
-			write(t, dir, map[string]string{ManifestName: string(manifest)})
+			write(t, dir, map[string]string{hookfile.ManifestName: string(manifest)})
 		}
 		tree, err := Open(dir)
 		must(t, err)
@@ -103,7 +105,7 @@ func TestWhatAKilledPackageManagerLeftIsNotShipped(t *testing.T) {
 	m.Hooks["e.d/10-x.dpkg-new"] = Hook{Sum: sha256.Sum256(nil), Executable: true}
 	manifest, err = m.Encode()
 	must(t, err)
-	tree, err := Open(write(t, dir, map[string]string{ManifestName: string(manifest)}))
+	tree, err := Open(write(t, dir, map[string]string{hookfile.ManifestName: string(manifest)}))
 	must(t, err)
 	must(t, tree.Close())
 }

@@ -129,16 +129,16 @@ func (m Manifest) Encode() ([]byte, error) {
 
 // readManifest returns nil for a tree that has none.
 func readManifest(fsys afero.Fs) (*Manifest, error) {
-	if _, err := files.Lstat(fsys, ManifestName); errors.Is(err, fs.ErrNotExist) {
+	if _, err := files.Lstat(fsys, hookfile.ManifestName); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	data, err := files.ReadFile(fsys, ManifestName, MaxSize)
+	data, err := files.ReadFile(fsys, hookfile.ManifestName, hookfile.MaxSize)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ManifestName, files.Cause(err))
+		return nil, fmt.Errorf("%s: %w", hookfile.ManifestName, files.Cause(err))
 	}
 	m, err := ParseManifest(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ManifestName, err)
+		return nil, fmt.Errorf("%s: %w", hookfile.ManifestName, err)
 	}
 	return &m, nil
 }
@@ -168,7 +168,7 @@ type MismatchError []Mismatch
 func (MismatchError) Unwrap() error { return ErrMismatch }
 
 func (e MismatchError) Error() string {
-	text := fmt.Sprintf("%s disagrees with the tree: %q: %s", ManifestName, e[0].Path, e[0].Reason)
+	text := fmt.Sprintf("%s disagrees with the tree: %q: %s", hookfile.ManifestName, e[0].Path, e[0].Reason)
 	if len(e) > 1 {
 		text += fmt.Sprintf(" (and %d more)", len(e)-1)
 	}

@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	hooksync "github.com/hook-sync/hook-sync"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 func sumOf(content string) Sum { return sha256.Sum256([]byte(content)) }
@@ -146,7 +147,7 @@ func TestTheLargestManifestOpens(t *testing.T) {
 		fmt.Fprintf(&text, "  a.d/%d:\n    sha256: %s\n    executable: true\n    previous:\n%s", i, sum, strings.Repeat("      - "+sum+"\n", 7))
 	}
 	m, err := ParseManifest(text.Bytes())
-	if err != nil || text.Len() > MaxSize || len(m.Hooks) != maxHooks || len(m.Hooks["a.d/0"].Previous) != 7 {
+	if err != nil || text.Len() > hookfile.MaxSize || len(m.Hooks) != maxHooks || len(m.Hooks["a.d/0"].Previous) != 7 {
 		t.Errorf("%d bytes gave %d hooks, and %v", text.Len(), len(m.Hooks), err)
 	}
 }
@@ -179,30 +180,33 @@ func FuzzManifest(f *testing.F) {
 func TestBrokenPackageIsRefused(t *testing.T) {
 	manifest := fmt.Sprintf("schema: 1\nhooks:\n  a.d/x: {sha256: %s, executable: true}\n", sumOf("x"))
 	sparse := func(name string) func(string) error {
-		return func(dir string) error { return os.Truncate(filepath.Join(dir, name), MaxSize+1) }
+		return func(dir string) error { return os.Truncate(filepath.Join(dir, name), hookfile.MaxSize+1) }
 	}
 	for want, spoil := range map[string]func(dir string) error{
-		"no such file":            os.RemoveAll,
-		"no hook and no manifest": func(dir string) error { _ = os.Remove(dir + "/a.d/x"); return os.Remove(dir + "/" + ManifestName) },
+		"no such file": os.RemoveAll,
+		"no hook and no manifest": func(dir string) error {
+			_ = os.Remove(dir + "/a.d/x")
+			return os.Remove(dir + "/" + hookfile.ManifestName)
+		},
 		"holds no hook": func(dir string) error {
-			return errors.Join(os.Rename(dir+"/a.d/x", dir+"/a.d/.gitkeep"), os.Rename(dir+"/"+ManifestName, dir+"/.README"))
+			return errors.Join(os.Rename(dir+"/a.d/x", dir+"/a.d/.gitkeep"), os.Rename(dir+"/"+hookfile.ManifestName, dir+"/.README"))
 		},
 		"missing from the tree": func(dir string) error { return os.Remove(dir + "/a.d/x") },
 		"not listed":            func(dir string) error { return os.WriteFile(dir+"/a.d/y", nil, 0o644) },
 		"checksum differs":      func(dir string) error { return os.WriteFile(dir+"/a.d/x", nil, 0o755) },
 		"execute bit differs":   func(dir string) error { return os.Chmod(dir+"/a.d/x", 0o644) },
 		"not a regular file": func(dir string) error {
-			_ = os.Remove(dir + "/" + ManifestName)
-			return syscall.Mkfifo(dir+"/"+ManifestName, 0o644)
+			_ = os.Remove(dir + "/" + hookfile.ManifestName)
+			return syscall.Mkfifo(dir+"/"+hookfile.ManifestName, 0o644)
 		},
 		`"a.d/x": it is larger than the limit of 64 MiB`:       sparse("a.d/x"),
-		"manifest.yaml: it is larger than the limit of 64 MiB": sparse(ManifestName),
+		"manifest.yaml: it is larger than the limit of 64 MiB": sparse(hookfile.ManifestName),
 		"limit of 16 folders": func(dir string) error {
 			write(t, dir, map[string]string{strings.Repeat("d/", 17) + "x": ""})
 			return nil
 		},
 	} {
-		dir := write(t, t.TempDir(), map[string]string{"a.d/x": "x", ManifestName: manifest})
+		dir := write(t, t.TempDir(), map[string]string{"a.d/x": "x", hookfile.ManifestName: manifest})
 		must(t, spoil(dir))
 		_, err := Open(dir)
 		wantError(t, err, want)

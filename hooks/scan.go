@@ -37,7 +37,7 @@ func scanTree(fsys afero.Fs, manifest func() (*Manifest, error)) (*scan, error) 
 		return nil, err
 	}
 	if isOnDisk {
-		s.found = files.Probe(confined, s.files, MaxSize)
+		s.found = files.Probe(confined, s.files, hookfile.MaxSize)
 	} else {
 		s.found = make([]files.Probed, len(s.files))
 	}
@@ -73,7 +73,7 @@ func (s *scan) probeThroughLinks(name string) files.Probed {
 		return files.Probed{Err: err}
 	}
 	defer f.Close()
-	return files.ProbeOpen(f, MaxSize)
+	return files.ProbeOpen(f, hookfile.MaxSize)
 }
 
 // add sorts one entry of the tree into files or odd. It is an fs.WalkDirFunc.

@@ -23,13 +23,9 @@ import (
 
 // The limits of a shipped tree.
 const (
-	MaxSize      = 64 << 20 // of a hook, and of a manifest
 	maxHooks     = 100_000
 	maxHostPaths = 1000
 )
-
-// ManifestName is the manifest's place at the top of a shipped tree.
-const ManifestName = hookfile.ManifestName
 
 var errTooMany = hint.Mark(ErrLimit, fmt.Errorf("there are more hooks than the limit of %d", maxHooks))
 
@@ -120,7 +116,7 @@ func (t *Tree) findPrograms() error {
 		if t.modes[name]&0o333 != 0 {
 			continue
 		}
-		content, err := files.ReadFile(t.fsys, name, MaxSize)
+		content, err := files.ReadFile(t.fsys, name, hookfile.MaxSize)
 		if err != nil {
 			return err
 		}

@@ -147,7 +147,7 @@ func (pl *planner) probe(names []string) map[string]files.Probed {
 			probed[name] = files.Probed{Err: fs.ErrNotExist}
 		}
 	}
-	for i, found := range files.Probe(pl.installed.FS, locations, hooks.MaxSize) {
+	for i, found := range files.Probe(pl.installed.FS, locations, hookfile.MaxSize) {
 		probed[unread[i]] = found
 	}
 	return probed

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // tree maps paths to content. The prefix "-x " marks a file that is not
@@ -133,7 +134,7 @@ func pack(t tb, dir string, files tree, amend ...func(*hooks.Manifest)) *hooks.T
 		}
 		data, err := m.Encode()
 		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, hooks.ManifestName), data, 0o644))
+		must(t, os.WriteFile(filepath.Join(dir, hookfile.ManifestName), data, 0o644))
 	}
 	shipped, err := hooks.Open(dir)
 	must(t, err)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // Each oddity stands in for the hook, and then for its folder.
@@ -208,12 +208,12 @@ func TestHookThatIsNotWritableIsAConflictUntilItIs(t *testing.T) {
 func TestOversizedInstalledFileIsKept(t *testing.T) {
 	n := newNode(t, t.TempDir())
 	n.ship(tree{h: "v1"}).sync()
-	must(t, os.Truncate(n.file(h), hooks.MaxSize+1))
+	must(t, os.Truncate(n.file(h), hookfile.MaxSize+1))
 	plan := n.mustWork(Run(context.Background(), n.ship(tree{h: "v2"}).Options))
 	if item := plan.item(h); item.Action != Keep || !strings.Contains(item.Reason, "64 MiB") {
 		t.Errorf("%+v", item)
 	}
-	if info, err := os.Stat(n.file(h)); err != nil || info.Size() != hooks.MaxSize+1 {
+	if info, err := os.Stat(n.file(h)); err != nil || info.Size() != hookfile.MaxSize+1 {
 		t.Errorf("%v, %v", info, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 const (
@@ -54,7 +55,7 @@ func (n *node) copyIn(files tree) {
 func (n *node) overwrite() {
 	n.t.Helper()
 	files := readTree(n.t, n.Shipped.Dir)
-	delete(files, hooks.ManifestName)
+	delete(files, hookfile.ManifestName)
 	n.copyIn(files)
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/stored"
 	"github.com/hook-sync/hook-sync/sync/internal/transaction"
 )
@@ -52,7 +52,7 @@ func (h *history) writtenLate(c *change) (late []step) {
 		}
 	}
 	for _, fsys := range []files.FS{h.store.fs, h.installed.FS} {
-		for i, probed := range files.Probe(fsys, names[fsys], hooks.MaxSize) {
+		for i, probed := range files.Probe(fsys, names[fsys], hookfile.MaxSize) {
 			if now, _ := transaction.CopyOf(probed); now.Kind != Absent && !now.HasContent(steps[fsys][i].Before.Sum) {
 				late = append(late, *steps[fsys][i])
 			}

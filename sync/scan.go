@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
@@ -168,7 +167,7 @@ func (pl *planner) wasShipped(s *seenHook) bool {
 // writing meanwhile. What cannot be read counts as no file.
 func (s *seenHook) read(name string) {
 	s.file, s.modified = Copy{}, 0
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > hooks.MaxSize {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > hookfile.MaxSize {
 		return
 	}
 	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -178,7 +177,7 @@ func (s *seenHook) read(name string) {
 	defer f.Close()
 	release, leaseErr := files.Lease(f)
 	defer release()
-	data, readErr := io.ReadAll(io.LimitReader(f, hooks.MaxSize))
+	data, readErr := io.ReadAll(io.LimitReader(f, hookfile.MaxSize))
 	info, err := f.Stat()
 	if err != nil || readErr != nil {
 		return

@@ -149,7 +149,7 @@ func (pl *planner) localHooks(decided []*hookPlan, named map[string]Edit) (all [
 
 // follow sets file to whatever at leads to.
 func (l *localHook) follow() {
-	data, err := files.ReadPath(l.at, hooks.MaxSize)
+	data, err := files.ReadPath(l.at, hookfile.MaxSize)
 	info, statErr := os.Stat(l.at)
 	switch {
 	case files.Absent(statErr) && l.after.Kind == Blocked:
@@ -264,7 +264,7 @@ func (pl *planner) readText(l localHook, e *Edit) error {
 	}
 	defer content.Close()
 	e.Private = mode&0o004 == 0
-	if e.Text, err = io.ReadAll(io.LimitReader(content, hooks.MaxSize)); err == nil && sha256.Sum256(e.Text) != e.Sum {
+	if e.Text, err = io.ReadAll(io.LimitReader(content, hookfile.MaxSize)); err == nil && sha256.Sum256(e.Text) != e.Sum {
 		return ErrChanged
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 	"github.com/hook-sync/hook-sync/internal/events"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/status"
 	"github.com/hook-sync/hook-sync/sync"
@@ -163,7 +164,7 @@ func (s *Node) runsAsShipped(hook string) bool {
 }
 
 func sumOf(file string) (hooks.Sum, error) {
-	text, err := files.ReadPath(file, hooks.MaxSize)
+	text, err := files.ReadPath(file, hookfile.MaxSize)
 	return sha256.Sum256(text), err
 }
 

@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/sync"
 )
@@ -148,7 +148,7 @@ func (a *app) edit(ctx context.Context, o sync.Options, c sync.Comparison) (*syn
 	if err = os.WriteFile(file, draft, 0o600); err == nil {
 		err = a.runEditor(editor, file)
 	}
-	result, readErr := files.ReadPath(file, hooks.MaxSize)
+	result, readErr := files.ReadPath(file, hookfile.MaxSize)
 	var plan *sync.Plan
 	switch err = cmp.Or(err, readErr); {
 	case err != nil:

@@ -14,6 +14,7 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/report"
 )
 
@@ -47,8 +48,8 @@ Exit status: 0 done; 2 error.`,
 				return err
 			}
 			data, err := m.Encode()
-			r := generateReport{Header: report.NewHeader(dryRun), File: filepath.Join(args[0], hooks.ManifestName), Version: m.Version, HostPaths: m.HostPaths}
-			present, _ := files.ReadPath(r.File, hooks.MaxSize) // There may be none yet.
+			r := generateReport{Header: report.NewHeader(dryRun), File: filepath.Join(args[0], hookfile.ManifestName), Version: m.Version, HostPaths: m.HostPaths}
+			present, _ := files.ReadPath(r.File, hookfile.MaxSize) // There may be none yet.
 			r.Changed = !bytes.Equal(present, data)
 			if err == nil && !dryRun {
 				err = files.ReplaceFile(r.File, data, 0o644)
@@ -128,7 +129,7 @@ Exit status: 0 they agree; 1 they do not; 2 no manifest, or a bad one.`,
 			}
 			defer tree.Close()
 			if !tree.HasManifest {
-				return hint.With(fmt.Errorf("%q has no %s", args[0], hooks.ManifestName), "write one with: %s", r.next)
+				return hint.With(fmt.Errorf("%q has no %s", args[0], hookfile.ManifestName), "write one with: %s", r.next)
 			}
 			return a.print(r)
 		},

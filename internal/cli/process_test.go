@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hook-sync/hook-sync/hooks"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // host is the host layout in a scratch folder, for tests of the real process.
@@ -238,7 +238,7 @@ func TestGigabytesOfOutputAndLargeHooksAreStreamed(t *testing.T) {
 	h := newHost(t)
 	h.write("v1/e.d/loud", "#!/bin/sh\nhead -c 2147483648 /dev/zero\n")
 	h.write("v1/large", "")
-	h.must(os.Truncate(h.path("v1/large"), hooks.MaxSize))
+	h.must(os.Truncate(h.path("v1/large"), hookfile.MaxSize))
 	for _, args := range [][]string{{"sync", "--defaults", "v1"}, {"run", "e"}} {
 		if _, mib := h.peak(0, args...); mib > 50 {
 			t.Errorf("%v took %d MiB", args, mib)

@@ -14,6 +14,7 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/internal/snap"
 )
 
@@ -222,7 +223,7 @@ func (s *Settings) hostPaths(listed []string) []string {
 
 // manifestHostPaths returns the hostPaths of the shipped manifest.
 func manifestHostPaths(defaults string) ([]string, error) {
-	data, err := files.ReadPath(filepath.Join(defaults, hooks.ManifestName), hooks.MaxSize)
+	data, err := files.ReadPath(filepath.Join(defaults, hookfile.ManifestName), hookfile.MaxSize)
 	if files.Absent(err) {
 		return nil, nil
 	} else if err != nil {

@@ -60,7 +60,7 @@ func readList(fsys files.FS) (map[string]entry, error) {
 		Schema int                   `yaml:"schema"`
 		Hooks  strictyaml.Map[entry] `yaml:"hooks"`
 	}
-	data, err := files.ReadFile(fsys, listFile, hooks.MaxSize)
+	data, err := files.ReadFile(fsys, listFile, hookfile.MaxSize)
 	if err == nil {
 		err = strictyaml.Decode(data, &list)
 	}
@@ -85,7 +85,7 @@ func readEdit(fsys files.FS, name string, e entry) (sync.Edit, error) {
 	edit := sync.Edit{Path: name, Private: e.Private}
 	edit.Disabled, edit.Enabled, edit.Deleted = e.Disabled, e.Enabled, e.Deleted
 	file := path.Join(textsFolder, name)
-	text, err := files.ReadFile(fsys, file, hooks.MaxSize)
+	text, err := files.ReadFile(fsys, file, hookfile.MaxSize)
 	hasText, needsText := !files.Absent(err), e.BasedOn != hooks.Sum{} || !e.Disabled && !e.Enabled && !e.Deleted
 	switch {
 	case e.Disabled && e.Enabled, e.Deleted && e != entry{Deleted: true}:

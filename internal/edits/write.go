@@ -15,6 +15,7 @@ import (
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 	"github.com/hook-sync/hook-sync/sync"
 )
 
@@ -76,7 +77,7 @@ func write(dir, installed string, edits []sync.Edit) (changed bool, err error) {
 func checkRoom(fsys files.FS, earlier map[string]entry, edits []sync.Edit) error {
 	for _, e := range edits {
 		file := path.Join(textsFolder, e.Path)
-		text, err := files.ReadFile(fsys, file, hooks.MaxSize)
+		text, err := files.ReadFile(fsys, file, hookfile.MaxSize)
 		if _, isListed := earlier[e.Path]; isListed || files.Absent(err) || err == nil && e.Text != nil && bytes.Equal(text, e.Text) {
 			continue
 		}
@@ -134,7 +135,7 @@ func modeOf(e sync.Edit, installed string) fs.FileMode {
 
 // update leaves a file alone if it has the data, and is no more readable than mode.
 func update(fsys files.FS, file string, data []byte, mode fs.FileMode) (written bool, err error) {
-	old, readErr := files.ReadFile(fsys, file, hooks.MaxSize)
+	old, readErr := files.ReadFile(fsys, file, hookfile.MaxSize)
 	if info, err := files.Lstat(fsys, file); err == nil && readErr == nil && bytes.Equal(old, data) && info.Mode()&0o044&^mode == 0 {
 		return false, nil
 	}

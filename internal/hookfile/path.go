@@ -18,6 +18,9 @@ const (
 	MaxPathLength = 8192
 )
 
+// MaxSize is the limit of a hook's size, and of a manifest's.
+const MaxSize = 64 << 20
+
 // ManifestName is the manifest's place at the top of a shipped tree.
 const ManifestName = "manifest.yaml"
 

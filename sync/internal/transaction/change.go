@@ -11,6 +11,7 @@ import (
 
 	"github.com/hook-sync/hook-sync/hooks"
 	"github.com/hook-sync/hook-sync/internal/files"
+	"github.com/hook-sync/hook-sync/internal/hookfile"
 )
 
 // Change is what a transaction needs to know of a journal.
@@ -117,7 +118,7 @@ func (c Copy) HasContent(sum hooks.Sum) bool { return c.Kind == File && c.Sum ==
 // Inspect describes a file, and follows no link. With an error, it returns an
 // unreadable copy.
 func Inspect(fsys files.FS, name string) (Copy, error) {
-	return CopyOf(files.Probe(fsys, []string{name}, hooks.MaxSize)[0])
+	return CopyOf(files.Probe(fsys, []string{name}, hookfile.MaxSize)[0])
 }
 
 // CopyOf is Inspect for a file that has been probed already.
