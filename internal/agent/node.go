@@ -131,7 +131,7 @@ func (s *Node) LiveSnapshot(ctx context.Context) (status.Snapshot, error) {
 		result, _ := pods.Restart(ctx, s.PodNode(), o) // Without the names, the command is still of use.
 		for _, p := range result.Pods {
 			if p.Action != pods.Skip {
-				r.Stale = append(r.Stale, p.Namespace+"/"+p.Name)
+				r.OperatorsPods = append(r.OperatorsPods, p.Namespace+"/"+p.Name)
 			}
 		}
 	}

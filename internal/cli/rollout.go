@@ -165,7 +165,7 @@ func (a *app) changeRollout(c *cobra.Command, change func(context.Context, *kube
 func (a *app) runAsAdmin(c *cobra.Command, work func(context.Context, *kube.Client, []string) error) {
 	a.contextFlag(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
-		client, err := a.wholeFleet().Connect(c.Context())
+		client, err := kube.ConnectLikeKubectl(c.Context(), a.flags.Kubeconfig, a.kubeContext)
 		if err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 	if _, err := labels.Parse(q.Selector); err != nil {
 		return nil, hint.With(fmt.Errorf("cannot use the selector %q: %w", q.Selector, err), "write it as for kubectl, such as role=worker")
 	}
-	client, err := q.Connect(ctx)
+	client, err := kube.ConnectLikeKubectl(ctx, q.Kubeconfig, q.Context)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +72,6 @@ func Fleet(ctx context.Context, q FleetQuery) ([]Row, error) {
 		return 1
 	})
 	return rows, nil
-}
-
-// Connect makes a client from the kubeconfig that kubectl would use.
-func (q FleetQuery) Connect(ctx context.Context) (*kube.Client, error) {
-	return kube.ConnectLikeKubectl(ctx, q.Kubeconfig, q.Context)
 }
 
 func newRow(node *corev1.Node, q FleetQuery) Row {

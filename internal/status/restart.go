@@ -64,8 +64,8 @@ type Restart struct {
 	By  Restarter
 	// Hook is the snap's own restart hook.
 	Hook string
-	// Stale names the pods that are the operator's to restart, if they have been asked for.
-	Stale []string
+	// OperatorsPods names the pods that are the operator's to restart, if they have been asked for.
+	OperatorsPods []string
 }
 
 // Remaining returns the pods that the pending restart has still to remove.
@@ -112,8 +112,8 @@ func (r Restart) Others() string {
 		return fmt.Sprintf("your edited %s does the restart%s", r.Hook, unlimited)
 	case ByOperator:
 		text := fmt.Sprintf("you have edited %s, which never runs on a worker, so the restart is yours", r.Hook)
-		if len(r.Stale) > 0 {
-			text += "; these pods need a restart: " + report.Some(r.Stale, 20, len(r.Stale))
+		if len(r.OperatorsPods) > 0 {
+			text += "; these pods need a restart: " + report.Some(r.OperatorsPods, 20, len(r.OperatorsPods))
 		}
 		if r.Pending {
 			text += `; to do it, run "hook-sync pods restart --if-pending"`
