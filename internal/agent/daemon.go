@@ -45,14 +45,12 @@ type daemon struct {
 	leave func()
 	// handedBack is set once no other snap is left with our opt-out file and no daemon.
 	handedBack bool
-	// arranged is the arrangementKey under which the restart was last arranged.
-	arranged string
 }
 
 // RunDaemon returns nil once ctx ends. Only bad settings or a broken package at the
 // start are an error: later on, the hooks must go on running.
 func RunDaemon(ctx context.Context, o DaemonOptions) error {
-	o.AfterPass = oneAtATime(o.AfterPass)
+	o.Settings, o.AfterPass = withOneCache(o.Settings), oneAtATime(o.AfterPass)
 	d := &daemon{DaemonOptions: o, log: newQuietLog(o.Log, time.Now), watcher: newWatcher(o), leave: func() {}}
 	defer d.log.close()
 	defer func() { d.leave() }()
@@ -130,15 +128,7 @@ func (d *daemon) arrange(ctx context.Context, s *Node) {
 		d.leave()
 		d.leave = leave
 	}
-	var notes []string
-	var err error
-	if key := s.arrangementKey(); key != d.arranged || s.isPending() {
-		d.arranged = ""
-		// A key from before our own change would match again once that change is undone.
-		if notes, err = s.arrangeRestart(ctx); err == nil && key == s.arrangementKey() {
-			d.arranged = key
-		}
-	}
+	notes, err := s.arrangeRestart(ctx)
 	// A host package's daemon runs beside the one that looks after a snap, and may start first.
 	if !d.handedBack && s.Package == "" && lockErr == nil {
 		more, otherErr := s.handBackAbandoned(ctx)

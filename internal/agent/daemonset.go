@@ -94,7 +94,7 @@ func (s *Node) onHost() (layouts []*Node, err error) {
 			continue
 		}
 		if cause == nil {
-			layouts, cause = append(layouts, &Node{other}), errors.Join(other.ConfigErr, other.ManifestErr)
+			layouts, cause = append(layouts, &Node{Settings: other}), errors.Join(other.ConfigErr, other.ManifestErr)
 		}
 		if cause != nil {
 			err = fmt.Errorf("cannot tell which pods the host's hook-sync restarts for %s: %w", flags.Snap+flags.Package, cause)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,6 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	stdsync "sync"
+
+	"golang.org/x/sys/unix"
 
 	hooksync "github.com/hook-sync/hook-sync"
 	"github.com/hook-sync/hook-sync/hooks"
@@ -29,11 +33,15 @@ const restartHookPath = "reconcile.d/10-pods-restart"
 // duty says who does a pending restart on this node.
 type duty struct {
 	by status.Restarter
-	// hook is the snap's own restart hook, and hookState what the operator has made of it.
-	hook      string
-	hookState sync.HookState
+	restartHook
 	// off says why hook-sync restarts nothing, even if a hook asks it to.
 	off string
+}
+
+// restartHook is the snap's own restart hook, and what the operator has made of it.
+type restartHook struct {
+	hook      string
+	hookState sync.HookState
 }
 
 // duty goes by the hooks as a plan of the sync leaves them. With nil, it makes that plan if it needs one.
@@ -47,16 +55,11 @@ func (s *Node) duty(ctx context.Context, plan *sync.Plan) (d duty) {
 		}
 		return d
 	}
-	if plan == nil {
-		var err error
-		if plan, err = s.PlanSync(ctx, nil); err != nil {
-			return duty{by: status.ByUnknown, off: "the snap's hooks cannot be compared: " + err.Error()}
-		}
-	}
-	for _, hook := range machine.SnapProfile().Hooks.RestartHooks {
-		if d.hookState == sync.NotShipped {
-			d.hook, d.hookState = hook, plan.Leaves(hook)
-		}
+	var err error
+	if plan != nil {
+		d.restartHook = s.restartHookAfter(plan)
+	} else if d.restartHook, err = s.readRestartHook(ctx); err != nil {
+		return duty{by: status.ByUnknown, off: "the snap's hooks cannot be compared: " + err.Error()}
 	}
 	switch {
 	case d.hookState == sync.Disabled || d.hookState == sync.Deleted:
@@ -70,6 +73,65 @@ func (s *Node) duty(ctx context.Context, plan *sync.Plan) (d duty) {
 		d.by = status.BySnap
 	}
 	return d
+}
+
+func (s *Node) restartHookAfter(plan *sync.Plan) (found restartHook) {
+	for _, hook := range s.Machine().SnapProfile().Hooks.RestartHooks {
+		if found.hookState == sync.NotShipped {
+			found = restartHook{hook, plan.Leaves(hook)}
+		}
+	}
+	return found
+}
+
+// restartHookCache spares a daemon hashing every hook several times in each pass.
+type restartHookCache struct {
+	mu    stdsync.Mutex
+	key   string
+	found restartHook
+}
+
+// withOneCache makes the settings of all of a daemon's passes share a cache.
+func withOneCache(settings func() (*Node, error)) func() (*Node, error) {
+	cache := new(restartHookCache)
+	return func() (*Node, error) {
+		s, err := settings()
+		if err != nil {
+			return nil, err
+		}
+		return &Node{Settings: s.Settings, cache: cache}, nil
+	}
+}
+
+// readRestartHook plans a sync, unless nothing that decides about the hook has changed since the last plan.
+func (s *Node) readRestartHook(ctx context.Context) (restartHook, error) {
+	cache := cmp.Or(s.cache, new(restartHookCache))
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if key := s.restartHookKey(); key != cache.key {
+		plan, err := s.PlanSync(ctx, nil)
+		if err != nil {
+			return restartHook{}, err
+		}
+		cache.key, cache.found = key, s.restartHookAfter(plan)
+	}
+	return cache.found, nil
+}
+
+// restartHookKey changes with the hook's file, the sync's records and each run of the snap's configure hook.
+func (s *Node) restartHookKey() string {
+	profile := s.Machine().SnapProfile().Hooks
+	watched := []string{s.stateFile("state.json"), profile.ConfigureStamp}
+	for _, hook := range profile.RestartHooks {
+		watched = append(watched, filepath.Join(s.Hooks, hook))
+	}
+	key := fmt.Sprintln(s.Defaults, s.RestoresEdits())
+	for _, file := range watched {
+		var link, target unix.Stat_t
+		_, _ = unix.Lstat(file, &link), unix.Stat(file, &target) // A missing file has a key of its own.
+		key += fmt.Sprintln(link.Ino, target.Ino, target.Ctim, target.Mode, target.Size)
+	}
+	return key
 }
 
 // describe adds the duty to the status of a restart.
@@ -124,7 +186,7 @@ func (s *Node) isOptedOut() bool {
 // otherSnap returns the layout of another snap on this machine.
 func (s *Node) otherSnap(instance string) (*Node, error) {
 	other, err := config.Resolve(config.Flags{Root: s.Given.Root, Snap: instance}, config.Process{})
-	return &Node{other}, err
+	return &Node{Settings: other}, err
 }
 
 // SnapAboutToRestart returns an error if a snap's own hook is about to restart this node's

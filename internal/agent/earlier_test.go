@@ -23,7 +23,7 @@ func TestMicroK8sListAppliesOnlyToItsOwnTree(t *testing.T) {
 		applies            bool
 	}{{"microk8s", own, true}, {"microk8s_2", own, true}, {"microk8s", mount, false}, {"other", own, false}} {
 		known := false
-		for _, c := range earlier(&Node{&config.Settings{Defaults: row.defaults, Snap: &snap.Snap{Instance: row.instance, Mount: mount}}})[name] {
+		for _, c := range earlier(&Node{Settings: &config.Settings{Defaults: row.defaults, Snap: &snap.Snap{Instance: row.instance, Mount: mount}}})[name] {
 			known = known || c.Kind == sync.File && c.Sum.String() == sum && c.Executable
 		}
 		if known != row.applies {

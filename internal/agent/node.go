@@ -16,7 +16,11 @@ import (
 
 // Node is this node in one layout. The packages that do the work do not see the
 // settings. Each gets the few values that it needs from one of Node's methods.
-type Node struct{ *config.Settings }
+type Node struct {
+	*config.Settings
+	// cache is set only in a daemon.
+	cache *restartHookCache
+}
 
 // Cluster says how to find the credentials and the node's name.
 func (s *Node) Cluster() kube.Options {

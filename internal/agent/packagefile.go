@@ -68,7 +68,7 @@ func (s *Node) upgradedTo(ctx context.Context, file *packagefile.File) (*Node, e
 		return nil, err
 	}
 	upgraded, err := s.WithPackageFile(file.Path, defaults, revision)
-	return &Node{upgraded}, err
+	return &Node{Settings: upgraded}, err
 }
 
 func (s *Node) errOtherPackage(file *packagefile.File, name string) error {

@@ -68,7 +68,7 @@ func (r *passResult) restart(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	s := &Node{again}
+	s := &Node{Settings: again, cache: o.Settings.cache}
 	switch d := s.duty(ctx, nil); {
 	case d.by == status.BySnap || d.by == status.ByEditedHook:
 		// That hook knows nothing of our slot or our cordon, and may never remove the marker.

@@ -35,7 +35,7 @@ func cutShort(t *testing.T) *Node {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Node{s}
+	return &Node{Settings: s}
 }
 
 func TestSchema1Opens(t *testing.T) {
@@ -91,7 +91,7 @@ func upgraded(t *testing.T, root string, hooks map[string]string) *Node {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return &Node{s}
+		return &Node{Settings: s}
 	}
 	if _, err := Run(t.Context(), Options{Settings: at("1"), SkipReconcile: true}); err != nil {
 		t.Fatal(err)

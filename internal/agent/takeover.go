@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/hook-sync/hook-sync/internal/distro"
 	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/hint"
@@ -63,22 +61,6 @@ func (s *Node) arrangeRestart(ctx context.Context) (notes []string, err error) {
 		sleep(ctx, snapHookPoll)
 	}
 	return nil, nil
-}
-
-// arrangementKey changes when arrangeRestart may have something to do, and spares an idle
-// daemon hashing every hook at each pass. The sync's state stands for the hooks, because
-// the watcher records each change there. In case that fails, the minute is a part too.
-func (s *Node) arrangementKey() string {
-	if !s.Machine().RunsOwnHooks() {
-		return ""
-	}
-	key := fmt.Sprintln(time.Now().Minute(), s.Snap.Mount, s.ConfigErr, s.Restart.Enabled)
-	for _, file := range append(s.Machine().OptOuts(), filepath.Join(s.State, "state.json")) {
-		var st unix.Stat_t
-		_ = unix.Lstat(file, &st) // A missing file has a key of its own.
-		key += fmt.Sprintln(file, st.Ino, st.Ctim)
-	}
-	return key
 }
 
 // handBack removes our opt-out files, so that the snap restarts pods as it would alone. The
