@@ -35,8 +35,8 @@ type daemon struct {
 	DaemonOptions
 	log     *quietLog
 	watcher *watcher
-	// mount is the snap revision that was last refreshed.
-	mount string
+	// folders are those of the snap revision that was last refreshed.
+	folders [2]string
 	// retry is when to refresh again; zero if there is no need.
 	retry time.Time
 	// otherProcess is set if the retry is for another process's refresh.
@@ -105,7 +105,7 @@ func (d *daemon) pass(ctx context.Context) *Node {
 	} else if d.otherProcess && !l.Revision.unfinished() {
 		d.retry, d.otherProcess = time.Time{}, false
 	}
-	if mountOf(s) != d.mount || !d.retry.IsZero() && time.Now().After(d.retry) {
+	if snapFolders(s) != d.folders || !d.retry.IsZero() && time.Now().After(d.retry) {
 		if err := d.refresh(ctx, s); ctx.Err() == nil {
 			d.log.outcome("the refresh", err)
 		}
@@ -155,7 +155,7 @@ func (s *Node) pendingNote(ctx context.Context) string {
 }
 
 func (d *daemon) refresh(ctx context.Context, s *Node) error {
-	d.mount, d.retry, d.otherProcess = mountOf(s), time.Time{}, false
+	d.folders, d.retry, d.otherProcess = snapFolders(s), time.Time{}, false
 	report, err := Run(ctx, Options{Settings: s, HookTimeout: d.HookTimeout, Synced: d.Synced, Daemon: true})
 	if err != nil || report.Unfinished {
 		d.retry = time.Now().Add(retryRefresh)
@@ -185,11 +185,13 @@ func (d *daemon) afterPass(ctx context.Context, s *Node) {
 	}
 }
 
-func mountOf(s *Node) string {
+// snapFolders has the data folder too, because the links to the two do not move at the
+// same instant. A refresh in between sets the marker in the old revision's data.
+func snapFolders(s *Node) (folders [2]string) {
 	if s.Snap == nil {
-		return ""
+		return folders
 	}
-	return s.Snap.Mount
+	return [2]string{s.Snap.Mount, s.Snap.Data}
 }
 
 // oneAtATime lets the passes and the checks of mounts share a function. The result

@@ -117,6 +117,13 @@ func (m *microK8s) stateHas(text string) func() bool {
 	}
 }
 
+func (m *microK8s) isRefreshedAt(revision string) func() bool {
+	return func() bool {
+		record, _ := os.ReadFile(m.path("var/snap/microk8s/common/hook-sync/node.json"))
+		return strings.Contains(string(record), `"step": "done"`) && strings.Contains(string(record), `"revision": "`+revision+`"`)
+	}
+}
+
 // The pass never comes, so all of this is the work of the watcher.
 func TestDaemonRestoresEditsThroughASetARefreshAndARevert(t *testing.T) {
 	m := newMicroK8s(t)
@@ -129,10 +136,7 @@ func TestDaemonRestoresEditsThroughASetARefreshAndARevert(t *testing.T) {
 	}
 	m.await("the chmod was not recorded", m.stateHas(fmt.Sprintf(`"mode":%d`, 0o660)), stop)
 	m.await("the deletion was not recorded", m.stateHas(`"modified":-1`), stop)
-	m.await("the daemon did not finish its first refresh", func() bool {
-		record, _ := os.ReadFile(m.path("var/snap/microk8s/common/hook-sync/node.json"))
-		return strings.Contains(string(record), `"done"`)
-	}, stop)
+	m.await("the daemon did not finish its first refresh", m.isRefreshedAt("1"), stop)
 	for _, revision := range []string{"1", "2", "1"} {
 		m.moveTo(revision)
 		m.must(m.configure("0.5").Run())
@@ -318,4 +322,18 @@ func TestConfigureNeverFailsBesideTheDaemon(t *testing.T) {
 	if history := m.run("--snap", "microk8s", "history"); strings.Contains(history, " edit ") {
 		t.Errorf("a file that cp was writing was taken for an edit:\n%s", history)
 	}
+}
+
+func TestDaemonRefreshesAgainWhenTheDataLinkMovesLast(t *testing.T) {
+	m := newMicroK8s(t)
+	stop := m.daemon("20ms")
+	m.await("the first refresh is missing", m.isRefreshedAt("1"), stop)
+	m.must(os.Remove(m.path("snap/microk8s/current")))
+	m.must(os.Symlink("2", m.path("snap/microk8s/current")))
+	m.await("the refresh between the two moves is missing", m.isRefreshedAt("2"), stop)
+	m.moveTo("2")
+	m.await("the new data has no marker", func() bool {
+		_, err := os.Stat(m.path("var/snap/microk8s/2/var/lock/snapdata-mounts-need-reload"))
+		return err == nil
+	}, stop)
 }
