@@ -146,7 +146,7 @@ func (d duty) describe(r *status.Restart) {
 // soon as the operator edits the snap's restart hook. One that they ask for does not.
 func (s *Node) unaskedPodNode() pods.Node {
 	n := s.PodNode()
-	n.Store = unaskedStore{store{s}}
+	n.Store = unaskedStore{s.newStore()}
 	return n
 }
 

@@ -29,7 +29,7 @@ func (s *Node) Cluster() kube.Options {
 
 // PodNode describes this node to the pod commands.
 func (s *Node) PodNode() pods.Node {
-	n := pods.Node{Cluster: s.Cluster(), Store: store{s}, User: s.State, Snap: s.Snap, HostPaths: s.Restart.HostPaths, LeftToHost: s.pathsLeftToHost()}
+	n := pods.Node{Cluster: s.Cluster(), Store: s.newStore(), User: s.State, Snap: s.Snap, HostPaths: s.Restart.HostPaths, LeftToHost: s.pathsLeftToHost()}
 	if s.Snap != nil {
 		n.User = s.Snap.OnHost(s.State)
 	}

@@ -55,10 +55,10 @@ func (s *Node) readOldFiles(l *loaded) error {
 	if !l.hasOldFiles {
 		return nil
 	}
-	revision, revisionErr := readWithCopy[oldRevision](l, s.stateFile("revision.json"))
-	round, roundErr := readWithCopy[oldRound](l, s.stateFile("round.json"))
-	replacements, replacementsErr := readWithCopy[oldReplacements](l, s.stateFile("replacements.json"))
-	mounts, mountsErr := readWithCopy[oldMounts](&loaded{}, s.stateFile("mounts.json"))
+	revision, revisionErr := readWithCopy(l, pairOf[oldRevision](s, "revision.json"))
+	round, roundErr := readWithCopy(l, pairOf[oldRound](s, "round.json"))
+	replacements, replacementsErr := readWithCopy(l, pairOf[oldReplacements](s, "replacements.json"))
+	mounts, mountsErr := readWithCopy(&loaded{}, pairOf[oldMounts](s, "mounts.json"))
 	if revision != nil {
 		l.Revision = revision.revisionRecord
 	}

@@ -102,8 +102,8 @@ func (p postRefreshProgress) update(change func(*revisionRecord)) error {
 // postRefreshObstacle says why the post-refresh hooks keep this node out of a rollout: a
 // failure there is the first sign of a bad release. With onlyFinished, the hooks that
 // have yet to finish in this refresh are taken to succeed.
-func (s *Node) postRefreshObstacle(onlyFinished bool) error {
-	l, recordErr := s.readRecord()
+func (s store) postRefreshObstacle(onlyFinished bool) error {
+	l, recordErr := s.load()
 	failures, err := events.Failures(s.Hooks, s.State)
 	if err := errors.Join(recordErr, err); err != nil {
 		return fmt.Errorf("cannot tell whether a post-refresh hook has failed: %w", err)

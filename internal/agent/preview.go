@@ -71,12 +71,12 @@ func (j *job) previewRestart(ctx context.Context, s revisionState, d duty) {
 		}
 	}
 	node, o := j.podNode(), j.Settings.RestartOptions()
-	preview := previewStore{store: store{j.Settings}}
+	preview := previewStore{store: j.Settings.newStore()}
 	preview.change, _ = j.Settings.currentChange(s.last)
 	if j.report.RevisionChanged {
 		preview.change, _ = j.Settings.currentChange(j.changed(s))
 	} else {
-		preview.obstacles.Hooks = j.Settings.postRefreshObstacle(s.now.Step != done)
+		preview.obstacles.Hooks = preview.postRefreshObstacle(s.now.Step != done)
 	}
 	if j.Settings.Snap != nil && j.Settings.Given.From != "" {
 		// "current" has not moved yet, so neither its time nor the pods' mounts show the upgrade.

@@ -50,8 +50,13 @@ func (s *Node) nodeLock(waiting func(holder string)) stored.Lock {
 }
 
 // readRecord writes nothing, and needs no lock. A record that is lost is empty.
-func (s *Node) readRecord() (l loaded, err error) {
-	found, err := readWithCopy[record](&l, s.stateFile("node.json"))
+func (s *Node) readRecord() (loaded, error) { return s.newStore().load() }
+
+// changeRecord stores a change, and mends whatever was lost. The caller holds the lock.
+func (s *Node) changeRecord(change func(*record)) error { return s.newStore().save(change) }
+
+func (s store) load() (l loaded, err error) {
+	found, err := readWithCopy(&l, s.file)
 	if err != nil {
 		return loaded{}, err
 	} else if found != nil {
@@ -61,11 +66,8 @@ func (s *Node) readRecord() (l loaded, err error) {
 }
 
 // readWithCopy returns nil if a file and its copy are both lost, and notes any loss.
-func readWithCopy[T any, P interface {
-	*T
-	stored.File
-}](l *loaded, file string) (*T, error) {
-	value, lost, err := stored.ReadOrCopy[T, P](file)
+func readWithCopy[T any, P stored.Pointer[T]](l *loaded, file *stored.Pair[T, P]) (*T, error) {
+	value, lost, err := file.Read()
 	switch {
 	case errors.Is(lost, stored.ErrDamaged):
 		l.warnings = append(l.warnings, fmt.Sprintf("%v; its backup copy is used, and it gets set aside", lost))
@@ -79,14 +81,13 @@ func readWithCopy[T any, P interface {
 	return value, nil
 }
 
-// changeRecord stores a change, and mends whatever was lost. The caller holds the lock.
-func (s *Node) changeRecord(change func(*record)) error {
-	l, err := s.readRecord()
+func (s store) save(change func(*record)) error {
+	l, err := s.load()
 	if err != nil {
 		return err
 	}
 	change(&l.record)
-	if err := stored.WriteWithCopy(s.stateFile("node.json"), &l.record); err != nil || !l.hasOldFiles {
+	if err := s.file.Write(&l.record); err != nil || !l.hasOldFiles {
 		return err
 	}
 	return s.retireOldFiles()
@@ -133,22 +134,31 @@ func (s *Node) removeFromSnap(names ...string) (running string, err error) {
 	return "", nil
 }
 
-// store gives the pod commands the record, the marker and the status.
-type store struct{ *Node }
+// store gives one pod command the record, the marker and the status.
+type store struct {
+	*Node
+	file *stored.Pair[record, *record]
+}
+
+func (s *Node) newStore() store { return store{s, pairOf[record](s, "node.json")} }
+
+func pairOf[T any, P stored.Pointer[T]](s *Node, name string) *stored.Pair[T, P] {
+	return &stored.Pair[T, P]{File: s.stateFile(name)}
+}
 
 func (s store) Lock(ctx context.Context, waiting func(holder string)) (release func(), err error) {
 	return s.lockWithHost(ctx, waiting)
 }
 
 func (s store) Read() (pods.Local, error) {
-	l, err := s.readRecord()
+	l, err := s.load()
 	local := pods.Local{Record: l.Record, Pending: s.isPending(), Warnings: l.warnings, NeedsWrite: l.hasOldFiles || len(l.warnings) > 0}
 	local.Change, local.Superseded = s.currentChange(l.Revision)
 	return local, err
 }
 
 func (s store) Write(next pods.Record) error {
-	return s.changeRecord(func(r *record) { r.Record = next })
+	return s.save(func(r *record) { r.Record = next })
 }
 
 // ClearMarker leaves the marker if snapd has moved on meanwhile, because that revision needs

@@ -75,11 +75,11 @@ func (s *Node) handBack(ctx context.Context) (notes []string, err error) {
 		return nil, err
 	}
 	defer release()
-	local, err := store{s}.Read()
+	local, err := s.newStore().Read()
 	if err != nil {
 		return nil, err
 	}
-	if begun, left := roundProgress(local, store{s}.Status()); begun && !s.Machine().IsWorker() {
+	if begun, left := roundProgress(local, s.newStore().Status()); begun && !s.Machine().IsWorker() {
 		ours = slices.Insert(ours, 0, s.Marker, s.Machine().SnapProfile().Hooks.Marker)
 		if len(left) > 0 {
 			notes = append(notes, "the restart had begun, and the snap would repeat it, so it ends here; restart these pods yourself: "+report.Some(left, 100, len(left)))

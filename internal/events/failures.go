@@ -104,10 +104,7 @@ func outputPath(state, event string) string {
 }
 
 // readOrEmpty counts a damaged file as empty: the next failure writes it again.
-func readOrEmpty[T any, P interface {
-	*T
-	stored.File
-}](path string) (file T, err error) {
+func readOrEmpty[T any, P stored.Pointer[T]](path string) (file T, err error) {
 	if err = stored.ReadFile(path, P(&file)); stored.Lost(err) {
 		return *new(T), nil
 	}

@@ -25,7 +25,10 @@ import (
 // Schema is the number of the stored formats that this release writes.
 const Schema = 1
 
-const maxSize = 256 << 20
+const (
+	maxSize  = 256 << 20
+	fileMode = 0o644
+)
 
 // Errors that callers branch on, besides fs.ErrNotExist.
 var (
@@ -87,17 +90,26 @@ func Encode(file File) ([]byte, error) {
 
 // Read fills into from the named file. After an error, into is undefined.
 func Read(fsys afero.Fs, name string, into File) error {
+	data, err := content(fsys, name)
+	if err != nil {
+		return err
+	}
+	return Decode(data, into)
+}
+
+// content counts as damage whatever stands in the place of a file, and is none.
+func content(fsys afero.Fs, name string) ([]byte, error) {
 	data, err := files.ReadFile(fsys, name, maxSize)
 	if err == nil {
-		return Decode(data, into)
+		return data, nil
 	}
 	_, tooLarge := errors.AsType[files.TooLargeError](err)
 	info, statErr := files.Lstat(fsys, name)
 	badLink := statErr == nil && info.Mode()&fs.ModeSymlink != 0
 	if tooLarge || badLink || errors.Is(err, files.ErrNotFile) || errors.Is(err, syscall.ELOOP) {
-		return fmt.Errorf("%w: %s", ErrDamaged, files.Cause(err).Error())
+		return nil, fmt.Errorf("%w: %s", ErrDamaged, files.Cause(err).Error())
 	}
-	return files.Cause(err)
+	return nil, files.Cause(err)
 }
 
 // ReadFile is Read for a path on the machine.
@@ -115,7 +127,7 @@ func WriteFile(file string, from File) error {
 	if err != nil {
 		return err
 	}
-	return files.ReplaceFile(file, data, 0o644)
+	return files.ReplaceFile(file, data, fileMode)
 }
 
 // SetAside renames a damaged file out of the way and returns its new name.
