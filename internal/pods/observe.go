@@ -134,7 +134,10 @@ func (c *command) observe(ctx context.Context, record Record) (listed bool, err 
 	due := time.Since(c.readAt) >= tick && !c.ending && c.isRestart() && c.scope != noPods
 	if due {
 		c.readAt = time.Now()
-		if err := cmp.Or(c.readObstacles(ctx), c.readNode(ctx)); err != nil {
+		if err := c.readObstacles(ctx); err != nil {
+			return false, err
+		}
+		if err := c.readNode(ctx); err != nil {
 			return false, err
 		}
 		c.forgetFindings()
