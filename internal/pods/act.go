@@ -59,7 +59,7 @@ func (c *command) do(ctx context.Context, v verb) (err error) {
 		err = c.liftCordon(ctx)
 	case takeSlot:
 		if c.store == nil {
-			return hint.With(fmt.Errorf("cannot take a rollout slot without a record of it: %w", c.storeErr), "run this as root on the node")
+			return c.noRecordError()
 		}
 		var revisions rollout.Revisions
 		if w.change != nil {
@@ -81,6 +81,10 @@ func (c *command) do(ctx context.Context, v verb) (err error) {
 	case tryRemoval, removePod:
 	}
 	return err
+}
+
+func (c *command) noRecordError() error {
+	return hint.With(fmt.Errorf("cannot take a rollout slot without a record of it: %w", c.storeErr), "run this as root on node %q", c.world.node)
 }
 
 // askAll sends the requests for pods. Its error is what stops the whole command. What

@@ -169,6 +169,9 @@ func plan(w world, r Record, q request) decision {
 	pl.removeNext(pl.nextInTurn())
 	pl.finish()
 	pl.noteTargets()
+	if pl.record.Node = ""; pl.record.needsFollowUp() {
+		pl.record.Node = pl.node
+	}
 	return pl.decision
 }
 

@@ -17,6 +17,8 @@ import (
 type Record struct {
 	// Round is the last one. It outlives the marker, which may be set again for the same change.
 	Round *Round `json:"round,omitempty"`
+	// Node is the name of the node that Workloads, Slot and Cordon are about.
+	Node string `json:"node,omitempty"`
 	// Workloads are those whose replacements are awaited, from any round or none.
 	Workloads []Workload `json:"workloads,omitempty"`
 	// Slot is set while the node may hold a slot, and Cordon while a restart may have cordoned it.
@@ -43,6 +45,14 @@ func (r Record) Validate() error {
 
 // needsFollowUp reports whether an earlier restart has left something to look after.
 func (r Record) needsFollowUp() bool { return len(r.Workloads) > 0 || r.Slot != nil || r.Cordon }
+
+// busyNode names the node whose restart is not over, if there is one. pending is nil if the marker is not set.
+func (r Record) busyNode(pending *Change) string {
+	if pending != nil && r.Round.IsFor(*pending) {
+		return r.Round.Node
+	}
+	return r.Node
+}
 
 // Change is one change of revision. A revert is a new change, and touching the marker is none.
 type Change struct {

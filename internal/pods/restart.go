@@ -184,6 +184,9 @@ func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) e
 	if err := c.connectToNode(ctx); err != nil {
 		return err
 	}
+	if err := c.keepOffOthersRecord(record); err != nil {
+		return err
+	}
 	if obeysLimit {
 		c.member.Node = c.world.node
 		if c.nodeObject != nil {
@@ -197,6 +200,21 @@ func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) e
 		c.describeDryRun()
 	}
 	return err
+}
+
+// keepOffOthersRecord deals with a restart by hand that names another node than the record
+// does. That node's pods must not be taken for the round's, or for their replacements.
+// A pass is always about this machine, so its node has been renamed, and it goes on.
+func (c *command) keepOffOthersRecord(record Record) error {
+	busy := record.busyNode(c.world.change)
+	if c.hasNextPass() || busy == "" || busy == c.world.node {
+		return nil
+	}
+	err := fmt.Errorf("a restart of node %q is not over, and this machine can keep track of only one node", busy)
+	if c.goesOnWithoutStore(err) {
+		return nil
+	}
+	return hint.With(err, `run this on node %q; if that is this machine's new name, add --if-pending`, c.world.node)
 }
 
 // pollForSlot is the whole pass of a node that got no slot at the last one. Most
@@ -238,6 +256,8 @@ func (c *command) describeDryRun() {
 		r.Note = why.Error()
 	} else if c.DryRun == ClientDryRun && why != nil {
 		r.warn("no pod would be restarted yet: %v", why)
+	} else if c.store == nil && c.world.rollout.Limited && r.Changed {
+		r.warn("no pod would be restarted: %v", c.noRecordError())
 	}
 	wouldCordon := c.wantsCordon && r.Changed
 	switch {

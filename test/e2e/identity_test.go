@@ -120,3 +120,32 @@ func TestNoOtherNodesPodIsTouchedEvenIfTheServerWouldAllowIt(t *testing.T) {
 		}
 	}
 }
+
+// An admin may name another node. The record is about this one.
+func TestARestartOnAnotherNodeLeavesTheRecordAlone(t *testing.T) {
+	w := newWorld(t)
+	other := w.addNode(w.name + "-other").Name
+	w.workload("DaemonSet", "cni", 1)
+	w.awaitReady(1)
+	w.breakReplacements()
+	w.beginRound()
+	w.interrupt("is not Ready", "pods", "restart", "--if-pending", "--wait")
+	w.pod("theirs", onNode(other))
+
+	record := w.read(w.recordFile())
+	for _, flag := range []string{"--dry-run", "--dry-run=none"} {
+		w.admin(2, "pods", "restart", "--node", other, flag).wantSaid(fmt.Sprintf("a restart of node %q is not over", w.name))
+	}
+	w.wantLeft(other, "theirs")
+	if w.read(w.recordFile()) != record {
+		t.Error("the round has been changed")
+	}
+
+	w.restart(0) // The round ends, and its replacement is still awaited.
+	record = w.read(w.recordFile())
+	w.admin(0, "pods", "restart", "--node", other)
+	w.wantLeft(other)
+	if w.read(w.recordFile()) != record {
+		t.Error("the awaited replacements have been changed")
+	}
+}

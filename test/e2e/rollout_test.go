@@ -28,6 +28,7 @@ func TestRollout(t *testing.T) {
 		"bad policy":              rolloutWaitsForABadPolicy,
 		"second refresh":          rolloutKeepsItsSlotForASecondRefresh,
 		"by hand":                 rolloutLimitsARestartByHand,
+		"by hand on another node": rolloutTakesNoSlotForAnotherNodeMeanwhile,
 		"released in mid-pass":    rolloutNoticesAReleaseBeforeTheNextEviction,
 		"two packages":            rolloutSharesANodesSlotBetweenPackages,
 		"race for the last slot":  rolloutGivesTheLastSlotToOneNode,

@@ -97,3 +97,21 @@ func rolloutDryRunSaysThatNothingWouldChange(t *testing.T, l *lab.Lab) {
 	f.run(0, "refresh", "-o", "json").wantChanged(false).wantSaid(`"restartPending": true`)
 	f.run(0, "refresh", "-o", "json", "--dry-run").wantChanged(false).wantSaid(`"restartPending": true`)
 }
+
+func rolloutTakesNoSlotForAnotherNodeMeanwhile(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 2, 2)
+	other := f.nodes[1]
+	f.breakReplacements()
+	f.interrupt("is not Ready", "pods", "restart", "--if-pending", "--wait")
+	f.check(os.Remove(f.marker()))
+	restart := []string{"pods", "restart", "--node", other.name, "--host-path", other.data("current")}
+	const cannot = "cannot take a rollout slot without a record of it"
+	f.admin(0, append(restart, "--dry-run")...).wantSaid("no pod would be restarted: " + cannot)
+	f.admin(2, restart...).wantSaid(cannot)
+	other.wantLeft(other.name, f.stale[other][0].Name)
+	f.wantHolders(f.world)
+
+	f.start(f.awaitPending())
+	f.check(f.finish("--wait"))
+	f.wantHolders()
+}
