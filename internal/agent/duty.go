@@ -122,10 +122,12 @@ func (s *Node) readRestartHook(ctx context.Context) (restartHook, error) {
 func (s *Node) restartHookKey() string {
 	profile := s.Machine().SnapProfile().Hooks
 	watched := []string{s.stateFile("state.json"), profile.ConfigureStamp}
-	for _, hook := range profile.RestartHooks {
-		watched = append(watched, filepath.Join(s.Hooks, hook))
-	}
 	key := fmt.Sprintln(s.Defaults, s.RestoresEdits())
+	for _, hook := range profile.RestartHooks {
+		file := filepath.Join(s.Hooks, hook)
+		watched = append(watched, file)
+		key += fmt.Sprintln(files.IsOpenForWriting(file)) // A change is no edit until the file is closed.
+	}
 	for _, file := range watched {
 		var link, target unix.Stat_t
 		_, _ = unix.Lstat(file, &link), unix.Stat(file, &target) // A missing file has a key of its own.

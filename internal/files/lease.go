@@ -61,6 +61,18 @@ func IsWriteLocked(name string) bool {
 	return unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
 }
 
+// IsOpenForWriting reports whether a process is known to have a file open for writing. It follows links.
+func IsOpenForWriting(name string) bool {
+	f, err := openInput(name, 0)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	release, err := Lease(f)
+	release()
+	return errors.Is(err, ErrOpenForWriting)
+}
+
 // CheckClosed returns nil if no process has a file at or below name open for
 // writing. Otherwise it returns ErrOpenForWriting, ErrNoLease or the error of a
 // read. It follows no link.
