@@ -56,7 +56,7 @@ Exit status: 0 if no check fails, even with warnings; 1 if one fails; 2 error.`,
 			return a.printAndCheck(r, failed)
 		},
 	}
-	a.hostPathFlag(c.Flags())
+	a.hostPathToCheckFlag(c.Flags())
 	a.hostRootFlag(c.Flags())
 	return c
 }

@@ -57,6 +57,12 @@ func (a *app) hostPathFlag(f *pflag.FlagSet) {
 	f.StringArrayVar(&a.flags.HostPaths, "host-path", nil, "restart pods that mount `PATH` (repeatable)")
 }
 
+// hostPathToCheckFlag is --host-path for a command that restarts nothing.
+func (a *app) hostPathToCheckFlag(f *pflag.FlagSet) {
+	a.hostPathFlag(f)
+	f.Lookup("host-path").Usage = "check the pods that mount `PATH` (repeatable)"
+}
+
 // hostRootFlag is not global. A command that merely ignored it would act on the container's files.
 func (a *app) hostRootFlag(f *pflag.FlagSet) {
 	f.StringVar(&a.flags.HostRoot, "host-root", "", "in a pod: first change root into `DIR`")

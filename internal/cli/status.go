@@ -59,7 +59,7 @@ unfinished refresh or a change still to make, but not for a kept edit; 2 error.`
 	c.Flags().BoolVar(&check, "check", false, "exit 1 if something needs attention")
 	c.Flags().BoolVar(&all, "all", false, "also list the hooks that are up to date")
 	a.revisionFlag(c.Flags())
-	a.hostPathFlag(c.Flags())
+	a.hostPathToCheckFlag(c.Flags())
 	return c
 }
 
