@@ -153,6 +153,8 @@ func (c *command) observe(ctx context.Context, record Record) (listed bool, err 
 		if ctx.Err() != nil {
 			return false, c.explain(ctx, ctx.Err())
 		}
+		// Only the record knows which pods a slot is held for, so a command without it neither uses nor frees one.
+		state.Holds = state.Holds && c.store != nil
 		if state.Limited && !state.Holds {
 			state.Err = cmp.Or(state.Err, c.takeErr)
 		}

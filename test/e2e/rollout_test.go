@@ -29,6 +29,7 @@ func TestRollout(t *testing.T) {
 		"second refresh":          rolloutKeepsItsSlotForASecondRefresh,
 		"by hand":                 rolloutLimitsARestartByHand,
 		"by hand on another node": rolloutTakesNoSlotForAnotherNodeMeanwhile,
+		"without the record":      rolloutKeepsItsSlotFromARestartWithoutTheRecord,
 		"released in mid-pass":    rolloutNoticesAReleaseBeforeTheNextEviction,
 		"two packages":            rolloutSharesANodesSlotBetweenPackages,
 		"race for the last slot":  rolloutGivesTheLastSlotToOneNode,

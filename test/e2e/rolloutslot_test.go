@@ -115,3 +115,21 @@ func rolloutTakesNoSlotForAnotherNodeMeanwhile(t *testing.T, l *lab.Lab) {
 	f.check(f.finish("--wait"))
 	f.wantHolders()
 }
+
+// Only the record knows which pods a slot is held for.
+func rolloutKeepsItsSlotFromARestartWithoutTheRecord(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	f.check(os.Remove(f.marker()))
+	f.pod("agent", ownedBy("DaemonSet", "agent")) // Nothing replaces it.
+	f.interrupt("has no replacement on this node yet", "pods", "restart", "-l", "app=agent")
+	f.wantHolders(f.world)
+
+	// The command cannot take the lock, as if it were not root's.
+	lock := f.data("common/hook-sync/locks")
+	f.check(os.RemoveAll(lock))
+	f.write(lock, "")
+	f.run(0, "pods", "restart", "-n", "default")
+	f.wantHolders(f.world)
+	f.run(2, "pods", "restart").wantSaid("cannot take a rollout slot without a record of it")
+	f.wantLeft(f.name, f.stale[f.world][0].Name)
+}
