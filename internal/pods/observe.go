@@ -70,7 +70,7 @@ func (c *command) connectToNode(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.result.Node, c.world.node = name.Name, name.Name
+		c.nodeName, c.result.Node, c.world.node = name, name.Name, name.Name
 		node, err := c.client.FindNode(ctx, name)
 		c.setNode(node)
 		return err

@@ -184,7 +184,7 @@ func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) e
 	if err := c.connectToNode(ctx); err != nil {
 		return err
 	}
-	if err := c.keepOffOthersRecord(record); err != nil {
+	if err := c.keepOffOthersRecord(ctx, record); err != nil {
 		return err
 	}
 	if obeysLimit {
@@ -202,19 +202,41 @@ func (c *command) restart(ctx context.Context, record Record, obeysLimit bool) e
 	return err
 }
 
-// keepOffOthersRecord deals with a restart by hand that names another node than the record
-// does. That node's pods must not be taken for the round's, or for their replacements.
+// keepOffOthersRecord deals with a restart by hand that names another node than the record or the
+// kubelet does. That node's pods must not be taken for the round's, or for their replacements,
+// and this node's passes would look for its replacements here, and forget them.
 // A pass is always about this machine, so its node has been renamed, and it goes on.
-func (c *command) keepOffOthersRecord(record Record) error {
-	busy := record.busyNode(c.world.change)
-	if c.hasNextPass() || busy == "" || busy == c.world.node {
+func (c *command) keepOffOthersRecord(ctx context.Context, record Record) error {
+	if c.hasNextPass() {
 		return nil
 	}
-	err := fmt.Errorf("a restart of node %q is not over, and this machine can keep track of only one node", busy)
-	if c.goesOnWithoutStore(err) {
+	var err error
+	if busy := record.busyNode(c.world.change); busy != "" && busy != c.world.node {
+		err = fmt.Errorf("a restart of node %q is not over, and this machine can keep track of only one node", busy)
+	} else if own := c.otherOwnNode(ctx); own != "" {
+		err = fmt.Errorf("this machine is node %q, and can keep track of no other", own)
+	}
+	if err == nil || c.goesOnWithoutStore(err) {
 		return nil
 	}
 	return hint.With(err, `run this on node %q; if that is this machine's new name, add --if-pending`, c.world.node)
+}
+
+// otherOwnNode returns the name in the kubelet's certificate, if the command's node is known
+// not to be this machine. A host that has been renamed may keep its old certificate.
+func (c *command) otherOwnNode(ctx context.Context) string {
+	kubelet, err := kube.FindCredentials(ctx, kube.Options{Machine: c.local.Cluster.Machine, Unattended: true})
+	if err != nil || kubelet.Certificate == nil {
+		return ""
+	}
+	own, isNode := strings.CutPrefix(strings.ToLower(kubelet.Certificate.Subject.CommonName), kube.NodeUserPrefix)
+	renamed := slices.ContainsFunc(c.nodeName.Candidates, func(said kube.Candidate) bool {
+		return said.Name == c.world.node && (said.Source == kube.NameOverride || said.Source == kube.NameHostname)
+	})
+	if !isNode || own == c.world.node || renamed {
+		return ""
+	}
+	return own
 }
 
 // pollForSlot is the whole pass of a node that got no slot at the last one. Most

@@ -44,7 +44,8 @@ type command struct {
 	local  Node
 	result *Result
 
-	client *kube.Client
+	client   *kube.Client
+	nodeName kube.NodeName
 	// query holds the node and the operator's selectors.
 	query kube.PodQuery
 	// only, if it is not nil, narrows the selected pods further.

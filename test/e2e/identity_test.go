@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -148,4 +149,31 @@ func TestARestartOnAnotherNodeLeavesTheRecordAlone(t *testing.T) {
 	if w.read(w.recordFile()) != record {
 		t.Error("the awaited replacements have been changed")
 	}
+}
+
+// This node's own passes would look for the other node's replacements here, and forget them.
+func TestAPassDoesNotHurryARestartOnAnotherNode(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.mount("1/default-hooks", restartHook), w.read("../../default-hooks/"+restartHook))
+	w.refresh()
+	other, web := w.addNode(w.name+"-other").Name, ownedBy("Agent", "web")
+	w.pod("ours-a", web)
+	w.pod("ours-b", web)
+	w.pod("web-a", web, onNode(other))
+	w.pod("web-b", web, onNode(other))
+	restart := w.command("pods", "restart", "--node", other, "--kubeconfig", w.lab.AdminKubeconfig, "--timeout", "1h").start()
+	w.eventually(func() error {
+		if len(w.podsOn(other)) != 1 {
+			return errors.New("no pod has gone")
+		}
+		return nil
+	})
+	w.pod("web-c", web, onNode(other), pending)
+	restart.awaitSaid("waits for web-c to be Ready")
+	w.refresh()
+	time.Sleep(2 * time.Second) // The restart takes a step each second.
+	w.wantLeft(other, "web-b", "web-c")
+	w.start("web-c")
+	restart.wantExit(0)
+	w.wantLeft(other, "web-c")
 }
