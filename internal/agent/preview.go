@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hook-sync/hook-sync/internal/events"
-	"github.com/hook-sync/hook-sync/internal/files"
 	"github.com/hook-sync/hook-sync/internal/pods"
 	"github.com/hook-sync/hook-sync/internal/report"
 	"github.com/hook-sync/hook-sync/internal/status"
@@ -21,7 +20,9 @@ func (j *job) preview(ctx context.Context, s revisionState) error {
 	if err := j.sync(ctx, s.now); err != nil {
 		return err
 	}
-	j.forecastRecord()
+	if j.report.RevisionChanged || j.report.FirstInstall {
+		j.noteOnce(j.Settings.newStore().Forecast()) // A revision is recorded even if the sync has nothing to write.
+	}
 	machine, d := j.Settings.Machine(), j.Settings.duty(ctx, &j.report.Plan)
 	takesOver := j.Daemon && j.Settings.takesOver(d)
 	if takesOver && d.by == status.BySnap {
@@ -86,7 +87,8 @@ func (j *job) previewRestart(ctx context.Context, s revisionState, d duty) {
 	}
 	node.Store, o.IfPending, o.DryRun = preview, true, pods.ClientDryRun
 	result, err := pods.Restart(ctx, node, o)
-	j.report.Pods, j.report.Notes = append(j.report.Pods, result.Pods...), append(j.report.Notes, result.Warnings...)
+	j.report.Pods = append(j.report.Pods, result.Pods...)
+	j.noteOnce(result.Warnings...)
 	if result.Slot == pods.SlotWaiting {
 		j.report.RestartWaiting = result.Note
 	}
@@ -99,16 +101,12 @@ func (j *job) previewRestart(ctx context.Context, s revisionState, d duty) {
 	}
 }
 
-// forecastRecord warns if a new revision could not be recorded. A refresh writes
-// that down even when the sync has nothing to write.
-func (j *job) forecastRecord() {
-	if !j.report.RevisionChanged && !j.report.FirstInstall {
-		return
-	}
-	const recordSize = 512
-	warning := files.Forecast(files.Writes{Dir: j.Settings.State, Sizes: []int64{recordSize}})
-	if warning != "" && !slices.Contains(j.report.Notes, warning) {
-		j.report.Notes = append(j.report.Notes, warning)
+// noteOnce is for the warnings that the sync, the record and the restart may each give.
+func (j *job) noteOnce(warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" && !slices.Contains(j.report.Notes, warning) {
+			j.report.Notes = append(j.report.Notes, warning)
+		}
 	}
 }
 

@@ -161,6 +161,11 @@ func (s store) Write(next pods.Record) error {
 	return s.save(func(r *record) { r.Record = next })
 }
 
+func (s store) Forecast() string {
+	const recordSize = 512
+	return files.Forecast(files.Writes{Dir: s.State, Sizes: []int64{recordSize}})
+}
+
 // ClearMarker leaves the marker if snapd has moved on meanwhile, because that revision needs
 // a restart too. It also leaves it to the next pass while one of the snap's hooks is running.
 func (s store) ClearMarker(done pods.Change) (cleared bool, err error) {

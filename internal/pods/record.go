@@ -189,6 +189,8 @@ type Store interface {
 	// Write and ClearMarker are called with the lock held. ClearMarker may decline.
 	Write(Record) error
 	ClearMarker(done Change) (cleared bool, err error)
+	// Forecast is for a dry run. It returns a warning if the record could not be written.
+	Forecast() string
 
 	// Status is the last one saved, or the zero value.
 	Status() Status

@@ -271,7 +271,7 @@ func (c *command) pollForSlot(ctx context.Context, record Record) error {
 	return mustWait(why)
 }
 
-// describeDryRun adds what the real run would say of the slot and the cordon.
+// describeDryRun adds what the real run would say of the slot, the record and the cordon.
 func (c *command) describeDryRun() {
 	r, now := c.result, c.world.cordon
 	if why := c.decision.noSlot; c.DryRun == ClientDryRun && rollout.IsNormalWait(why) {
@@ -280,6 +280,11 @@ func (c *command) describeDryRun() {
 		r.warn("no pod would be restarted yet: %v", why)
 	} else if c.store == nil && c.world.rollout.Limited && r.Changed {
 		r.warn("no pod would be restarted: %v", c.noRecordError())
+	}
+	if needsRecord := c.world.change != nil || c.world.rollout.Limited && r.Changed; needsRecord && c.store != nil {
+		if warning := c.store.Forecast(); warning != "" {
+			r.warn("%s", warning)
+		}
 	}
 	wouldCordon := c.wantsCordon && r.Changed
 	switch {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -205,4 +206,25 @@ func TestTheDryRunOfARefreshSaysWhenAHookDecides(t *testing.T) {
 	w.write(installed, strings.Replace(shipped, "restart --if-pending", "restart --if-pending --host-path /opt/agent", 1))
 	w.run(0, "refresh", "--dry-run", "-o", "json").wantPods(usual).wantSaid(decides, restartHook)
 	w.run(0, "refresh", "-o", "json").wantPods(map[string]string{"agent": "evict done"})
+}
+
+func TestTheDryRunOfARestartWarnsThatItCannotKeepTheRecord(t *testing.T) {
+	w := newWorld(t)
+	w.pod("stale")
+	w.check(os.Chmod(w.data("common"), 0o555))
+	t.Cleanup(func() { w.check(os.Chmod(w.data("common"), 0o755)) })
+	withoutRoot := func(exit int, args ...string) *command {
+		t.Helper()
+		c := w.command(append([]string{"pods", "restart"}, args...)...)
+		c.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: []syscall.SysProcIDMap{{ContainerID: 1000, HostID: os.Getuid(), Size: 1}}}
+		return c.start().wantExit(exit)
+	}
+	const wouldFail = "a real run would fail"
+	if c := withoutRoot(0, "--dry-run"); c.lacks(wouldFail) == nil {
+		c.fatalf("outside a round, a restart by hand needs no record")
+	}
+	w.setMarker()
+	withoutRoot(2).wantSaid("the state folder must be writable")
+	withoutRoot(0, "--dry-run").wantSaid(wouldFail)
+	withoutRoot(0, "--dry-run", "--if-pending").wantSaid(wouldFail)
 }
