@@ -85,15 +85,30 @@ func keyOf(revision string, since time.Time) string {
 
 // change describes the change that began at some time, and led to this record.
 func (r revisionRecord) change(since time.Time) pods.Change {
-	c := pods.Change{Key: cmp.Or(r.Key, keyOf(r.Revision, since)), Since: since, Revisions: rollout.Revisions{Revision: r.Revision}}
+	c := pods.Change{Key: cmp.Or(r.Key, keyOf(r.Revision, since)), Since: since, Revisions: rollout.Revisions{Revision: r.Revision, Previous: r.toGoBackTo()}}
 	for _, e := range r.Earlier {
-		if e.Revision != r.Revision {
-			c.Previous = e.Revision
-		} else if r.Digest == "" || e.Digest == r.Digest {
+		if e.Revision == r.Revision && (r.Digest == "" || e.Digest == r.Digest) {
 			c.Earlier = append(c.Earlier, e.Period)
 		}
 	}
 	return c
+}
+
+// toGoBackTo is the revision to revert to if this one is bad. After a revert it is
+// this one itself, and never the one that the operator has just left.
+func (r revisionRecord) toGoBackTo() (revision string) {
+	var line []string // the upgrades that lead to the current revision
+	for _, e := range append(slices.Clip(r.Earlier), earlierRevision{Revision: r.Revision}) {
+		switch i := slices.Index(line, e.Revision); {
+		case len(line) == 0:
+			line = []string{e.Revision}
+		case i < 0:
+			revision, line = line[len(line)-1], append(line, e.Revision)
+		case i < len(line)-1:
+			revision, line = e.Revision, line[:i+1]
+		}
+	}
+	return revision
 }
 
 // linkTime reads from a snap's "current" link when its revision became current. snapd

@@ -95,7 +95,8 @@ func newFleetCells(node status.Row, p status.PackageReport) fleetCells {
 	// One node's long text must not push every row's columns apart.
 	cell := func(text string) string { return report.Clip(report.Safe(cmp.Or(text, "-")), 24) }
 	problems := p.Problems
-	if p.RestartWaiting != "" {
+	isSaid := slices.ContainsFunc(p.UnreadyReplacements, func(pod string) bool { return strings.Contains(p.RestartWaiting, pod) })
+	if p.RestartWaiting != "" && !isSaid {
 		problems = append(slices.Clip(problems), p.RestartWaiting) // It is shown with them, but needs no attention.
 	}
 	return fleetCells{cell(p.Name), cell(node.Kubelet), cell(p.Revision), cell(p.Edits), cmp.Or(strings.Join(problems, "; "), "ok")}
@@ -161,7 +162,7 @@ func (r fleetReport) Text(page *report.Page) {
 	if r.Edits != "" {
 		page.Line("The folder's edits are %s. On a node that differs, run \"edits apply\" with that folder.", r.Edits)
 	}
-	r.app.adviseOnStop(page, stoppedNodes(r.Nodes))
+	r.app.adviseOnStop(page, stoppedNodes(r.Nodes), false)
 	lead := "On such a node, run"
 	for _, command := range r.doctorCommands(inTrouble, showPackages) {
 		page.Line("%s: %s", lead, command)

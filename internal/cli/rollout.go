@@ -91,7 +91,7 @@ or a failed hook keeps a node from taking one; 2 error.`,
 		if state.Limited {
 			// Only the nodes' reports tell of a failed hook. Credentials that may not list them still show the slots.
 			nodes, _ := status.Fleet(ctx, a.wholeFleet())
-			r.Stopped = slices.DeleteFunc(stoppedNodes(nodes), func(s stoppedNode) bool { return !s.byHook })
+			r.addStopped(stoppedNodes(nodes))
 		}
 		return a.printAndCheck(r, *check && (state.Paused || len(state.Held()) > 0 || len(r.Stopped) > 0))
 	})
@@ -233,12 +233,29 @@ func stoppedNodes(nodes []status.Row) (stopped []stoppedNode) {
 	return stopped
 }
 
+// addStopped adds what the nodes report. A slot has the revisions from when it was
+// taken, and its node may have been reverted since.
+func (r *rolloutReport) addStopped(stopped []stoppedNode) {
+	for _, s := range stopped {
+		if i := slices.IndexFunc(r.Slots, func(slot rollout.Holder) bool { return slot.Node == s.Node }); i >= 0 {
+			r.Slots[i].Revisions = s.Revisions
+		}
+		if s.byHook {
+			r.Stopped = append(r.Stopped, s)
+		}
+	}
+}
+
 // adviseOnStop says what to do about the nodes at which a rollout has stopped.
-func (a *app) adviseOnStop(page *report.Page, stopped []stoppedNode) {
+func (a *app) adviseOnStop(page *report.Page, stopped []stoppedNode, paused bool) {
 	if len(stopped) == 0 {
 		return
 	}
-	page.Line("If the release is at fault, keep it from further nodes: %s", a.adminCommand("rollout pause"))
+	lead := "If the release is at fault,"
+	if !paused {
+		page.Line("%s keep it from further nodes: %s", lead, a.adminCommand("rollout pause"))
+		lead = "Then"
+	}
 	nodes := map[rollout.Revisions][]string{}
 	var order []rollout.Revisions
 	for _, s := range stopped {
@@ -250,11 +267,15 @@ func (a *app) adviseOnStop(page *report.Page, stopped []stoppedNode) {
 		}
 	}
 	for _, revisions := range order[:min(len(order), 3)] {
-		back := "the release that was there before"
+		names, back := report.Some(nodes[revisions], 3, len(nodes[revisions])), "the release that was there before"
 		if revisions.Previous != "" {
 			back = "revision " + revisions.Previous
 		}
-		page.Line(`Then revert %s to %s, with "snap revert" or the package manager, and resume.`, report.Some(nodes[revisions], 3, len(nodes[revisions])), back)
+		if revisions.Previous != "" && revisions.Previous == revisions.Revision {
+			page.Line("The revert to %s has been made already on %s.", back, names)
+		} else {
+			page.Line(`%s revert %s to %s, with "snap revert" or the package manager, and resume.`, lead, names, back)
+		}
 	}
 }
 
@@ -297,7 +318,7 @@ func (r rolloutReport) Text(page *report.Page) {
 	if holders > 0 {
 		page.Line("If a node is stuck for a cause of its own, go on without it: %s", r.app.adminCommand("rollout release "+report.ShellWord(stopped[0].Node)))
 	}
-	r.app.adviseOnStop(page, stopped)
+	r.app.adviseOnStop(page, stopped, r.Paused)
 	if r.Paused {
 		page.Line("The rollout is paused. Resume it with: %s", r.app.adminCommand("rollout resume"))
 	}

@@ -34,7 +34,8 @@ type slot struct {
 	Node  types.UID `json:"nodeUID,omitempty"`
 }
 
-// Revisions are the one that a node restarts its pods for, and the one that it had before.
+// Revisions are the one that a node restarts its pods for, and the one to go back to.
+// After a revert they are equal.
 type Revisions struct {
 	Revision string `json:"revision,omitempty"`
 	Previous string `json:"previousRevision,omitempty"`

@@ -17,7 +17,7 @@ const stuckAfter = 10 * time.Minute
 // Snapshot is how a node stands, apart from its hooks. Every report goes by it: status,
 // doctor, a refresh, the Node, the metrics and the snap's health.
 type Snapshot struct {
-	// Previous is the revision before this one, if that is known.
+	// Previous is the revision to go back to, if that is known.
 	Revision, Previous string
 	RefreshUnfinished  bool
 	Restart            Restart

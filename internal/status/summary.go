@@ -40,7 +40,7 @@ const (
 // Summary is what a node says about itself.
 type Summary struct {
 	Revision string `json:"revision"`
-	// PreviousRevision is the one to go back to, if it is known.
+	// PreviousRevision is the one to go back to, if it is known. After a revert it is Revision.
 	PreviousRevision string `json:"previousRevision,omitempty"`
 	// Conflicts are the first of ConflictCount hooks.
 	Conflicts     []string `json:"conflicts"`

@@ -45,6 +45,7 @@ func TestRollout(t *testing.T) {
 		"a later round":           rolloutNeedsANewSlotForALaterRound,
 		"a later round's dry run": rolloutDryRunKnowsThatALaterRoundNeedsANewSlot,
 		"edited restart hook":     rolloutReleasesWhenTheRestartBecomesTheOperators,
+		"advice after a revert":   rolloutNeverAdvisesTheRevertedRevision,
 		"failed hook":             rolloutStopsForAFailedHook,
 		"real request":            rolloutSendsOneRealRequest,
 		"window":                  rolloutKeepsToItsWindow,

@@ -154,6 +154,32 @@ func rolloutStopsForAFailedHook(t *testing.T, l *lab.Lab) {
 	f.admin(0, "rollout", "status", "--check")
 }
 
+func rolloutNeverAdvisesTheRevertedRevision(t *testing.T, l *lab.Lab) {
+	f := newFleet(t, l, 1, 1)
+	agent := f.hostPackage("agent")
+	refreshTo := func(revision string) {
+		agent.unpack(revision)
+		agent.refreshTo(revision, "--host-path", f.data("current"))
+	}
+	refreshTo("1")
+	f.breakReplacements()
+	refreshTo("2")
+	f.awaitPending()
+	f.admin(0, "rollout", "pause")
+	if c := f.admin(0, "rollout", "status"); c.lacks("revert "+f.name+" to revision 1") != nil || c.lacks("rollout pause") == nil {
+		c.fatalf("want the advice to revert, and none to pause")
+	}
+
+	refreshTo("1")
+	f.wantHolders(f.world)
+	for _, command := range [][]string{{"rollout", "status"}, {"fleet", "-l", corev1.LabelHostname + "=" + f.name}} {
+		c := f.admin(0, command...)
+		if c.lacks("The revert to revision 1 has been made already") != nil || c.lacks("revision 2") == nil || strings.Count(c.stdout.String(), "not Ready") != 1 {
+			c.fatalf("want one word of the replacement, and no advice to revert")
+		}
+	}
+}
+
 // The proxy plays a webhook that refuses every eviction, and restarts the pod itself after a real one.
 func rolloutSendsOneRealRequest(t *testing.T, l *lab.Lab) {
 	f := newFleet(t, l, 2, 1, "--min-ready", "1h")
