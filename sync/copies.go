@@ -116,18 +116,24 @@ func (pl *planner) readCopiesOf(names []string) []*copies {
 		if pl.installed.FS != nil {
 			c.recorded = pl.store.state.records[name]
 		}
-		c.installed, c.unreadable = transaction.CopyOf(probed[name])
-		if pl.isStandIn(name, c.installed) {
-			c.installed = Copy{}
-		}
-		if pl.unfinished[name] {
-			c.installed, c.unreadable = Copy{Kind: Unreadable}, files.ErrOpenForWriting
-		}
+		c.installed, c.unreadable = pl.installedCopy(name, probed[name])
 		if !c.recorded.exists() && c.installed.Kind == File {
 			c.adopt(pl.earlierCopies(c, renamedTo[name]))
 		}
 	}
 	return all
+}
+
+// installedCopy is what a plan takes an installed file for.
+func (pl *planner) installedCopy(name string, probed files.Probed) (Copy, error) {
+	installed, err := transaction.CopyOf(probed)
+	switch {
+	case pl.unfinished[name]:
+		return Copy{Kind: Unreadable}, files.ErrOpenForWriting
+	case pl.isStandIn(name, installed):
+		return Copy{}, nil
+	}
+	return installed, err
 }
 
 // probe reads the installed files, apart from those that the last scan has read.

@@ -511,3 +511,12 @@ func TestOwnHookDoesNotMakeAFirstInstallAnUpgrade(t *testing.T) {
 		t.Error("it is a first install after a sync")
 	}
 }
+
+func TestDryRunOfAnUndoSeesThroughAStandIn(t *testing.T) {
+	n := newSnapNode(t, "", true)
+	n.startConfigure()
+	n.overwrite()
+	n.watch()
+	n.endConfigure()
+	n.expect(n.mustWork(n.undo("")), deleted, Install)
+}

@@ -69,7 +69,7 @@ var errUndone = errors.New("it is already as it was before the change")
 func (pl *planner) planUndo(p *Plan, c *change, done *step) error {
 	name, target := string(done.Path), string(done.source())
 	f := &copies{path: target, shipped: shippedCopy(pl.tree, target), recorded: pl.store.state.records[name]}
-	f.installed, f.unreadable = pl.installed.Inspect(name)
+	f.installed, f.unreadable = pl.installedCopy(name, pl.probe([]string{name})[name])
 	if f.unreadable != nil {
 		return fmt.Errorf("cannot be read: %w", f.unreadable)
 	}
