@@ -117,7 +117,8 @@ func (pl *planner) readCopiesOf(names []string) []*copies {
 			c.recorded = pl.store.state.records[name]
 		}
 		c.installed, c.unreadable = pl.installedCopy(name, probed[name])
-		if !c.recorded.exists() && c.installed.Kind == File {
+		// What a folder of edits has put there is the operator's, even if it was once shipped.
+		if !c.recorded.exists() && c.installed.Kind == File && c.installed.Sum != c.recorded.Applied.Sum {
 			c.adopt(pl.earlierCopies(c, renamedTo[name]))
 		}
 	}

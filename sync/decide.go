@@ -103,7 +103,7 @@ func decideUnedited(shipped Copy, recorded record, installed Copy) decision {
 func decideRetired(recorded record, installed Copy) decision {
 	d := decision{action: Keep, after: installed, record: recorded}
 	switch {
-	case !recorded.live() && (recorded.exists() || installed.Kind == Absent || installed.Kind == Blocked):
+	case !recorded.live() && (recorded.exists() || recorded.Applied.hasText() || installed.Kind == Absent || installed.Kind == Blocked):
 		d.action = unlisted
 	case !recorded.exists():
 		d.reason = "no longer shipped, and differs from every shipped version; kept"

@@ -137,3 +137,15 @@ func TestOverwrittenEditsAreExportedAndAppliedAllTheSame(t *testing.T) {
 	n.mustWork(n.do(applying(folder, false)))
 	n.holds(want)
 }
+
+func TestAppliedCopyOfARetiredHookStays(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.Earlier = map[string][]Copy{added: {fileOf([]byte("retired"), true)}}
+	n.ship(tree{plain: "plain 1"}).sync()
+	folder := []Edit{{Path: added, Difference: Difference{Sum: sumOf("retired")}, Text: []byte("retired")}}
+	n.mustWork(n.do(applying(folder, false)))
+	if plan := n.sync(); !slices.Equal(plan.Own, []string{added}) {
+		t.Errorf("%+v", plan)
+	}
+	n.holds(tree{plain: "plain 1", added: "retired"})
+}
