@@ -422,3 +422,24 @@ func TestDisplacedEditsStillCountAsTheOperators(t *testing.T) {
 		check("after a sync")
 	}
 }
+
+func TestUndoBringsBackAnOverwrittenEditOfAHookThatHasLeft(t *testing.T) {
+	for _, c := range []struct{ shipped, want tree }{
+		{tree{"a.d/new": "v1"}, tree{"a.d/new": "mine"}},
+		{tree{"a.d/other": "other"}, tree{"a.d/other": "other", h: "mine"}},
+	} {
+		n := newNode(at{t, fmt.Sprint(c.shipped)}, t.TempDir())
+		n.RecordEdits = true
+		n.ship(tree{h: "v1"}).sync()
+		n.write(tree{h: "mine"})
+		n.sync()
+		n.overwrite()
+		id := n.sync().item(h).Overwritten
+		n.ship(c.shipped).sync()
+		n.mustWork(n.undo(fmt.Sprint(id)))
+		if plan := n.sync(); plan.NeedsAttention() {
+			n.t.Fatalf("%+v", plan.Items)
+		}
+		n.holds(c.want)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,6 +35,7 @@ func Undo(ctx context.Context, o Options, id string) (*Plan, error) {
 			if i+1 < len(c.Steps) && c.Steps[i+1].Path == st.Path {
 				continue // It only cleared the way for the rename that follows.
 			}
+			pl.followRename(c, &st)
 			if err := pl.planUndo(p, c, &st); err != nil {
 				p.Items = append(p.Items, Item{Path: string(st.Path), Action: Keep, Reason: err.Error(), Warning: !errors.Is(err, errUndone)})
 			}
@@ -61,6 +63,24 @@ func (c *change) fileAndFolder() (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// bringsEditBack reports whether the undo of a step returns something of the operator's.
+func (c *change) bringsEditBack(st *step) bool { return st.Edit || c.Command == Overwriting }
+
+// followRename makes a step that replaced an edit one of the hook under today's name.
+func (pl *planner) followRename(c *change, st *step) {
+	records := pl.store.state.records
+	if !c.bringsEditBack(st) || st.From != "" || records[string(st.Path)].Retired != renamed {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		hasStep := func(other step) bool { return string(other.Path) == name }
+		if r := records[name]; r.live() && slices.Contains(r.Aliases, st.Path) && !slices.ContainsFunc(c.Steps, hasStep) {
+			st.Path, st.Recorded.Aliases = text(name), r.Aliases
+			return
+		}
+	}
 }
 
 var errUndone = errors.New("it is already as it was before the change")
@@ -139,6 +159,7 @@ func (pl *planner) restored(c *change, done *step, now *copies) (before Copy, sa
 	installed := now.installed
 	switch {
 	case installed == before, installed == done.After:
+	case installed.Kind == Absent && now.recorded.Retired == removed && done.Edit: // A sync removed it.
 	case installed.HasContent(done.After.Sum), installed.HasContent(now.recorded.Sum) && now.recorded.live():
 		left := done.After
 		if left.Sum != installed.Sum {
