@@ -117,3 +117,25 @@ func TestDryRunWithoutRootHidesNoOverwrite(t *testing.T) {
 		t.Errorf("with no access to the history: %q", plan.Notes)
 	}
 }
+
+// Only the revision that was rolled back ships a hook of that name.
+func TestOwnHookComesBackAfterARollback(t *testing.T) {
+	for _, onceShipped := range []bool{false, true} {
+		for _, restore := range []bool{false, true} {
+			n := newNode(at{t, fmt.Sprintf("once shipped %v, restore %v", onceShipped, restore)}, t.TempDir())
+			n.RecordEdits, n.RestoreEdits = true, restore
+			if onceShipped {
+				n.ship(tree{plain: "plain 1", added: "theirs"}).sync()
+			}
+			n.write(tree{added: "mine"})
+			n.ship(tree{plain: "plain 1"}).sync()
+			n.copyIn(tree{plain: "plain 2", added: "theirs"})
+			n.Earlier = map[string][]Copy{plain: {fileOf([]byte("plain 2"), true)}, added: {fileOf([]byte("theirs"), true)}}
+			if item := n.sync().item(added); !restore {
+				n.mustWork(n.undo(fmt.Sprint(item.Overwritten)))
+			}
+			n.sync()
+			n.holds(tree{plain: "plain 1", added: "mine"})
+		}
+	}
+}

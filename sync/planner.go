@@ -147,6 +147,8 @@ func (pl *planner) decideOne(c *copies) *hookPlan {
 		h.reason, h.warn = c.unreadable.Error(), false
 	case c.unreadable != nil:
 		h.reason += ": " + c.unreadable.Error()
+	case c.reversal != nil && c.shipped.Kind == Absent && !c.recorded.live():
+		h.action, h.reason = Keep, "your own hook"
 	case h.action == Conflict && pl.mayMerge && h.record.Pinned == nil:
 		if err := pl.merge(h); err != nil {
 			h.reason += "; not merged: " + err.Error()

@@ -85,8 +85,8 @@ func (pl *planner) nextRecord(s *seenHook, whose verdict) record {
 	needsNoRecord := s.known && !s.last.live() && (s.renamedFrom != nil || pl.store.state.Hooks == "")
 	if s.installed.Kind == File && !needsNoRecord && (whose == byOverwrite || s.rewritten() && s.file == s.shipped) {
 		recorded = Copy{Kind: File, Sum: s.file.Sum, Executable: s.last.Executable}
-		if s.file == s.shipped {
-			recorded = s.shipped
+		if s.file == s.shipped || !s.last.exists() {
+			recorded = s.file
 		}
 		next = next.withCopy(recorded)
 		next.LastShipped = hooks.Sum{}

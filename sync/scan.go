@@ -196,8 +196,11 @@ func (s *seenHook) written() bool {
 	return otherContent || s.modified != s.last.Modified
 }
 
-// rewritten reports whether a shipped copy was written here since the last scan.
-func (s *seenHook) rewritten() bool { return s.shipped.Kind == File && s.known && s.written() }
+// rewritten reports whether a shipped copy was written here since the last scan. Under
+// a name that only another revision ships, that counts if it replaced the operator's text.
+func (s *seenHook) rewritten() bool {
+	return (s.shipped.Kind == File || s.last.SavedEdit.isText()) && s.known && s.written()
+}
 
 // lastSeen describes, as a step, how the file of the last scan became today's.
 func (s *seenHook) lastSeen() step {
