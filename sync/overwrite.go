@@ -104,7 +104,10 @@ func (sc *scan) isCutShort(s *seenHook) bool {
 		return sc.rewritten > 0 && sc.writer != finished
 	}
 	endsInsideALine := !bytes.HasSuffix(s.data, []byte("\n")) && s.rest[0] != '\n'
-	return endsInsideALine
+	// A disk fills at the end of a block. Elsewhere, a hook that alone has lost
+	// the end of a line, and no edit with it, is the operator's work.
+	const block = 512
+	return endsInsideALine && (len(s.data)%block == 0 || sc.rewritten > 0 || s.lastSeen().Before != s.last.copy())
 }
 
 // losesSomething reports whether a sync would end differently because the hook

@@ -139,3 +139,10 @@ func TestOwnHookComesBackAfterARollback(t *testing.T) {
 		}
 	}
 }
+
+func TestEditThatShortensTheLastLineStays(t *testing.T) {
+	n := operatedNode(t, t.TempDir(), true)
+	n.copyIn(tree{plain: "plain"})
+	n.sync()
+	n.holds(changed(operated, tree{plain: "plain"}))
+}
