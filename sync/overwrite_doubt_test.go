@@ -146,3 +146,20 @@ func TestEditThatShortensTheLastLineStays(t *testing.T) {
 	n.sync()
 	n.holds(changed(operated, tree{plain: "plain"}))
 }
+
+func TestSyncWorksOnceTheSavedEditIsGone(t *testing.T) {
+	n := operatedNode(t, t.TempDir(), false)
+	n.overwrite()
+	n.sync()
+	entries := n.history()
+	for _, past := range entries[len(entries)-1].Hooks {
+		if past.Path == edited {
+			must(t, os.Remove(past.Saved))
+		}
+	}
+	n.RestoreEdits = true
+	if item := n.sync().item(edited); item.Restored || !item.Warning {
+		t.Errorf("%+v", item)
+	}
+	n.holds(changed(operated, tree{edited: script1}))
+}

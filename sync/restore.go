@@ -28,7 +28,8 @@ type savedStep struct {
 	file location
 }
 
-// overwrittenEdit returns the step that saved the edit which r says is overwritten.
+// overwrittenEdit returns the step that saved the edit which r says is overwritten,
+// if the history still has that edit.
 func (h *history) overwrittenEdit(name string, r record) (savedStep, bool) {
 	if r.Overwritten == 0 {
 		return savedStep{}, false
@@ -40,7 +41,10 @@ func (h *history) overwrittenEdit(name string, r record) (savedStep, bool) {
 	// The hook may have been renamed since.
 	for _, known := range append([]text{text(name)}, r.Aliases...) {
 		if i := slices.IndexFunc(c.Steps, func(st step) bool { return st.Path == known }); i >= 0 {
-			return savedStep{c.Steps[i], h.saved(c, &c.Steps[i])}, true
+			edit := savedStep{c.Steps[i], h.saved(c, &c.Steps[i])}
+			// A saved file that someone has removed or changed would make every sync fail.
+			kept, err := transaction.Inspect(edit.file.fs, edit.file.name)
+			return edit, err != nil || kept.Sum == edit.Before.Sum
 		}
 	}
 	return savedStep{}, false
