@@ -64,7 +64,7 @@ type step struct {
 	After  Copy   `json:"after,omitzero"`
 	// Edit is set if Before is the operator's own content.
 	Edit bool `json:"edit,omitempty"`
-	// Mode is that of Before, in an entry that saves an edit.
+	// Mode is that of Before, if it is an edit. An undo brings it back too.
 	Mode fs.FileMode `json:"mode,omitempty"`
 	// Recorded is the record before, which an undo restores.
 	Recorded record `json:"recorded,omitzero"`

@@ -155,6 +155,20 @@ func TestModeOwnerAndAttributesAreNoEditAndSurvive(t *testing.T) {
 	}
 }
 
+func TestUndoLeavesAPrivateEditPrivate(t *testing.T) {
+	n := newNode(t, t.TempDir())
+	n.ship(tree{h: "v1"}).sync()
+	n.write(tree{h: "secret"})
+	must(t, os.Chmod(n.file(h), 0o700))
+	n.mustWork(n.resolve(TakeDefault, h))
+	must(t, os.Chmod(n.file(h), 0o755))
+	n.mustWork(n.undo(""))
+	n.holds(tree{h: "secret"})
+	if mode := n.mode(h); mode != 0o700 {
+		t.Errorf("its mode is %v", mode)
+	}
+}
+
 // forbidChanges makes a folder refuse changes: root ignores modes, and only root may
 // make something immutable.
 func forbidChanges(t *testing.T, name string) (allow func()) {

@@ -223,6 +223,10 @@ func (pl *planner) add(p *Plan, h *hookPlan) {
 		Edit:    h.installed.Kind != Absent && !h.unedited() && h.reversal == nil,
 		content: h.content,
 	}
+	if st.Edit && st.Before.Kind == File && st.replaces() {
+		attrs, _ := files.ReadAttrs(pl.installed.FS, pl.installed.Locate(h.source())) // Replacing the file meets the same error.
+		st.Mode = attrs.Mode.Perm()
+	}
 	if h.reversal != nil && h.after.Kind == File {
 		st.afterMode = h.reversal.mode
 		if h.installed.HasContent(h.after.Sum) {
